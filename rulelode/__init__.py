@@ -1,0 +1,27 @@
+"""Exact, fast rule mining and readable rule models, stored as DuckDB tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulelode.messages import Note, RulelodeError
+
+if TYPE_CHECKING:
+    from rulelode.api.database import Database, connect
+    from rulelode.api.estimators import CBAClassifier
+    from rulelode.api.mining import mine_rules
+
+__version__ = "0.1.0"
+__all__ = ["CBAClassifier", "Database", "Note", "RulelodeError", "connect", "mine_rules"]
+
+# Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
+_MODULES = {"connect": "database", "Database": "database", "mine_rules": "mining"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'rulelode' has no attribute {name!r}")
+    return getattr(import_module(f"rulelode.api.{_MODULES.get(name, 'estimators')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,4 @@
+from rulelode.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="rulelode")

@@ -1,0 +1,245 @@
+"""`connect()`: one method for each command."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import duckdb
+import polars as pl
+
+from rulelode.api.mining import ClassMining
+from rulelode.api.options import DEFAULT_LEARNER, given, learner_named
+from rulelode.engine.items import values
+from rulelode.engine.learners.cba import fit_from_rules
+from rulelode.engine.model import evaluation, scoring, tables
+from rulelode.engine.model.model import Model
+from rulelode.engine.rows.encoding import encode_as_run, encode_table, names_of
+from rulelode.engine.rows.rows import Summary
+from rulelode.engine.sources.files import matching_files
+from rulelode.engine.sources.opening import open_source
+from rulelode.engine.store import outputs, runs
+from rulelode.engine.store.file import Store
+from rulelode.engine.store.scratch import fetch
+from rulelode.engine.threads import thread_limit
+from rulelode.messages import RulelodeError, UsageError, flag, note, require_whole
+
+Columns = str | Iterable[str] | None
+FilePath = str | os.PathLike[str]
+
+
+def connect(path: FilePath | None = None) -> "Database":
+    """The database at `path`, else `RULELODE_DB`, else `rules.duckdb`. The first write creates it."""
+    return Database(os.environ.get("RULELODE_DB") or "rules.duckdb" if path is None else path)
+
+
+class Database:
+    """Runs and tables in one DuckDB file. It holds no lock between calls.
+
+    A source is a file, a glob, a table or view in this database, or Polars, pandas, Arrow or NumPy data.
+    Keywords are the command line's options. Methods that store something return the summary that `--json` prints.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self._store = Store(path)
+        self.path = self._store.path
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        """There is nothing to release."""
+
+    def __repr__(self) -> str:
+        return f"rulelode.connect({self._store.name!r})"
+
+    def load(self, source: Any, *, name: str, categorical: Columns = None, replace: bool = False) -> dict[str, Any]:
+        """Copy a source into the table `name`, and say how each column was read."""
+        self._store.check_table_name(name, replace)
+        table, categorical = open_source(source, self._store), names_of(categorical)
+        table.require(categorical)
+        columns = [
+            values.as_labels(column) if column.name in categorical else column
+            for column in table.read(table.column_names, as_written=categorical).values()
+        ]
+        self._store.save_table(name, pl.DataFrame(columns), replace)
+        return {"table": name, "rows": len(columns[0]), "columns": [values.description(column) for column in columns]}
+
+    def mine(
+        self,
+        source: Any,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        explain_sql: bool = False,
+        threads: int | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Mine and store rules. `options` are those of `mine_rules`.
+
+        `explain_sql` uses the `sql` engine, and adds the statements that it ran to the summary.
+        """
+        if explain_sql:
+            if options.get("engine") == "bitmap":
+                raise UsageError("--explain-sql shows the sql engine's statements. Leave out --engine bitmap.")
+            options["engine"] = "sql"
+        job = ClassMining.of(**options)
+        runs.check_run_name(self._store, name, replace)
+        statements: list[str] = []
+        with thread_limit(threads):
+            table = open_source(source, self._store)
+            summary, rules = job.run(table, statements)
+            facts = {"kind": "rules", **_facts(table.name, summary), "n_rules": len(rules)}
+            stored = self._save(facts, job.settings(), tables.rule_tables(summary, rules), name, replace)
+        return {**stored, "statements": statements} if explain_sql else stored
+
+    def train(
+        self,
+        source: Any = None,
+        *,
+        target: str | None = None,
+        model: str | None = None,
+        name: str | None = None,
+        ignore: Columns = None,
+        categorical: Columns = None,
+        from_run: str | None = None,
+        where: str | None = None,
+        replace: bool = False,
+        threads: int | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Train and store a model. `options` are the learner's, as in its estimator.
+
+        With `from_run`, CBA is built from that run's rules, or from those that meet the SQL condition `where`.
+        """
+        ignore, categorical = names_of(ignore), names_of(categorical)
+        runs.check_run_name(self._store, name, replace)
+        with thread_limit(threads):
+            if from_run is not None:
+                if model not in (None, "cba") or given(options):
+                    fault = flag(next(iter(given(options)))) if given(options) else f"--model {model}"
+                    raise UsageError(f"{fault} does not go with --from-run, which builds CBA. Choose rules with --where.")
+                model, settings = "cba", {"from_run": from_run, "where": where}
+                source_name, fitted = self._fit_from_run(source, target, from_run, where, ignore, categorical)
+            elif where is not None or source is None:
+                raise UsageError("--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run.")
+            else:
+                model = model or DEFAULT_LEARNER
+                learner, table = learner_named(model, options), open_source(source, self._store)
+                settings = asdict(learner)  # type: ignore[call-overload]
+                source_name, fitted = table.name, learner.fit(encode_table(table, target, ignore, categorical))
+            facts = {"kind": "model", "model": model, **_facts(source_name, fitted.summary), "n_rules": fitted.n_rules}
+            settings |= {"ignore": ignore, "categorical": categorical}
+            return self._save(facts, settings, tables.model_tables(fitted), name, replace)
+
+    def score(
+        self,
+        run: str,
+        source: Any,
+        *,
+        output: FilePath | None = None,
+        into: str | None = None,
+        keep: Columns = None,
+        explain: bool = False,
+        exact: bool = False,
+        replace: bool = False,
+        threads: int | None = None,
+    ) -> pl.DataFrame:
+        """One row for each source row, in order. Also written to the file `output` or the table `into`, if given."""
+        inputs = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
+        path = None if output is None else outputs.check_output(output, replace, [self.path, *inputs])
+        if into is not None:
+            self._store.check_table_name(into, replace)
+        with thread_limit(threads):
+            model, table = tables.load_model(self._store, run), open_source(source, self._store)
+            if into is not None and table.name.lower().removeprefix("main.") == into.lower():
+                raise RulelodeError(f"Table {into!r} is the input, and is never overwritten. Choose another --into.")
+            kept = list(table.read(names).values()) if (names := names_of(keep)) else []
+            deciding = scoring.deciding_rules(model, scoring.read_needed(model, table))
+            scores = _beside(kept, scoring.scores_frame(model, deciding, explain))
+            if path is not None:
+                outputs.write_frame(scores, path, exact)
+            if into is not None:
+                self._store.save_table(into, scores, replace)
+        return scores
+
+    def evaluate(self, run: str, source: Any, *, threads: int | None = None) -> dict[str, Any]:
+        """Score a source that has the target, and compare."""
+        with thread_limit(threads):
+            model = tables.load_model(self._store, run)
+            return {"run": run, **evaluation.evaluate(model, open_source(source, self._store))}
+
+    def rules(
+        self, run: str, *, where: str | None = None, order_by: str | None = None, limit: int | None = None
+    ) -> pl.DataFrame:
+        """A run's rows of `lode.rules`. `where` and `order_by` are SQL."""
+        require_whole("limit", limit, least=0)
+        order = f"{order_by}\n, rule_id" if order_by else "rule_id"
+        query = f"SELECT * EXCLUDE (run) {runs.chosen('rules', run, where)} ORDER BY {order}"
+        with runs.reading_run(self._store, run, f"select rules from {run!r}") as connection:
+            return fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
+
+    def sql(self, query: str, *, write: bool = False) -> pl.DataFrame:
+        """The result of the last statement. Anything but a query needs `write=True`."""
+        if not write and not self.path.exists():
+            raise RulelodeError(f"There is no database {self._store.name}. Check --db, or store something first.")
+        with (self._store.writing if write else self._store.reading)("run the query") as connection:
+            kinds = {statement.type for statement in connection.extract_statements(query)}
+            if not kinds:
+                raise UsageError("The query is empty.")
+            if not write and kinds - {duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN}:
+                raise RulelodeError("Only queries run without --write. Add it to change the database or write a file.")
+            return fetch(connection, query)
+
+    def runs(self) -> pl.DataFrame:
+        """`lode.runs`, oldest first."""
+        return runs.list_runs(self._store)
+
+    def drop(self, run: str) -> dict[str, Any]:
+        """Remove a run from every table."""
+        runs.drop_run(self._store, run)
+        return {"dropped": run}
+
+    def _fit_from_run(
+        self, source: Any, target: str | None, run: str, where: str | None, ignore: list[str], categorical: list[str]
+    ) -> tuple[str, Model]:
+        facts, summary, rules = tables.load_rules(self._store, run, where)
+        if target not in (None, facts["target"]):
+            raise UsageError(f"Run {run!r} predicts {facts['target']!r}, not {target!r}. Leave out --target.")
+        table = open_source(facts["source"] if source is None else source, self._store)
+        table.require([*ignore, *categorical])
+        vocabulary = summary.vocabulary
+        encoded = encode_as_run(table, vocabulary.columns, vocabulary.target)
+        encoded = replace(encoded, categorical=[*categorical, *facts["settings"]["categorical"]])
+        return table.name, fit_from_rules(encoded, vocabulary, rules, ignore)
+
+    def _save(
+        self,
+        facts: dict[str, Any],
+        settings: Mapping[str, Any],
+        frames: Mapping[str, pl.DataFrame],
+        name: str | None,
+        replace: bool,
+    ) -> dict[str, Any]:
+        frames = {"runs": tables.run_table(facts, settings), **frames}
+        name = runs.save_run(self._store, frames, name, facts.get("model") or facts["kind"], replace)
+        return {"run": name, **facts}
+
+
+def _facts(source: str, summary: Summary) -> dict[str, Any]:
+    target = summary.vocabulary.target
+    return {"source": source, "target": target.name, "classes": list(target.categories), "n_rows": summary.n_rows}
+
+
+def _beside(kept: list[pl.Series], scores: pl.DataFrame) -> pl.DataFrame:
+    """The kept columns, then the scores. A kept column gives way if its name is taken."""
+    taken = {name.lower() for name in scores.columns}
+    names = taken | {column.name.lower() for column in kept}
+    for position, column in enumerate(kept):
+        if column.name.lower() in taken:
+            name = column.name
+            while name.lower() in names:
+                name = f"source_{name}"
+            note(f"Kept {column.name!r} as {name!r}, since the scores have a column of that name.")
+            kept[position] = column.alias(name)
+    return pl.DataFrame([*kept, *scores])

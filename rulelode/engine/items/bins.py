@@ -1,0 +1,125 @@
+"""Cuts for a numeric column, learnt from its histogram.
+
+Each method takes the sorted distinct `values` [values] and their row `counts` [values, classes].
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.items.values import ValueType, as_doubles, kind_of
+from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
+
+METHODS = ("mdl", "quantile", "width")
+MAX_BINS = 10_000
+_DAY = 86_400e6  # microseconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binning:
+    bins: str = "mdl"
+    n_bins: int = 5
+    cuts: Mapping[str, Sequence[object]] | None = None  # the user's own, by column
+
+    def __post_init__(self) -> None:
+        require_choice("bins", self.bins, METHODS)
+        require_whole("n_bins", self.n_bins, least=2)
+        if self.n_bins > MAX_BINS:
+            raise UsageError(f"--n-bins can be at most {MAX_BINS:,}, not {self.n_bins:,}.")
+        if self.cuts is not None and not isinstance(self.cuts, Mapping):
+            raise UsageError("cuts must map column names to lists of cuts, such as {'age': [30, 50]}.")
+
+    def cuts_for(self, name: str, value_type: ValueType, values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+        if self.cuts and name in self.cuts:
+            cuts = _given(name, value_type, self.cuts[name])
+        elif len(values) < 2:
+            cuts = []
+        elif self.bins == "width":
+            cuts = _equal_width(values, self.n_bins)
+        else:
+            gaps = _mdl_gaps(counts) if self.bins == "mdl" else _quantile_gaps(counts, self.n_bins)
+            cuts = [midpoint(float(values[gap]), float(values[gap + 1])) for gap in gaps]
+        if kind_of(value_type) == "date":
+            unit = _DAY if value_type == "date" else 1.0
+            cuts = [math.floor(cut / unit) * unit for cut in cuts]
+        return tuple(sorted(set(cuts)))
+
+
+def midpoint(low: float, high: float) -> float:
+    """A finite cut with `low <= cut < high`, without the noise in a sum's last digit.
+
+    >>> midpoint(0.1, 0.2), midpoint(3.0, math.inf)
+    (0.15, 3.0)
+    """
+    middle = low / 2 + high / 2
+    for cut in (float(f"{middle:.15g}"), middle, low, high - 1, math.nextafter(high, -math.inf)):
+        if low <= cut < high and math.isfinite(cut):
+            return cut
+    return high  # -inf beside the lowest double: no finite number parts them
+
+
+def _mdl_gaps(counts: np.ndarray) -> list[int]:
+    """Fayyad and Irani's entropy method. Gap i lies between value i and value i + 1."""
+    below = np.zeros((counts.shape[1], len(counts) + 1))
+    np.cumsum(counts.T, axis=1, out=below[:, 1:])
+    gaps, spans = [], [(0, len(counts))]
+    while spans:
+        start, stop = spans.pop()
+        whole = below[:, stop : stop + 1] - below[:, start : start + 1]
+        if stop - start < 2 or np.count_nonzero(whole) < 2:
+            continue
+        left = below[:, start + 1 : stop + 1] - below[:, start : start + 1]
+        left_bits, right_bits = _bits(left), _bits(whole - left)
+        split_bits = (left_bits + right_bits)[:-1]
+        # Equal entropies differ in their last digits, and a tie goes to the lowest cut.
+        best = int(np.argmax(split_bits <= split_bits.min() + 1e-11 * left_bits[-1]))
+        sides = [(left[:, best], left_bits[best]), (whole[:, 0] - left[:, best], right_bits[best])]
+        if _pays_for_itself(whole[:, 0], left_bits[-1], sides):
+            gaps.append(start + best)
+            spans += [(start, start + best + 1), (start + best + 1, stop)]
+    return gaps
+
+
+def _bits(class_counts: np.ndarray) -> np.ndarray:
+    """Rows times class entropy, for each column of `class_counts` [classes, splits]."""
+    rows = class_counts.sum(axis=0)
+    return rows * np.log2(np.maximum(rows, 1)) - (class_counts * np.log2(np.maximum(class_counts, 1))).sum(axis=0)
+
+
+def _pays_for_itself(whole: np.ndarray, whole_bits: float, sides: list[tuple[np.ndarray, float]]) -> bool:
+    """The MDL test: a cut must save more bits than it takes to describe."""
+    rows, classes = whole.sum(), int(np.count_nonzero(whole))
+    saved = whole_bits - sum(bits for _, bits in sides)
+    side_codes = sum(np.count_nonzero(side) * bits / side.sum() for side, bits in sides)
+    cost = math.log2(rows - 1) + math.log2(3**classes - 2) - (classes * whole_bits / rows - side_codes)
+    return bool(saved > cost)
+
+
+def _quantile_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
+    """The gap after each quantile, or before it where the quantile is the largest value."""
+    at_or_below = np.cumsum(counts.sum(axis=1))
+    quantiles = np.searchsorted(at_or_below * n_bins, np.arange(1, n_bins) * at_or_below[-1])
+    return np.minimum(quantiles, len(counts) - 2).tolist()
+
+
+def _equal_width(values: np.ndarray, n_bins: int) -> list[float]:
+    finite = values[np.isfinite(values)]
+    if len(finite) < 2:
+        return []
+    low, high = float(finite[0]), float(finite[-1])
+    return [float(f"{low / n_bins * (n_bins - step) + high / n_bins * step:.15g}") for step in range(1, n_bins)]
+
+
+def _given(name: str, value_type: ValueType, cuts: Sequence[object]) -> list[float]:
+    kind = kind_of(value_type)
+    try:
+        written = [str(cut) for cut in np.atleast_1d(np.asarray(cuts, dtype=object))]
+        numbers = as_doubles(pl.Series(name, written, dtype=pl.String), kind)
+    except RulelodeError:
+        numbers = np.array([np.nan])
+    if not np.isfinite(numbers).all():
+        raise UsageError(f"The cuts for {name!r} must be finite {kind}s, not {cuts!r}.")
+    return numbers.tolist()

@@ -1,0 +1,128 @@
+"""A column as a run knows it, and the items that are conditions on it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rulelode.engine.items.values import Kind, ValueType, code_type
+
+Operator = Literal["in", "not in", "range", "missing"]
+
+
+class Item(NamedTuple):
+    """A condition on one column. A range is `lower < value <= upper`, and None leaves that end open."""
+
+    column_id: int
+    operator: Operator
+    values: tuple[str, ...] = ()
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """Sorts every possible value into a *slot*: one per bin or category, then missing, then unseen.
+
+    A list column is known as one `basket` column per item, whose one category is that item.
+    """
+
+    name: str
+    kind: Kind
+    value_type: ValueType
+    categories: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+    has_missing: bool = False
+
+    @property
+    def is_binned(self) -> bool:
+        return self.kind in ("number", "date")
+
+    @property
+    def missing_slot(self) -> int:
+        return len(self.cuts) + 1 if self.is_binned else len(self.categories)
+
+    @property
+    def unseen_slot(self) -> int:
+        return self.missing_slot + 1
+
+    def partition(self, column_id: int) -> list[Item]:
+        """One item per slot that training rows can be in, in slot order."""
+        if not self.is_binned:
+            items = [Item(column_id, "in", (category,)) for category in self.categories]
+        elif self.cuts or self.has_missing:
+            bounds = zip((None, *self.cuts), (*self.cuts, None), strict=True)
+            items = [Item(column_id, "range", (), lower, upper) for lower, upper in bounds]
+        else:
+            return []
+        return [*items, Item(column_id, "missing")] if self.has_missing else items
+
+    def slots_of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        if len(self.cuts) * 400 < len(numbers) and len(self.cuts) < 64:
+            # A few passes of comparisons beat a binary search's mispredicted branches.
+            slots = np.zeros(len(numbers), np.uint8)
+            for cut in self.cuts:
+                slots += numbers > cut
+        else:
+            slots = np.searchsorted(self.cuts, numbers).astype(code_type(self.unseen_slot))
+        slots[np.isnan(numbers)] = self.missing_slot
+        return slots
+
+    def slots_of_labels(self, labels: Sequence[str], value_type: ValueType) -> np.ndarray:
+        """The slot of each label, followed by the missing slot, to be indexed by the labels' codes."""
+        exact = self._category_slots
+        slots = [exact[label] if label in exact else self._respelt(label, value_type) for label in labels]
+        return np.array([*slots, self.missing_slot], code_type(self.unseen_slot))
+
+    def meets(self, item: Item, slots: np.ndarray) -> np.ndarray:
+        """Which of the slots satisfy the item."""
+        if item.operator == "missing":
+            return slots == self.missing_slot
+        if item.operator == "range":
+            first = 0 if item.lower is None else self.cuts.index(item.lower) + 1
+            last = len(self.cuts) if item.upper is None else self.cuts.index(item.upper)
+            return slots == first if first == last else (slots >= first) & (slots <= last)
+        listed = slots == self._category_slots[item.values[0]]
+        for value in item.values[1:]:
+            listed |= slots == self._category_slots[value]
+        if item.operator == "in":
+            return listed
+        return ~listed if self.kind == "basket" else ~listed & (slots != self.missing_slot)
+
+    @cached_property
+    def _category_slots(self) -> dict[str, int]:
+        return {category: slot for slot, category in enumerate(self.categories)}
+
+    @cached_property
+    def _plain_slots(self) -> dict[str | float, int]:
+        """Categories by plain spelling and by numeric value. A key that two categories share matches neither."""
+        slots: dict[str | float, int] = {}
+        for slot, category in enumerate(self.categories):
+            keys: list[str | float] = [_plain(category)]
+            with suppress(ValueError):
+                if abs(float(category)) < 2**53:
+                    keys.append(float(category))
+            for key in keys:
+                slots[key] = self.unseen_slot if key in slots else slot
+        return slots
+
+    def _respelt(self, label: str, value_type: ValueType) -> int:
+        """Category 1 also matches 1.0 and '1'. Text codes stay apart: '007' is not '7'."""
+        slot = self._plain_slots.get(_plain(label), self.unseen_slot)
+        if slot == self.unseen_slot and {value_type, self.value_type} & {"integer", "float"}:
+            with suppress(ValueError):
+                return self._plain_slots.get(float(label), self.unseen_slot)
+        return slot
+
+
+_WHOLE_DECIMAL = re.compile(r"-?\d+\.0+")
+
+
+def _plain(label: str) -> str:
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return label.partition(".")[0] if _WHOLE_DECIMAL.fullmatch(label) else label

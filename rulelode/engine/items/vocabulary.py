@@ -1,0 +1,53 @@
+"""Everything that a run's item ids stand for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from rulelode.engine.items import spelling
+from rulelode.engine.items.columns import Column, Item
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Input items, in column order, have the ids 0 to n - 1. The target's classes are the items after them."""
+
+    columns: tuple[Column, ...]
+    target: Column
+    items: tuple[Item, ...]
+
+    @classmethod
+    def of_partitions(cls, columns: Sequence[Column], target: Column) -> "Vocabulary":
+        items = (item for column_id, column in enumerate(columns) for item in column.partition(column_id))
+        return cls(tuple(columns), target, tuple(items))
+
+    @cached_property
+    def class_items(self) -> tuple[Item, ...]:
+        return tuple(self.target.partition(len(self.columns)))
+
+    @cached_property
+    def item_columns(self) -> np.ndarray:
+        """The column id of each input item."""
+        return np.array([item.column_id for item in self.items], np.int32)
+
+    def entry(self, item_id: int) -> tuple[Column, Item]:
+        if item_id >= len(self.items):
+            return self.target, self.class_items[item_id - len(self.items)]
+        item = self.items[item_id]
+        return self.columns[item.column_id], item
+
+    def label(self, item_id: int) -> str:
+        return spelling.label(*self.entry(item_id))
+
+    def condition(self, item_id: int) -> str:
+        return spelling.condition(*self.entry(item_id))
+
+    def by_column(self, item_ids: np.ndarray) -> Iterator[tuple[int, list[tuple[int, Item]]]]:
+        """Runs of items on one column, each item with its position in `item_ids`."""
+        placed = [(position, self.items[item_id]) for position, item_id in enumerate(item_ids.tolist())]
+        placed.sort(key=lambda entry: entry[1].column_id)
+        for column_id, entries in groupby(placed, key=lambda entry: entry[1].column_id):
+            yield column_id, list(entries)

@@ -1,0 +1,77 @@
+"""CBA: classification based on associations (Liu, Hsu and Ma 1998)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.learners import screening
+from rulelode.engine.learners.rule_lists import Steps
+from rulelode.engine.mining.coverage import class_counts_of, cover
+from rulelode.engine.mining.miner import mine_class_rules
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.search import Search
+from rulelode.engine.model.model import Model, with_default
+from rulelode.engine.rows.encoding import EncodedTable
+from rulelode.engine.rows.rows import Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class CBA(Binning, Search):
+    support_of: str = "class"  # so that a rare class gets rules too
+    max_conditions: int | None = 3
+
+    def __post_init__(self) -> None:
+        Binning.__post_init__(self)
+        Search.__post_init__(self)
+
+    def fit(self, table: EncodedTable) -> Model:
+        table, histograms = screening.without_ids(table)
+        rows = Rows.binned(table, self, histograms)
+        ranked = mine_class_rules(rows, self, for_coverage=True)
+        return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
+
+
+def fit_from_rules(table: EncodedTable, vocabulary: Vocabulary, rules: Rules, ignore: Sequence[str]) -> Model:
+    """The classifier of rules mined earlier, recounted on these rows."""
+    histograms = table.histograms()
+    rows = Rows(table, vocabulary.columns, histograms)
+    in_every_row = rows.summary.item_counts.sum(axis=1) == len(table)
+    ignored = [column_id for column_id, column in enumerate(vocabulary.columns) if column.name in ignore]
+    barred = in_every_row | np.isin(vocabulary.item_columns, [*ignored, *screening.id_columns(table, histograms)])
+    rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
+    counts = class_counts_of(rows, rules.antecedents)
+    recounted = Rules(rules.antecedents, rules.classes, counts[np.arange(len(rules)), rules.classes], counts.sum(axis=1))
+    return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
+
+
+def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
+    """Builder M1: cover the rows, cut the list where it errs least, and end it with a default."""
+    summary = rows.summary
+    screening.note_giveaways(summary)
+    if np.count_nonzero(summary.class_counts) < 2:
+        ranked = Rules.joined([])
+    positions, covered = cover(rows, ranked)
+    steps = Steps(summary, ranked.take(positions), covered)
+    if len(positions):
+        last = _cut(steps, summary.class_counts)
+        n_kept, default, reaching_default = last + 1, int(steps.defaults[last]), steps.uncovered[last]
+    else:
+        screening.note_default_only(summary, remedy)
+        n_kept, default, reaching_default = 0, int(summary.class_counts.argmax()), summary.class_counts
+    kept = ranked.take(positions[:n_kept])
+    evidence = np.vstack([class_counts_of(rows, kept.antecedents), reaching_default])
+    coverage = steps.table(n_kept, rounds=np.ones(len(positions), np.int32))
+    return Model.of_rule_list(summary, with_default(kept, default, summary), evidence, {"coverage": coverage})
+
+
+def _cut(steps: Steps, class_counts: np.ndarray) -> int:
+    """The first step with the fewest errors, preferring one whose default is a commonest class.
+
+    Otherwise a list can end in "everything else is fraud", and raise an alert on every unseen value.
+    """
+    fewest = steps.total_errors == steps.total_errors.min()
+    safe = fewest & (class_counts[steps.defaults] == class_counts.max())
+    return int(np.argmax(safe if safe.any() else fewest))

@@ -1,0 +1,45 @@
+"""What the learners that build a first-match list share: defaults, and the coverage table."""
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model.rule_frames import label_lists
+from rulelode.engine.model.tables import row_lists
+from rulelode.engine.rows.rows import Summary
+
+
+def majority(counts: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
+    """The largest class in each row of `counts`. A tie goes to the commonest training class, then the first."""
+    preferred = np.argsort(-class_counts, kind="stable")
+    return preferred[counts[..., preferred].argmax(axis=-1)]
+
+
+class Steps:
+    """A rule list's state after each rule, from the rows that each is the first to match [rules, classes]."""
+
+    def __init__(self, summary: Summary, rules: Rules, covered: np.ndarray) -> None:
+        self._summary, self._rules, self._covered = summary, rules, covered
+        each = np.arange(len(rules))
+        self.uncovered = summary.class_counts - covered.cumsum(axis=0)
+        self.defaults = majority(self.uncovered, summary.class_counts)
+        rule_errors = (covered.sum(axis=1) - covered[each, rules.classes]).cumsum()
+        self.total_errors = rule_errors + self.uncovered.sum(axis=1) - self.uncovered[each, self.defaults]
+
+    def table(self, n_kept: int, rounds: np.ndarray) -> pl.DataFrame:
+        vocabulary = self._summary.vocabulary
+        classes = pl.Series(vocabulary.target.categories, dtype=pl.String)
+        steps = pl.Series(np.arange(1, len(self._rules) + 1))
+        return pl.DataFrame(
+            {
+                "step": steps,
+                "rule_id": steps[:n_kept].extend_constant(None, len(steps) - n_kept),
+                "round": rounds,
+                "antecedent": label_lists(vocabulary, self._rules.antecedents).cast(pl.List(pl.String)),
+                "class": classes.gather(self._rules.classes),
+                "covered": self._covered.sum(axis=1),
+                "class_counts": row_lists(self._covered),
+                "default_class": classes.gather(self.defaults),
+                "total_errors": self.total_errors,
+            }
+        )

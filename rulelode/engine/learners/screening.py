@@ -1,0 +1,56 @@
+"""What every learner checks before it learns: id columns, and columns that give the target away."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rulelode.engine.rows.encoding import EncodedTable
+from rulelode.engine.rows.rows import Summary
+from rulelode.messages import listing, note
+
+_ID_VALUES = 20
+_ID_SINGLES = 0.9
+
+
+def id_columns(table: EncodedTable, histograms: Sequence[np.ndarray]) -> set[int]:
+    """Text columns whose values nearly all occur once. On a small table, nearly every rule would be an id."""
+    found = set()
+    for column_id, (column, histogram) in enumerate(zip(table.columns, histograms, strict=True)):
+        if column.value_type == "text" and column.n_codes > _ID_VALUES and column.name not in table.categorical:
+            counts = histogram[:-1].sum(axis=1)
+            n_values = np.count_nonzero(counts)
+            if n_values >= _ID_VALUES and np.count_nonzero(counts == 1) > _ID_SINGLES * n_values:
+                found.add(column_id)
+    if found:
+        names = [table.columns[column_id].name for column_id in sorted(found)]
+        note(f"Left out {listing(names)}: nearly every value occurs once, like an id. --categorical keeps a column.")
+    return found
+
+
+def without_ids(table: EncodedTable) -> tuple[EncodedTable, list[np.ndarray]]:
+    """The table without its id columns, and the histograms of the rest."""
+    histograms = table.histograms()
+    ids = id_columns(table, histograms)
+    kept = [column_id for column_id in range(len(histograms)) if column_id not in ids]
+    return replace(table, columns=[table.columns[i] for i in kept]), [histograms[i] for i in kept]
+
+
+def note_giveaways(summary: Summary) -> None:
+    if np.count_nonzero(summary.class_counts) < 2:
+        return
+    vocabulary = summary.vocabulary
+    settled = np.bincount(vocabulary.item_columns, summary.item_counts.max(axis=1), len(vocabulary.columns))
+    names = [vocabulary.columns[column_id].name for column_id in np.flatnonzero(settled == summary.n_rows)]
+    if names:
+        note(
+            f"The target can be read straight from {listing(names)}. "
+            "If that will not be known when you predict, leave it out with --ignore."
+        )
+
+
+def note_default_only(summary: Summary, remedy: str) -> None:
+    classes = summary.vocabulary.target.categories
+    cause = "The target has one class" if np.count_nonzero(summary.class_counts) < 2 else "No rule qualifies"
+    advice = "" if cause.endswith("class") else f" {remedy}"
+    note(f"{cause}, so the model always predicts {classes[int(summary.class_counts.argmax())]!r}.{advice}")

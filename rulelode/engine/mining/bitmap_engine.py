@@ -1,0 +1,150 @@
+"""Level-by-level search over packed row bitmaps.
+
+Each level's candidates are built and counted in batches, so the rows are only ever asked for counts. Knowing every
+shorter antecedent lets most candidates be dropped, or have their counts copied, without touching the rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.search import Search, check_candidates, check_results
+from rulelode.engine.rows.bitmaps import Bitmaps
+from rulelode.engine.threads import in_threads
+from rulelode.messages import progress
+
+_BATCH_CELLS = 65_536  # candidates times classes
+
+
+@dataclass(frozen=True)
+class Level:
+    """The antecedents of one length that are worth extending, in item order. Arrays end in that axis."""
+
+    items: np.ndarray  # [length, n]
+    subsets: np.ndarray  # [length, n]: where the antecedent without item j is in the level before
+    counts: np.ndarray  # [classes, n]
+    bar: np.ndarray  # [classes, n]: the confidence that a longer rule must exceed; infinite if none can be a rule
+    has_idle_item: np.ndarray  # [n]: some item removes no row from the others
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return _key(self.subsets[-1], self.items[-1])
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.counts.sum(axis=0)
+
+    @classmethod
+    def joined(cls, parts: list["Level"]) -> "Level":
+        arrays = zip(*((p.items, p.subsets, p.counts, p.bar, p.has_idle_item) for p in parts), strict=True)
+        return cls(*(np.concatenate(same, axis=-1) for same in arrays))
+
+
+def _key(prefix: np.ndarray, item: np.ndarray) -> np.ndarray:
+    return prefix.astype(np.int64) << 32 | item
+
+
+class BitmapSearch:
+    """Finds every rule, or with `undominated` only those that no shorter rule inside them outranks."""
+
+    def __init__(self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, undominated: bool) -> None:
+        self._bitmaps, self._search, self._undominated = bitmaps, search, undominated
+        self._min_counts = search.min_counts(bitmaps.class_counts)[:, None]
+        # Items of one column exclude each other, so an antecedent grows from the next column on.
+        self._next_column = np.searchsorted(item_columns, item_columns, side="right")
+
+    def rules(self, item_counts: np.ndarray, max_results: int | None) -> Rules:
+        """The rules in item order, from the items' own counts [classes, items]."""
+        items = np.arange(item_counts.shape[1], dtype=np.int32)[None]
+        no_bar = np.zeros(item_counts.shape)
+        first, level = self._judge(items, np.zeros_like(items), item_counts, no_bar, np.zeros(items.size, bool))
+        found, n_rules, length = [first], len(first), 1
+        check_results(n_rules, max_results, length)
+        while level.items.size and length != self._search.max_conditions:
+            length += 1
+            partners = self._partners(level)
+            ends = np.cumsum(partners[1] - partners[0])
+            check_candidates(int(ends[-1]), length)
+            self._bitmaps.expect(int(ends[-1]), length)
+            batch = max(4096, _BATCH_CELLS // len(item_counts))
+            edges = np.unique([0, *np.searchsorted(ends, np.arange(batch, ends[-1], batch)), len(ends)]).tolist()
+            batches, parts = list(pairwise(edges)), []
+            for rules, part in in_threads(partial(self._extend, level, partners), batches):
+                found.append(rules)
+                parts.append(part)
+                n_rules += len(rules)
+                check_results(n_rules, max_results, length)
+                progress(f"Counting rules with {length} conditions: {len(parts) / len(batches):.0%}")
+            level = Level.joined(parts)
+        return Rules.joined(found)
+
+    def _partners(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
+        """For each antecedent, the span of later ones that differ from it only in the last item."""
+        prefixes = level.subsets[-1]
+        first = np.searchsorted(level.keys, _key(prefixes, self._next_column[level.items[-1]]))
+        return first, np.searchsorted(prefixes, prefixes, side="right")
+
+    def _extend(self, level: Level, partners: tuple[np.ndarray, np.ndarray], batch: tuple[int, int]) -> tuple[Rules, Level]:
+        subsets = _candidates(level, partners, *batch)
+        bar = level.bar.take(subsets[0], axis=1)
+        for subset in subsets[1:]:
+            np.maximum(bar, level.bar.take(subset, axis=1), out=bar)
+        hopeful = np.flatnonzero(bar.min(axis=0) < 1)
+        subsets, bar = subsets.take(hopeful, axis=1), bar.take(hopeful, axis=1)
+        items = np.vstack([level.items.take(subsets[-1], axis=1), level.items[-1].take(subsets[-2])])
+        if self._undominated:
+            counts = self._bitmaps.count(items.T)
+            # An item that removes no row of another class can only lower the confidence of any rule that has it.
+            wrong = counts.sum(axis=0) - counts
+            for subset in subsets:
+                bar[wrong == level.totals.take(subset) - level.counts.take(subset, axis=1)] = np.inf
+            return self._judge(items, subsets, counts, bar, np.zeros(len(hopeful), bool))
+        return self._judge(items, subsets, *self._count_or_copy(level, items, subsets, bar))
+
+    def _count_or_copy(
+        self, level: Level, items: np.ndarray, subsets: np.ndarray, bar: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An idle item stays idle in a longer antecedent, which then has the rows of its smallest subset."""
+        totals = level.totals.take(subsets)
+        smallest = np.take_along_axis(subsets, totals.argmin(axis=0)[None], axis=0)[0]
+        counts = level.counts.take(smallest, axis=1)
+        unknown = np.flatnonzero(~level.has_idle_item.take(subsets).any(axis=0))
+        counts[:, unknown] = self._bitmaps.count(items.take(unknown, axis=1).T)
+        return counts, bar, counts.sum(axis=0) == totals.min(axis=0)
+
+    def _judge(
+        self, items: np.ndarray, subsets: np.ndarray, counts: np.ndarray, bar: np.ndarray, has_idle_item: np.ndarray
+    ) -> tuple[Rules, Level]:
+        """Split counted candidates into the rules that they make and the level that they leave."""
+        totals = counts.sum(axis=0)
+        confidence = counts / np.maximum(totals, 1)
+        bar[counts < self._min_counts] = np.inf
+        is_rule = (confidence >= self._search.min_confidence) & (confidence > bar)
+        found, classes = np.divmod(np.flatnonzero(is_rule.T), len(counts))
+        antecedents = self._bitmaps.item_ids[items.take(found, axis=1).T]
+        rules = Rules(antecedents, classes, counts[classes, found], totals[found])
+        if self._undominated:
+            bar = np.maximum(bar, confidence)
+        is_last = len(items) == self._search.max_conditions
+        kept = found[:0] if is_last else np.flatnonzero(bar.min(axis=0) < 1)
+        return rules, Level(*(array.take(kept, axis=-1) for array in (items, subsets, counts, bar, has_idle_item)))
+
+
+def _candidates(level: Level, partners: tuple[np.ndarray, np.ndarray], start: int, stop: int) -> np.ndarray:
+    """Join antecedents to their partners, and keep the joins whose every subset is in the level.
+
+    Returns those subsets [length + 1, candidates], which identify the candidates.
+    """
+    first, n_partners = partners[0][start:stop], partners[1][start:stop] - partners[0][start:stop]
+    left = np.repeat(np.arange(start, stop), n_partners)
+    right = np.arange(len(left)) + np.repeat(first - (np.cumsum(n_partners) - n_partners), n_partners)
+    subsets = [right, left]
+    for shorter in level.subsets[-2::-1]:
+        wanted = _key(shorter.take(subsets[-1]), level.items[-1].take(subsets[-2]))
+        found = np.searchsorted(level.keys, wanted)
+        present = np.flatnonzero(level.keys.take(found, mode="clip") == wanted)
+        subsets = [subset.take(present) for subset in (found, *subsets)]
+    return np.array(subsets, np.int32)

@@ -1,0 +1,37 @@
+"""Class rule mining: choose the items, run an engine, rank the rules."""
+
+import numpy as np
+
+from rulelode.engine.mining.bitmap_engine import BitmapSearch
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.search import Search
+from rulelode.engine.rows.rows import Rows
+
+
+def mine_class_rules(
+    rows: Rows,
+    search: Search,
+    *,
+    for_coverage: bool = False,
+    max_results: int | None = None,
+    statements: list[str] | None = None,
+) -> Rules:
+    """Every rule that meets the thresholds, in rank order.
+
+    With `for_coverage`, rules that the coverage step can never keep may be left out, and so are items that every
+    row has. The `sql` engine appends what it runs to `statements`.
+    """
+    summary = rows.summary
+    min_counts = search.min_counts(summary.class_counts)
+    usable = (summary.item_counts >= min_counts).any(axis=1)
+    if for_coverage:
+        usable &= summary.item_counts.sum(axis=1) < summary.n_rows
+    item_ids = np.flatnonzero(usable).astype(np.int32)
+    bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
+    item_columns = summary.vocabulary.item_columns[item_ids]
+    if search.engine == "sql":
+        from rulelode.engine.mining.sql_engine import sql_rules
+
+        return sql_rules(bitmaps, item_columns, search, max_results, [] if statements is None else statements).ranked()
+    engine = BitmapSearch(bitmaps, item_columns, search, undominated=for_coverage)
+    return engine.rules(summary.item_counts[item_ids].T, max_results).ranked()

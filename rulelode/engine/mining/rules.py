@@ -1,0 +1,87 @@
+"""Class rules as arrays of codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Rules:
+    antecedents: np.ndarray  # int32 [rules, longest]: ascending item ids, padded with -1
+    classes: np.ndarray  # [rules]
+    counts: np.ndarray  # [rules]: rows that meet the antecedent and have the class
+    antecedent_counts: np.ndarray  # [rules]
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        lengths = np.zeros(len(self), np.int64)
+        for items in self.antecedents.T:
+            lengths += items >= 0
+        return lengths
+
+    def take(self, rows: np.ndarray) -> "Rules":
+        return Rules(
+            self.antecedents.take(rows, axis=0), self.classes[rows], self.counts[rows], self.antecedent_counts[rows]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rules"]) -> "Rules":
+        longest = max((part.antecedents.shape[1] for part in parts), default=1)
+        antecedents = np.full((sum(map(len, parts)), longest), -1, np.int32)
+        start = 0
+        for part in parts:
+            antecedents[start : start + len(part), : part.antecedents.shape[1]] = part.antecedents
+            start += len(part)
+        none = np.zeros(0, np.int64)
+        return cls(
+            antecedents,
+            np.concatenate([none, *(part.classes for part in parts)]),
+            np.concatenate([none, *(part.counts for part in parts)]),
+            np.concatenate([none, *(part.antecedent_counts for part in parts)]),
+        )
+
+    def in_item_order(self) -> "Rules":
+        """By length, items and class: the order in which the engines find rules."""
+        return self.take(np.lexsort((self.classes, *self.antecedents.T[::-1], self.lengths)))
+
+    def ranked(self) -> "Rules":
+        """By confidence, then count. Ties stay as they are, so rules in item order come out in CBA's rank."""
+        # Below 2**26 rows, unequal confidences are unequal doubles.
+        keys = pl.DataFrame({"confidence": self.counts / np.maximum(self.antecedent_counts, 1), "count": self.counts})
+        order = keys.select(pl.arg_sort_by("confidence", "count", descending=True, maintain_order=True))
+        return self.take(order.to_series().to_numpy())
+
+
+def used_items(antecedents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of the items that occur, and the antecedents as positions among them, still padded with -1."""
+    used = np.zeros(antecedents.max(initial=-1) + 2, bool)
+    used[antecedents] = True
+    used[-1] = False
+    positions = np.cumsum(used, dtype=np.int32) - 1
+    positions[-1] = -1
+    return np.flatnonzero(used), positions[antecedents]
+
+
+def to_lists(padded: np.ndarray, labels: pl.Series | None = None) -> pl.Series:
+    """Padded rows as a list series, of `labels[code]` if given, without a Python object per row."""
+    import pyarrow as pa
+
+    present = padded >= 0
+    offsets = np.zeros(len(padded) + 1, np.int64)
+    np.cumsum(sum(present.T, np.int64(0)), out=offsets[1:])
+    codes = padded[present] if labels is None else labels.to_physical().to_numpy().take(padded[present])
+    # Going through Polars keeps pyarrow from importing pandas.
+    lists = pl.Series(pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), pl.Series(codes).to_arrow()))
+    return lists if labels is None else lists.list.eval(pl.element().cat.to(labels.dtype))
+
+
+def from_lists(lists: pl.Series) -> np.ndarray:
+    lengths = lists.list.len().to_numpy()
+    antecedents = np.full((len(lists), max(1, lengths.max(initial=0))), -1, np.int32)
+    antecedents[np.arange(antecedents.shape[1]) < lengths[:, None]] = lists.explode().drop_nulls().to_numpy()
+    return antecedents

@@ -1,0 +1,83 @@
+"""Level-by-level search in DuckDB. The statements in `sql/mining` are the definition of a class rule search."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.mining.rules import Rules, from_lists
+from rulelode.engine.mining.search import Search, check_candidates, check_results
+from rulelode.engine.rows.bitmaps import Bitmaps
+from rulelode.engine.store.scratch import Connection, fetch, registered, scratch
+from rulelode.engine.threads import in_threads
+from rulelode.messages import progress
+
+_BLOCK_WORDS = 512  # a vector of 2,048 such bitmaps stays small
+_BATCH_BYTES = 8_000_000
+
+
+def sql_rules(
+    bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, max_results: int | None, statements: list[str]
+) -> Rules:
+    """The rules in item order."""
+    with scratch("mine with the sql engine") as connection:
+
+        def run(query: str) -> int:
+            """Record and run; returns a query's one number."""
+            statements.append(query.strip())
+            answer = connection.execute(query).fetchall()
+            return int(answer[0][0]) if answer else 0
+
+        minimums = pl.DataFrame({"min_count": search.min_counts(bitmaps.class_counts)}).with_row_index("class_id")
+        with (
+            registered(connection, "packed_rows", _packed_rows(bitmaps, item_columns)),
+            registered(connection, "class_minimums", minimums),
+        ):
+            run(sql.statement("mining/start"))
+        prefixes_per_batch = int(np.clip(_BATCH_BYTES // bitmaps.bits[0].nbytes, 1, 4096))
+        length = 1
+        while True:
+            run(sql.statement("mining/keep", length=length, min_confidence=sql.double(search.min_confidence)))
+            check_results(run("SELECT count(*) FROM rules;"), max_results, length)
+            if length == search.max_conditions or not (n_joins := run(sql.statement("mining/count_joins"))):
+                break
+            length += 1
+            check_candidates(n_joins, length)
+            run(sql.statement("mining/candidates", length=length, prefixes_per_batch=prefixes_per_batch))
+            n_batches = run("SELECT count(DISTINCT batch) FROM candidates;")
+            statements.append(sql.statement("mining/count").strip())
+            _count_batches(connection, statements[-1], n_batches, length)
+        statements.append("FROM rules ORDER BY len(antecedent), antecedent, class_id;")
+        found = fetch(connection, statements[-1])
+    rules = Rules(
+        from_lists(found["antecedent"]), *(found[name].cast(pl.Int64).to_numpy() for name in found.columns[1:])
+    )
+    item_ids = np.append(bitmaps.item_ids, np.int32(-1))
+    return replace(rules, antecedents=item_ids[rules.antecedents])
+
+
+def _count_batches(connection: Connection, query: str, n_batches: int, length: int) -> None:
+    # DuckDB gives a table this short to one thread, however costly its rows, so the batches run side by side.
+    def count(batch: int) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(query, [batch])
+
+    for done, _ in enumerate(in_threads(count, range(n_batches)), start=1):
+        progress(f"Counting rules with {length} conditions: {done / n_batches:.0%}")
+
+
+def _packed_rows(bitmaps: Bitmaps, item_columns: np.ndarray) -> pl.DataFrame:
+    blocks = [
+        (class_id, start, min(start + _BLOCK_WORDS, stop))
+        for class_id, (first, stop) in enumerate(pairwise(bitmaps.class_starts.tolist()))
+        for start in range(first, stop, _BLOCK_WORDS)
+    ]
+    rows = [
+        (item, column_id, class_id, block, (bitmaps.bits[item, start:stop] & bitmaps.bits[-1, start:stop]).tobytes())
+        for item, column_id in enumerate(item_columns.tolist())
+        for block, (class_id, start, stop) in enumerate(blocks)
+    ]
+    schema = dict.fromkeys(("item", "column_id", "class_id", "block"), pl.Int32)
+    return pl.DataFrame(rows, schema={**schema, "bytes": pl.Binary}, orient="row")

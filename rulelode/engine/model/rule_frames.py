@@ -1,0 +1,54 @@
+"""Rules as the frames that Python callers get. Labels stay enum codes, so no string is made per rule."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.mining.rules import Rules, to_lists, used_items
+from rulelode.engine.rows.rows import Summary
+from rulelode.sql.measures import MEASURES
+
+
+def rules_frame(summary: Summary, rules: Rules, predicate: bool = False) -> pl.DataFrame:
+    """The main columns of `lode.rules`."""
+    vocabulary = summary.vocabulary
+    frame = pl.DataFrame(
+        {
+            "rule_id": np.arange(1, len(rules) + 1),
+            "antecedent": label_lists(vocabulary, rules.antecedents),
+            "consequent": label_lists(vocabulary, consequent_ids(summary, rules)),
+            **count_columns(summary, rules),
+        }
+    )
+    frame = frame.with_columns(**{name: pl.sql_expr(text) for name, text in MEASURES.items()}).drop("n_rows")
+    if predicate:
+        conditions = _spelt_lists(vocabulary.condition, rules.antecedents).cast(pl.List(pl.String))
+        frame = frame.with_columns(predicate=conditions.list.join(" AND ").replace("", "true"))
+    return frame
+
+
+def consequent_ids(summary: Summary, rules: Rules) -> np.ndarray:
+    return (rules.classes[:, None] + len(summary.vocabulary.items)).astype(np.int32)
+
+
+def count_columns(summary: Summary, rules: Rules) -> dict[str, np.ndarray]:
+    return {
+        "count": rules.counts,
+        "antecedent_count": rules.antecedent_counts,
+        "consequent_count": summary.class_counts[rules.classes],
+        # A full column: Polars divides by a constant through its reciprocal, and 7 / 100 would not be 0.07.
+        "n_rows": np.full(len(rules), summary.n_rows),
+    }
+
+
+def label_lists(vocabulary: Vocabulary, item_ids: np.ndarray) -> pl.Series:
+    return _spelt_lists(vocabulary.label, item_ids)
+
+
+def _spelt_lists(spell: Callable[[int], str], item_ids: np.ndarray) -> pl.Series:
+    used, positions = used_items(item_ids)
+    texts = [spell(item_id) for item_id in used.tolist()]
+    # Two items can read alike: column a with value b=c, and column a=b with value c.
+    return to_lists(positions, pl.Series(texts, dtype=pl.Enum(list(dict.fromkeys(texts)))))

@@ -1,0 +1,104 @@
+"""Rows as one packed bitmap per item, for counting antecedents."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.threads import THREADED_ROWS, in_threads
+
+_KERNEL = "rulelode.engine.rows.kernel"
+_KERNEL_PAYS_AT = 100_000_000  # words that NumPy can count in the time it takes to load numba
+_NUMPY_BATCH_WORDS = 32_768
+_REPACK_BELOW = 0.7
+
+
+def pack(vocabulary: Vocabulary, item_ids: np.ndarray, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
+    """Bitmaps [items + 1, words] from each column's slots.
+
+    The last bitmap holds every row, so the -1 that pads a short antecedent is a condition that always holds.
+    """
+    bits = np.zeros((len(item_ids) + 1, -(-n_rows // 64)), np.uint64)
+    octets = bits.view(np.uint8)[:, : -(-n_rows // 8)]
+    octets[-1] = 255
+
+    def pack_column(task: tuple[int, list]) -> None:
+        column_id, items = task
+        column, slots = vocabulary.columns[column_id], slots_of(column_id)
+        for position, item in items:
+            octets[position] = np.packbits(column.meets(item, slots), bitorder="little")
+
+    list(in_threads(pack_column, list(vocabulary.by_column(item_ids)), n_rows > THREADED_ROWS))
+    return bits
+
+
+class Bitmaps:
+    """Counts antecedents by class, among the rows that have not been removed.
+
+    Rows are sorted by class and each class starts a new word, so one pass gives every class's count.
+    An antecedent is a row of positions in `item_ids`, padded with -1.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        slots: Sequence[np.ndarray],
+        classes: np.ndarray,
+        item_ids: np.ndarray,
+        compiled: bool,
+    ) -> None:
+        self.item_ids = item_ids
+        self._vocabulary, self._slots, self._classes = vocabulary, slots, classes
+        self._compiled = compiled or _KERNEL in sys.modules
+        self._pack(np.argsort(classes, kind="stable"))
+
+    def expect(self, n_antecedents: int, length: int) -> None:
+        """Announce coming work, so that only a job large enough to gain from the kernel loads it."""
+        self._compiled |= n_antecedents * length * self.bits.shape[1] > _KERNEL_PAYS_AT
+
+    def count(self, antecedents: np.ndarray) -> np.ndarray:
+        """Remaining rows per (class, antecedent)."""
+        counts = np.zeros((len(self.class_counts), len(antecedents)), np.int64)
+        if self._compiled:
+            from rulelode.engine.rows.kernel import count_antecedents
+
+            count_antecedents(self.bits, self.class_starts, np.ascontiguousarray(antecedents, np.int32), counts)
+            return counts
+        step = max(1, _NUMPY_BATCH_WORDS // self.bits.shape[1])
+        for start in range(0, len(antecedents), step):
+            ones = np.bitwise_count(self._matching(antecedents[start : start + step]))
+            counts[:, start : start + step] = np.add.reduceat(ones, self.class_starts[:-1], 1, np.int64).T
+        return counts
+
+    def remove(self, antecedent: np.ndarray) -> np.ndarray:
+        """Remove the rows that match, and return how many there were of each class."""
+        matching = self._matching(antecedent[None])[0]
+        removed = np.add.reduceat(np.bitwise_count(matching), self.class_starts[:-1], dtype=np.int64)
+        self.bits[-1] ^= matching
+        self.class_counts = self.class_counts - removed
+        if len(self._rows) > 4096 and self.class_counts.sum() < _REPACK_BELOW * self._n_packed:
+            self._pack(self._rows[np.unpackbits(self.bits[-1].view(np.uint8), bitorder="little").view(bool)])
+        return removed
+
+    def _matching(self, antecedents: np.ndarray) -> np.ndarray:
+        matching = self.bits[antecedents[:, 0]]
+        for items in antecedents.T[1:]:
+            matching &= self.bits[items]
+        matching &= self.bits[-1]
+        return matching
+
+    def _pack(self, rows: np.ndarray) -> None:
+        """Pack `rows`, which are sorted by class. The last bitmap masks the padding after each class."""
+        counts = np.bincount(self._classes[rows], minlength=len(self._vocabulary.target.categories))
+        self.class_counts, self._n_packed = counts, len(rows)
+        self.class_starts = np.cumsum([0, *np.maximum(1, -(-counts // 64))])
+        remaining = np.zeros(self.class_starts[-1] * 64, bool)
+        for start, count in zip(self.class_starts * 64, counts, strict=False):
+            remaining[start : start + count] = True
+        self._rows = np.zeros(len(remaining), np.intp)
+        self._rows[remaining] = rows
+        self.bits = pack(
+            self._vocabulary, self.item_ids, lambda column_id: self._slots[column_id].take(self._rows), len(remaining)
+        )
+        self.bits[-1] = np.packbits(remaining, bitorder="little").view(np.uint64)

@@ -1,0 +1,55 @@
+"""The compiled count. Importing this module loads numba, so only large jobs do."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+_TILE_WORDS = 512  # every item's slice of this width fits in the L2 cache together
+
+
+@intrinsic
+def popcount(_context: Any, word: Any) -> Any:
+    def emit(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), emit
+
+
+@njit(nogil=True, cache=True)
+def count_antecedents(bits: np.ndarray, class_starts: np.ndarray, antecedents: np.ndarray, counts: np.ndarray) -> None:
+    """Add each antecedent's rows to `counts`.
+
+    bits: uint64 [items + 1, words], the last being the remaining rows; class_starts: int64 [classes + 1];
+    antecedents: int32 [n, length]; counts: int64 [classes, n].
+    """
+    last = antecedents.shape[1] - 1
+    # prefixes[d] holds the remaining rows that meet the first d items of the previous antecedent.
+    prefixes = np.empty((last + 1, _TILE_WORDS), np.uint64)
+    for class_id in range(len(class_starts) - 1):
+        for start in range(class_starts[class_id], class_starts[class_id + 1], _TILE_WORDS):
+            stop = min(start + _TILE_WORDS, class_starts[class_id + 1])
+            remaining = bits[-1, start:stop]
+            _intersect(remaining, remaining, prefixes[0])
+            for row in range(len(antecedents)):
+                shared = 0
+                while row and shared < last and antecedents[row, shared] == antecedents[row - 1, shared]:
+                    shared += 1
+                for depth in range(shared, last):
+                    _intersect(bits[antecedents[row, depth], start:stop], prefixes[depth], prefixes[depth + 1])
+                counts[class_id, row] += _count_both(bits[antecedents[row, last], start:stop], prefixes[last])
+
+
+@njit(inline="always")
+def _intersect(item: np.ndarray, prefix: np.ndarray, both: np.ndarray) -> None:
+    for word in range(len(item)):
+        both[word] = item[word] & prefix[word]
+
+
+@njit(inline="always")
+def _count_both(item: np.ndarray, prefix: np.ndarray) -> int:
+    rows = 0
+    for word in range(len(item)):
+        rows += popcount(item[word] & prefix[word])
+    return rows

@@ -1,0 +1,76 @@
+"""Polars, pandas, Arrow and NumPy data as a `Table`."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.sources.table import Table
+from rulelode.messages import RulelodeError
+
+NAME = "the data"
+
+
+def frame_table(data: Any) -> Table:
+    """Columns without names are called x0, x1 and so on."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        return _table(data.columns, data.get_columns())
+    if _is_pandas(data, "DataFrame"):
+        return _table([str(name) for name in data.columns], [column for _, column in data.items()])
+    if isinstance(data, Mapping):
+        return _table([str(name) for name in data], list(data.values()))
+    if hasattr(data, "__arrow_c_stream__"):
+        return frame_table(pl.DataFrame(data))
+    if hasattr(data, "toarray"):
+        raise RulelodeError("A sparse matrix is not a table of columns. Pass a frame or a dense array.")
+    # Lists become objects, so that numbers stay numbers beside text.
+    array = np.asarray(data) if hasattr(data, "__array__") else np.asarray(data, dtype=object)
+    if array.dtype.names:
+        return _table(array.dtype.names, [array[name] for name in array.dtype.names])
+    if array.ndim != 2:
+        raise RulelodeError(
+            f"Expected a table of rows and columns, not {type(data).__name__} of shape {array.shape}. "
+            "Reshape your data to two dimensions, or pass a Polars, pandas or Arrow frame."
+        )
+    return _table([f"x{position}" for position in range(array.shape[1])], list(array.T))
+
+
+def has_names(data: Any) -> bool:
+    if _is_pandas(data, "DataFrame"):
+        return any(isinstance(name, str) for name in data.columns)
+    is_frame = isinstance(data, Mapping | pl.LazyFrame) or hasattr(data, "__arrow_c_stream__")
+    return is_frame or bool(getattr(getattr(data, "dtype", None), "names", None))
+
+
+def to_series(name: str, values: Any) -> pl.Series:
+    """One column from any of the libraries, or from a list."""
+    if isinstance(values, pl.Series) and values.dtype != pl.Object:
+        return values if values.name == name else values.alias(name)
+    if hasattr(values, "to_pylist"):
+        return pl.Series(values).alias(name)
+    import pyarrow as pa
+
+    if not _is_pandas(values, "Series") and hasattr(values, "__array__"):
+        values = np.asarray(values)
+    try:
+        return pl.Series(pa.array(values, from_pandas=True)).alias(name)
+    except (pa.ArrowException, OverflowError):
+        # Python objects of several types, such as 1 beside "none": each is taken as its text.
+        missing = (None, getattr(sys.modules.get("pandas"), "NA", None))
+        cells = [None if any(cell is blank for blank in missing) or cell != cell else str(cell) for cell in values]
+        return pl.Series(name, cells, dtype=pl.String)
+
+
+def _table(names: Sequence[str], columns: Sequence[Any]) -> Table:
+    by_name = dict(zip(names, columns, strict=True))
+    if len({len(column) for column in columns}) > 1:
+        raise RulelodeError(f"The columns of {NAME} differ in length.")
+    return Table(NAME, list(names), lambda wanted: [to_series(name, by_name[name]) for name in wanted])
+
+
+def _is_pandas(data: object, kind: str) -> bool:
+    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))

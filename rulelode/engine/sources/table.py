@@ -1,0 +1,54 @@
+"""What every source is read as."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from rulelode.engine.sources import cells
+from rulelode.engine.threads import THREADED_ROWS, in_threads
+from rulelode.messages import RulelodeError, listing, suggestion
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns that are read only when asked for.
+
+    Columns travel as series, never through `pl.col`, which would take a name such as `*` for a pattern.
+    """
+
+    name: str
+    column_names: Sequence[str]
+    fetch: Callable[[Sequence[str]], list[pl.Series]]
+    is_text: bool = False  # cells come as written, and their types are still to be found
+    default_target: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.column_names:
+            raise RulelodeError(f"{self.name} has no columns.")
+        repeated = [name for name, times in Counter(self.column_names).items() if times > 1]
+        if repeated:
+            raise RulelodeError(f"{self.name} has more than one column named {listing(repeated)}. Rename one.")
+
+    def require(self, names: Iterable[str]) -> None:
+        known = set(self.column_names)
+        for name in names:
+            if name not in known:
+                hint = suggestion(name, self.column_names, f"Its columns are {listing(self.column_names)}.")
+                if "," in name and {part.strip() for part in name.split(",")} <= known:
+                    hint = "Repeat the option for each column."
+                raise RulelodeError(f"No column {name!r} in {self.name}. {hint}")
+
+    def read(self, names: Sequence[str], as_written: Collection[str] = ()) -> dict[str, pl.Series]:
+        """The named columns. In a text file, those in `as_written` stay text and the others get a type."""
+        self.require(names)
+        columns = self.fetch(list(dict.fromkeys(names)))
+
+        def interpret(column: pl.Series) -> pl.Series:
+            column = cells.tidy(column)
+            return column if column.name in as_written else cells.typed(column)
+
+        if self.is_text:
+            columns = list(in_threads(interpret, columns, len(columns[0]) > THREADED_ROWS))
+        return {column.name: column for column in columns}

@@ -1,0 +1,74 @@
+"""Frames as files that appear whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from rulelode.messages import RulelodeError, UsageError
+
+FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
+
+# A spreadsheet runs a cell that starts with = or @, or with a sign that leads to more than a number.
+_FORMULA = r"(?s)^(\s*[=@].*|\s*[+-].*[^\d\s.,%eE+-].*|[\t\r].*)$"
+
+
+def check_output(output: str | os.PathLike[str], replace: bool, protected: Iterable[Path], formats: Iterable[str] = FORMATS) -> Path:
+    path = Path(output).expanduser()
+    if path.exists() and any(other.exists() and path.samefile(other) for other in protected):
+        raise RulelodeError(f"{path} is the input or the database, and is never overwritten. Choose another --output.")
+    if path.suffix.lower() not in formats:
+        raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(formats)}.")
+    if not path.parent.is_dir():
+        raise RulelodeError(f"There is no folder {path.parent}. Create it, or choose another --output.")
+    if path.exists() and not replace:
+        raise RulelodeError(f"{path} already exists. Add --replace, or choose another --output.")
+    return path
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A place to write, which becomes `path` only if the block ends well."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".rulelode-") as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            draft.replace(path)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise RulelodeError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def write_frame(frame: pl.DataFrame, path: Path, exact: bool = False) -> None:
+    with drafting(path) as draft:
+        match path.suffix.lower():
+            case ".parquet":
+                frame.write_parquet(draft)
+            case ".json":
+                frame.write_json(draft)
+            case ".jsonl":
+                frame.write_ndjson(draft)
+            case suffix:
+                for_csv(frame, exact).write_csv(draft, separator="\t" if suffix == ".tsv" else ",")
+
+
+def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:
+    """Lists become JSON text. Unless `exact`, text that a spreadsheet would run gets a leading apostrophe."""
+
+    def defuse(texts: pl.Series) -> pl.Series:
+        return texts if exact else texts.str.replace(_FORMULA, "'${1}")
+
+    def flatten(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested():
+            encoded = column.to_frame("v").to_struct().struct.json_encode()
+            return encoded.str.strip_prefix('{"v":').str.strip_suffix("}").set(column.is_null(), None)
+        if column.dtype == pl.Duration:
+            return column.dt.to_string()
+        if column.dtype == pl.Binary:
+            return column.bin.encode("hex")
+        return defuse(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+
+    names = defuse(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame([flatten(column).alias(name) for column, name in zip(frame, names, strict=True)])

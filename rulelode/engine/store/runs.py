@@ -1,0 +1,93 @@
+"""A run as a set of frames, one for each stored table."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.store.file import Store, has_schema
+from rulelode.engine.store.scratch import Connection, fetch, registered
+from rulelode.messages import RulelodeError, UsageError, listing, progress, suggestion
+from rulelode.sql.schema import creation_script
+
+RunTables = Mapping[str, pl.DataFrame]  # by table name, without the `stored_` prefix or the `run` column
+
+
+def check_run_name(store: Store, name: str | None, replace: bool) -> None:
+    """Fail before long work, if its result could not be stored."""
+    with store.reading(f"read {store.name}") as connection:
+        _check_name(name, replace, _run_names(connection))
+
+
+def save_run(store: Store, tables: RunTables, name: str | None, stem: str, replace: bool) -> str:
+    """Write the run in one transaction. Without a name it gets the first free one of stem_1, stem_2, ..."""
+    progress(f"Writing to {store.name}")
+    with store.transaction(f"write to {store.name}") as connection:
+        taken = _run_names(connection)
+        _check_name(name, replace, taken)
+        name = name or next(f"{stem}_{number}" for number in count(1) if f"{stem}_{number}" not in taken)
+        if name in taken:
+            _delete(connection, name)
+        for table, frame in tables.items():
+            with registered(connection, "rulelode_rows", frame):
+                insert = f"INSERT INTO lode.stored_{table} BY NAME SELECT {sql.text(name)} AS run, * FROM rulelode_rows"
+                connection.execute(insert)
+    return name
+
+
+def drop_run(store: Store, name: str) -> None:
+    with reading_run(store, name):
+        pass
+    with store.transaction(f"drop {name!r}") as connection:
+        _delete(connection, name)
+
+
+def list_runs(store: Store) -> pl.DataFrame:
+    with store.reading(f"read {store.name}") as connection:
+        if not has_schema(connection):
+            connection.execute(f"USE memory; {creation_script()}")
+        return fetch(connection, "FROM lode.runs ORDER BY created_at, run")
+
+
+@contextmanager
+def reading_run(store: Store, name: str, doing: str | None = None) -> Iterator[Connection]:
+    """A read-only connection to a store that has the run."""
+    if not store.path.exists():
+        raise RulelodeError(f"No run {name!r}: there is no database {store.name}. Check --db.")
+    with store.reading(doing or f"read run {name!r}") as connection:
+        known = _run_names(connection)
+        if name not in known:
+            hint = suggestion(name, known, f"It has {listing(known)}." if known else "It has no runs yet.")
+            raise RulelodeError(f"No run {name!r} in {store.name}. {hint}")
+        yield connection
+
+
+def stored(connection: Connection, name: str, table: str, order: str) -> pl.DataFrame:
+    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY {order}"
+    return fetch(connection, query)
+
+
+def chosen(view: str, name: str, where: str | None) -> str:
+    """A FROM clause for a run's rows in a view. `where` is the user's own SQL, and cannot reach other runs."""
+    return f"FROM (FROM lode.{view} WHERE run = {sql.text(name)}) AS {view} WHERE ({where or 'true'}\n)"
+
+
+def _run_names(connection: Connection) -> list[str]:
+    if not has_schema(connection):
+        return []
+    return [name for (name,) in connection.execute("SELECT run FROM lode.stored_runs ORDER BY run").fetchall()]
+
+
+def _check_name(name: str | None, replace: bool, taken: Collection[str]) -> None:
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise UsageError(f"--name must be some text, not {name!r}.")
+    if name in taken and not replace:
+        raise RulelodeError(f"Run {name!r} already exists. Add --replace, or choose another --name.")
+
+
+def _delete(connection: Connection, name: str) -> None:
+    query = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'lode' AND starts_with(table_name, 'stored_')"
+    for (table,) in connection.execute(query).fetchall():
+        connection.execute(f"DELETE FROM lode.{sql.identifier(table)} WHERE run = ?", [name])

@@ -1,0 +1,86 @@
+"""What rulelode says to its user: errors, notes and progress."""
+
+import os
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+
+class RulelodeError(ValueError):
+    """A fault in the input. The message gives the cause and the remedy."""
+
+
+class UsageError(RulelodeError):
+    """An option that is out of range, or that contradicts another."""
+
+
+class Note(UserWarning):
+    """Something rulelode assumed or left out, which the user should know."""
+
+
+def note(message: str) -> None:
+    """Warn with a `Note` that points at the caller's own line."""
+    package = os.path.dirname(__file__)  # noqa: PTH120
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, Note, stacklevel=level)
+
+
+def progress(message: str) -> None:
+    """Say what long work is doing now, at INFO level on the `rulelode` logger."""
+    import logging
+
+    logging.getLogger("rulelode").info(message)
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the closest known name.
+
+    >>> suggestion("chruned", ["age", "Churned"])
+    "Did you mean 'Churned'?"
+    """
+    from difflib import get_close_matches
+
+    spellings = {candidate.lower(): candidate for candidate in known}
+    close = get_close_matches(name.lower(), spellings, n=1)
+    return f"Did you mean {spellings[close[0]]!r}?" if close else otherwise
+
+
+def listing(names: Collection[object], most: int = 6) -> str:
+    """
+    >>> listing(["a", "b", "c"], most=2)
+    "'a', 'b' and 1 more"
+    """
+    shown = ", ".join(repr(name) for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def require_choice(keyword: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{flag(keyword)} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def require_whole(keyword: str, value: object, least: int = 1) -> None:
+    """Check an optional whole number."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise UsageError(f"{flag(keyword)} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_fraction(keyword: str, value: object, *, zero: bool = False, remedy: str = "") -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1 and (zero or value != 0)):
+        bounds = "from 0 to 1" if zero else "above 0 and at most 1"
+        raise UsageError(f"{flag(keyword)} must be a fraction {bounds}, not {value!r}. {remedy}".strip())

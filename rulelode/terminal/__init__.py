@@ -1,0 +1,1 @@
+"""What the CLI prints. Data goes to standard output; progress, notes and errors go to standard error."""

@@ -1,0 +1,73 @@
+"""Progress, notes and errors on standard error."""
+
+import logging
+import os
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+from rich.status import Status
+
+from rulelode.messages import Note, RulelodeError, UsageError
+from rulelode.terminal.grids import plain
+
+_SECONDS_BETWEEN_LINES = 3.0
+
+
+class Reporter(logging.Handler):
+    """A spinner on a terminal. Elsewhere, a line now and then, so that quick commands stay quiet."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[str] = []
+        self._console = Console(stderr=True, soft_wrap=True)
+        self._spinner: Status | None = None
+        self._last_line = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = plain(record.getMessage())
+        if self._console.is_terminal:
+            self._spinner = self._spinner or self._console.status(message)
+            self._spinner.update(message)
+            self._spinner.start()
+        elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._console.print(message)
+            self._last_line = time.monotonic()
+
+    def stop(self) -> None:
+        if self._spinner:
+            self._spinner.stop()
+
+    def note(self, message: object, *_origin: object, **_more: object) -> None:
+        self.notes.append(str(message))
+        self.say(f"Note: {message}", "yellow")
+
+    def say(self, message: str, style: str = "dim") -> None:
+        self._console.print(plain(message, style))
+
+
+@contextmanager
+def reporting() -> Iterator[Reporter]:
+    reporter, logger = Reporter(), logging.getLogger("rulelode")
+    logger.addHandler(reporter)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(action="default", category=Note):
+            warnings.showwarning = reporter.note
+            yield reporter
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (RulelodeError, OSError) as error:
+        reporter.say(f"Error: {error}", "red")
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except MemoryError:
+        reporter.say("Error: Out of memory. Raise --min-support, lower --max-conditions, or --ignore columns.", "red")
+        raise typer.Exit(1) from None
+    finally:
+        reporter.stop()
+        logger.removeHandler(reporter)

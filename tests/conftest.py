@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import rulelode
+from rulelode.cli import app
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets."""
+    if not os.environ.get("RULELODE_DATA"):
+        pytest.skip("set RULELODE_DATA to the folder of public data sets (docs/benchmarks.md)")
+    return Path(os.environ["RULELODE_DATA"])
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RULELODE_DB", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def db(folder):
+    return rulelode.connect()
+
+
+@pytest.fixture
+def customers(folder):
+    """The example table, as customers.csv in the working folder."""
+    (folder / "customers.csv").write_bytes((ROOT / "examples/customers.csv").read_bytes())
+    return pl.read_csv("customers.csv")
+
+
+@pytest.fixture
+def cli(folder):
+    """Runs a command line, and checks its exit code."""
+
+    def run(command, code=0):
+        result = CliRunner().invoke(app, command, env={"COLUMNS": "80"}, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

@@ -1,0 +1,57 @@
+"""Figures from the literature and from other tools, on public data."""
+
+import duckdb
+import polars as pl
+import pytest
+
+from rulelode import CBAClassifier, mine_rules
+
+
+def test_lucs_kdd_pima(data, db, folder):
+    lines = (data / "lucs/pima.D38.N768.C2.num").read_text().splitlines()
+    (folder / "train.num").write_text("\n".join(lines[:384]))
+    (folder / "test.num").write_text("\n".join(lines[384:]))
+    options = {"min_support": 0.01, "support_of": "all", "min_confidence": 0.75, "max_conditions": 5}
+    for engine in ("sql", "bitmap"):
+        assert db.mine("train.num", engine=engine, **options)["n_rules"] == 708
+    assert db.train("train.num", model="cba", name="pima", **options)["n_rules"] == 33
+    assert db.rules("pima")["class"][-1] == "37"
+    assert db.sql("select total_errors from lode.coverage where rule_id = 33").item() == 85
+    assert db.evaluate("pima", "train.num")["accuracy"] == (384 - 85) / 384
+    assert db.evaluate("pima", "test.num")["accuracy"] == 278 / 384
+
+    # The LUCS-KDD page stops after 30 rules, where it counts 34 of the 89 errors.
+    assert db.sql("select default_class, total_errors from lode.coverage where rule_id = 30").rows() == [("38", 89)]
+    scores = db.score("pima", "test.num", keep="class")
+    first_30 = pl.when(pl.col("rule_id") <= 30).then("prediction").otherwise(38)
+    assert scores.select((first_30 == pl.col("class")).sum()).item() == 282
+
+
+def test_binned_census_rule_counts(data):
+    frame = pl.read_parquet(data / "census/census_income_binned_train.parquet")
+    by_sql, by_bitmap = (
+        mine_rules(frame, target="class", min_support=0.01, max_conditions=3, engine=engine) for engine in ("sql", "bitmap")
+    )
+    assert (by_bitmap.height, by_bitmap["count"].sum()) == (120_216, 1_659_096_111)
+    assert by_sql.equals(by_bitmap)
+    assert mine_rules(frame, target="class", min_support=0.01, max_conditions=4).height == 1_235_809
+
+
+def test_binned_adult(data):
+    train, test = (pl.read_parquet(data / f"census/adult_binned_{part}.parquet") for part in ("train", "test"))
+    assert mine_rules(train, target="class", min_support=0.01, max_conditions=3).height == 5_637
+    for support_of, accuracy in (("all", 0.847), ("class", 0.854)):
+        model = CBAClassifier(support_of=support_of).fit(train.drop("class"), train["class"])
+        assert model.score(test, test["class"]) == pytest.approx(accuracy, abs=0.0005)
+
+
+def test_the_main_job_on_census_income(data, db):
+    train, test = (data / f"census/census_income_{part}.parquet" for part in ("train", "test"))
+    db.train(train, target="income", ignore="instance_weight", model="cba", name="income")
+    cuts = db.sql("select cuts from lode.columns where column_name = 'age'").item().to_list()
+    assert cuts == [15.5, 19.5, 24.5, 27.5, 29.5, 34.5, 41.5, 55.5, 59.5, 64.5, 69.5, 80.5]
+    assert db.evaluate("income", test)["accuracy"] >= 0.944
+    with duckdb.connect() as connection:
+        connection.execute("create table source as from read_parquet(?)", [str(train)])
+        for predicate, count in db.rules("income")["predicate", "antecedent_count"].rows():
+            assert connection.execute(f"select count(*) from source where {predicate}").fetchall() == [(count,)]
