@@ -40,7 +40,9 @@ SupportOf = Annotated[
     str | None, Option(metavar="all|class", help="What --min-support is a share of.", rich_help_panel=_RULES)
 ]
 MinConfidence = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 1.", rich_help_panel=_RULES)]
-MaxConditions = Annotated[int | None, Option(metavar="N", help="The most items in an antecedent.", rich_help_panel=_RULES)]
+MaxConditions = Annotated[
+    int | None, Option(metavar="N", help="The most items in an antecedent.", rich_help_panel=_RULES)
+]
 Bins = Annotated[str | None, Option(metavar="METHOD", help="mdl (default), quantile or width.", rich_help_panel=_BINS)]
 NBins = Annotated[int | None, Option(metavar="N", help="For quantile and width. Default: 5.", rich_help_panel=_BINS)]
 Cuts = Annotated[
@@ -58,7 +60,9 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def main(
-    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """Mine rules into DuckDB tables, and train readable models from them."""
 
@@ -94,7 +98,8 @@ def mine(
     min_confidence: MinConfidence = None,
     max_conditions: MaxConditions = None,
     max_results: Annotated[
-        int | None, Option(metavar="N", help="Stop with an error past this. Default: 10 million.", rich_help_panel=_RULES)
+        int | None,
+        Option(metavar="N", help="Stop with an error past this. Default: 10 million.", rich_help_panel=_RULES),
     ] = None,
     bins: Bins = None,
     n_bins: NBins = None,

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oracles.bins import mdl_cuts
 from rulelode import CBAClassifier, RulelodeError, mine_rules
+
+from oracles.bins import mdl_cuts
 
 
 def cuts(values, classes=None, **options):
@@ -39,9 +40,13 @@ def test_equal_cuts_merge_and_null_stays_missing():
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
-@pytest.mark.parametrize("options", [{"cuts": {"x": [-1e300, 0, 0.1, 1 / 3, 41.5]}}, {"bins": "quantile", "n_bins": 30}, {"bins": "width"}])
+@pytest.mark.parametrize(
+    "options", [{"cuts": {"x": [-1e300, 0, 0.1, 1 / 3, 41.5]}}, {"bins": "quantile", "n_bins": 30}, {"bins": "width"}]
+)
 def test_each_value_is_in_one_bin_in_python_and_sql(dtype, options):
-    near = [math.nextafter(cut, toward) for cut in (-1e300, 0, 0.1, 1 / 3, 41.5) for toward in (-math.inf, cut, math.inf)]
+    near = [
+        math.nextafter(cut, toward) for cut in (-1e300, 0, 0.1, 1 / 3, 41.5) for toward in (-math.inf, cut, math.inf)
+    ]
     values = [*near, -0.0, sys.float_info.max, -sys.float_info.max, math.inf, -math.inf, math.nan, None]
     frame = pl.DataFrame({"x": pl.Series(values).cast(dtype), "y": [0] * len(values)})
     rules = mine_rules(frame, target="y", min_count=1, predicate=True, **options)
@@ -56,7 +61,9 @@ def test_numbers_are_never_narrowed_when_scoring():
     model = CBAClassifier().fit({"x": [41] * 20 + [42] * 20}, ["low"] * 20 + ["high"] * 20)
     values = [41.5, math.nextafter(41.5, 42), 41.6, -math.inf, math.inf]
     for repeats in (1, 1000):  # long columns are binned another way
-        assert model.predict({"x": np.tile(values, repeats)}).tolist() == ["low", "high", "high", "low", "high"] * repeats
+        assert (
+            model.predict({"x": np.tile(values, repeats)}).tolist() == ["low", "high", "high", "low", "high"] * repeats
+        )
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from rulelode import CBAClassifier, RulelodeError
+
 import generated
 from oracles import cba, first_match, labels, matches
-from rulelode import CBAClassifier, RulelodeError
 
 
 def rule_list(rules):
@@ -51,7 +52,10 @@ def test_probabilities_follow_the_formula_and_favour_the_prediction(seed):
     deciding = [first_match(expected, row) for row in rows]
     for row, rule in enumerate(deciding):
         antecedent, label = expected[rule]
-        counted = [matches(antecedent, other) if antecedent else place == rule for other, place in zip(rows, deciding, strict=True)]
+        counted = [
+            matches(antecedent, other) if antecedent else place == rule
+            for other, place in zip(rows, deciding, strict=True)
+        ]
         counts = Counter(np.array(classes)[counted])
         formula = {c: (counts[c] + classes.count(c) / len(rows)) / (sum(counted) + 1) for c in model.classes_}
         if all(formula[label] > value for other, value in formula.items() if other != label):

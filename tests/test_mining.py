@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-import generated
-from oracles import cba, labels
 from rulelode import Note, RulelodeError, mine_rules
 from rulelode.engine.mining import bitmap_engine, search
 from rulelode.engine.rows import bitmaps
+
+import generated
+from oracles import cba, labels
 
 ENGINES = ["auto", "sql", "bitmap"]
 
@@ -36,7 +37,9 @@ def test_engine_equals_brute_force(seed, engine):
 def test_result_ignores_engine_threads_batches_and_row_order(monkeypatch):
     rng = np.random.default_rng(0)
     frame = pl.DataFrame({f"c{i}": rng.integers(0, 4, 40_000).astype(str) for i in range(10)})
-    frame = frame.with_columns(x=rng.normal(size=40_000), y=(frame["c0"] == "1") & (rng.random(40_000) < 0.3))
+    frame = frame.with_columns(
+        x=rng.normal(size=40_000), y=(frame["c0"] == "1").to_numpy() & (rng.random(40_000) < 0.3)
+    )
     options = {"target": "y", "min_count": 300, "max_conditions": 3, "bins": "quantile"}
     expected = mine_rules(frame, threads=1, **options)
     assert expected.height > 5_000
@@ -52,7 +55,9 @@ def test_thresholds_are_exact(engine):
     rules = mine_rules(frame, target="y", min_support=0.07, engine=engine)
     assert rules.select("count", "support").rows() == [(93, 0.93), (7, 0.07)]
     frame = {"x": ["a"] * 4, "y": ["p", "p", "p", "q"]}
-    assert mine_rules(frame, target="y", min_count=1, min_confidence=0.75, engine=engine)["confidence"].to_list() == [0.75]
+    assert mine_rules(frame, target="y", min_count=1, min_confidence=0.75, engine=engine)["confidence"].to_list() == [
+        0.75
+    ]
 
 
 def test_least_count_is_the_exact_ceiling():

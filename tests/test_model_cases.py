@@ -144,7 +144,17 @@ def test_every_frame_library_gives_the_same_model(estimator, Xy):
     expected = clone(estimator).fit(X, y).predict_proba(X)
     frame = X.to_pandas()
     categories = X.with_columns(pl.col(pl.String).cast(pl.Categorical))
-    for same in (frame, frame.astype(object), frame.convert_dtypes(), X.to_arrow(), X.lazy(), X.to_numpy(), X.rows(), categories, categories.to_pandas()):
+    for same in (
+        frame,
+        frame.astype(object),
+        frame.convert_dtypes(),
+        X.to_arrow(),
+        X.lazy(),
+        X.to_numpy(),
+        X.rows(),
+        categories,
+        categories.to_pandas(),
+    ):
         model = clone(estimator).fit(same, pd.Series(y.to_list()))
         np.testing.assert_array_equal(model.predict_proba(same), expected)
         np.testing.assert_array_equal(model.predict_proba(X), expected)

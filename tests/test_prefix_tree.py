@@ -3,8 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-import generated
 from rulelode.engine.model.matcher import _first_set
+
+import generated
 
 
 @pytest.mark.parametrize("n_bitmaps", [0, 1, 2, 3, 7, 8, 9, 300])
@@ -33,7 +34,9 @@ def test_stored_header_and_tree_follow_their_definition(db, seed):
 
     serials = {label: serial for serial, (label, *_) in enumerate(header, start=1)}
     paths, ends = {None: None}, {}
-    for node, parent, serial, rule_id in db.sql("select node_id, parent_id, serial, rule_id from lode.tree_nodes order by 1").rows():
+    for node, parent, serial, rule_id in db.sql(
+        "select node_id, parent_id, serial, rule_id from lode.tree_nodes order by 1"
+    ).rows():
         paths[node] = () if parent is None else (*paths[parent], serial)
         ends[rule_id] = paths[node]
     assert len(set(paths.values())) == len(paths)

@@ -30,7 +30,8 @@ def test_lucs_kdd_pima(data, db, folder):
 def test_binned_census_rule_counts(data):
     frame = pl.read_parquet(data / "census/census_income_binned_train.parquet")
     by_sql, by_bitmap = (
-        mine_rules(frame, target="class", min_support=0.01, max_conditions=3, engine=engine) for engine in ("sql", "bitmap")
+        mine_rules(frame, target="class", min_support=0.01, max_conditions=3, engine=engine)
+        for engine in ("sql", "bitmap")
     )
     assert (by_bitmap.height, by_bitmap["count"].sum()) == (120_216, 1_659_096_111)
     assert by_sql.equals(by_bitmap)

@@ -96,14 +96,18 @@ def test_predicates_select_the_rows_behind_rules_for_every_type():
             "money": column(Decimal("0.10"), Decimal("19.99")),
             "day": column(date(1969, 12, 30), date(2024, 2, 29), date(2024, 3, 1)),
             "moment": column(datetime(2024, 1, 1, 8, 0, 0, 1), datetime(2024, 1, 1, 8, 0, 0, 2)),
-            "zoned": column(datetime(2024, 1, 1, 8, tzinfo=UTC), datetime(2024, 1, 1, 9, tzinfo=UTC)).dt.convert_time_zone("Asia/Tokyo"),
+            "zoned": column(
+                datetime(2024, 1, 1, 8, tzinfo=UTC), datetime(2024, 1, 1, 9, tzinfo=UTC)
+            ).dt.convert_time_zone("Asia/Tokyo"),
             "clock": column(time(8), time(9, 30)),
             "enum": column("u", "v", dtype=pl.Enum(["v", "u", "unused"])),
             "basket": column([1, 2, 2], [2], [], [None]),
             "y": rng.integers(0, 2, 200),
         }
     )
-    rules = mine_rules(frame, target="y", min_count=1, max_conditions=2, bins="quantile", categorical="coded", predicate=True)
+    rules = mine_rules(
+        frame, target="y", min_count=1, max_conditions=2, bins="quantile", categorical="coded", predicate=True
+    )
     with duckdb.connect() as connection:
         connection.register("frame", frame)
         connection.execute("create table source as from frame")

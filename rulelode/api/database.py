@@ -118,11 +118,15 @@ class Database:
             if from_run is not None:
                 if model not in (None, "cba") or given(options):
                     fault = flag(next(iter(given(options)))) if given(options) else f"--model {model}"
-                    raise UsageError(f"{fault} does not go with --from-run, which builds CBA. Choose rules with --where.")
+                    raise UsageError(
+                        f"{fault} does not go with --from-run, which builds CBA. Choose rules with --where."
+                    )
                 model, settings = "cba", {"from_run": from_run, "where": where}
                 source_name, fitted = self._fit_from_run(source, target, from_run, where, ignore, categorical)
             elif where is not None or source is None:
-                raise UsageError("--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run.")
+                raise UsageError(
+                    "--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run."
+                )
             else:
                 model = model or DEFAULT_LEARNER
                 learner, table = learner_named(model, options), open_source(source, self._store)

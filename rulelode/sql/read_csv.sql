@@ -1,7 +1,4 @@
--- Input: a list of delimited text files. One row is one line, with every cell as written.
--- Only the separator is sniffed: left to guess, DuckDB would drop lines as comments or preamble.
-read_csv(
-    $files,
-    header = true, all_varchar = true, skip = 0, comment = '', quote = '"', escape = '"',
-    union_by_name = true, hive_partitioning = false
-)
+-- Inputs: a delimited text file, and the names in its header. One row is one line, with every cell as written.
+-- Nothing is sniffed: left to guess, DuckDB drops lines as comments, or reads a malformed file as one column.
+FROM read_csv($file, columns = {$columns}, delim = $separator, header = true, auto_detect = false,
+    quote = '"', escape = '"', hive_partitioning = false)

@@ -36,7 +36,9 @@ def spelt(value: object) -> str:
     return "NULL" if value is None else str(value)
 
 
-def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = (), spaced: bool = False) -> Table:
+def grid(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = (), spaced: bool = False
+) -> Table:
     """Numbers, and the columns listed in `right`, are aligned right and never wrapped."""
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), leading=int(spaced))

@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from rulelode.api.database import Database
-from rulelode.engine.store.outputs import for_csv
+from rulelode.engine.store.outputs import for_csv, for_json
 from rulelode.messages import counted
 from rulelode.terminal.grids import fitted, grid, plain
 from rulelode.terminal.reporting import Reporter
@@ -68,13 +68,19 @@ class Views:
             "",
         )
         shares = ("precision", "recall", "f1")
-        per_class = [[row["class"], f"{row['rows']:,}", *(f"{row[s]:.2%}" for s in shares)] for row in result["classes"]]
+        per_class = [
+            [row["class"], f"{row['rows']:,}", *(f"{row[s]:.2%}" for s in shares)] for row in result["classes"]
+        ]
         self._print(grid(["class", "rows", *shares], per_class, right=range(1, 5)), "")
         self._print(self._confusion([row["class"] for row in result["classes"]], result["confusion_matrix"]))
 
-    def rules(self, run: str, where: str | None, order_by: str | None, limit: int | None, layout: str, exact: bool) -> None:
+    def rules(
+        self, run: str, where: str | None, order_by: str | None, limit: int | None, layout: str, exact: bool
+    ) -> None:
         shortened = layout == "table" and limit is None and not self._as_json
-        rules = self._database.rules(run, where=where, order_by=order_by, limit=_SHOWN_RULES + 1 if shortened else limit)
+        rules = self._database.rules(
+            run, where=where, order_by=order_by, limit=_SHOWN_RULES + 1 if shortened else limit
+        )
         if self._as_json:
             self._printed_json({"run": run, "rules": _records(rules)})
         elif layout != "table":
@@ -88,13 +94,15 @@ class Views:
         if self._as_json:
             self._printed_json({"rows": _records(frame)})
         elif layout == "json":
-            self._write(frame.write_json() + "\n")
+            self._write(for_json(frame).write_json() + "\n")
         elif layout == "csv":
             self._write(for_csv(frame, exact).write_csv())
         elif frame.width:
             self._print(fitted(frame.columns, frame[:_SHOWN_ROWS].rows(), self._console.width))
             if frame.height > _SHOWN_ROWS:
-                self._reporter.say(f"These are the first {_SHOWN_ROWS} of {frame.height:,} rows. For all, use {for_all}.")
+                self._reporter.say(
+                    f"These are the first {_SHOWN_ROWS} of {frame.height:,} rows. For all, use {for_all}."
+                )
 
     def runs(self, runs: pl.DataFrame) -> None:
         records = [{**run, "settings": json.loads(run["settings"])} for run in _records(runs)]
@@ -104,7 +112,14 @@ class Views:
             self._reporter.say(f"There are no runs in {self._database.path}.")
             return
         rows = [
-            [run["run"], run["model"] or run["kind"], run["source"], run["target"] or "", f"{run['n_rows']:,}", f"{run['n_rules']:,}"]
+            [
+                run["run"],
+                run["model"] or run["kind"],
+                run["source"],
+                run["target"] or "",
+                f"{run['n_rows']:,}",
+                f"{run['n_rules']:,}",
+            ]
             for run in records
         ]
         self._print(grid(["run", "kind", "source", "target", "rows", "rules"], rows, right=(4, 5)))
@@ -120,12 +135,17 @@ class Views:
         if max(len(corner), *map(len, classes)) + sum(widths) <= self._console.width:
             rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, matrix, strict=True)]
             return grid([corner, *classes], rows, right=range(1, len(classes) + 1))
-        predicted = [", ".join(f"{classes[c]} {n:,}" for c, n in sorted(enumerate(row), key=lambda e: -e[1]) if n) for row in matrix]
+        predicted = [
+            ", ".join(f"{classes[c]} {n:,}" for c, n in sorted(enumerate(row), key=lambda e: -e[1]) if n)
+            for row in matrix
+        ]
         return grid(["actual", "predicted as"], list(zip(classes, predicted, strict=True)))
 
     def _printed_json(self, summary: Mapping[str, Any]) -> bool:
         if self._as_json:
-            self._write(json.dumps({**summary, "notes": self._reporter.notes}, ensure_ascii=False, allow_nan=False) + "\n")
+            self._write(
+                json.dumps({**summary, "notes": self._reporter.notes}, ensure_ascii=False, allow_nan=False) + "\n"
+            )
         return self._as_json
 
     def _print(self, *parts: RenderableType) -> None:
@@ -139,8 +159,7 @@ class Views:
 
 
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """Through Polars' JSON writer, which spells dates and turns NaN and infinity into null."""
-    records: list[dict[str, Any]] = json.loads(frame.write_json())
+    records: list[dict[str, Any]] = json.loads(for_json(frame).write_json())
     return records
 
 

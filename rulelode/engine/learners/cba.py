@@ -43,7 +43,9 @@ def fit_from_rules(table: EncodedTable, vocabulary: Vocabulary, rules: Rules, ig
     barred = in_every_row | np.isin(vocabulary.item_columns, [*ignored, *screening.id_columns(table, histograms)])
     rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
     counts = class_counts_of(rows, rules.antecedents)
-    recounted = Rules(rules.antecedents, rules.classes, counts[np.arange(len(rules)), rules.classes], counts.sum(axis=1))
+    recounted = Rules(
+        rules.antecedents, rules.classes, counts[np.arange(len(rules)), rules.classes], counts.sum(axis=1)
+    )
     return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
 
 

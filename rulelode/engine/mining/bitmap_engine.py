@@ -87,7 +87,9 @@ class BitmapSearch:
         first = np.searchsorted(level.keys, _key(prefixes, self._next_column[level.items[-1]]))
         return first, np.searchsorted(prefixes, prefixes, side="right")
 
-    def _extend(self, level: Level, partners: tuple[np.ndarray, np.ndarray], batch: tuple[int, int]) -> tuple[Rules, Level]:
+    def _extend(
+        self, level: Level, partners: tuple[np.ndarray, np.ndarray], batch: tuple[int, int]
+    ) -> tuple[Rules, Level]:
         subsets = _candidates(level, partners, *batch)
         bar = level.bar.take(subsets[0], axis=1)
         for subset in subsets[1:]:

@@ -71,7 +71,11 @@ def overall_scores(confusion: np.ndarray) -> dict[str, float]:
 
 def _class_scores(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    return right / np.maximum(predicted, 1), right / np.maximum(actual, 1), 2 * right / np.maximum(actual + predicted, 1)
+    return (
+        right / np.maximum(predicted, 1),
+        right / np.maximum(actual, 1),
+        2 * right / np.maximum(actual + predicted, 1),
+    )
 
 
 def _per_class(confusion: np.ndarray, classes: Sequence[str]) -> list[dict[str, Any]]:

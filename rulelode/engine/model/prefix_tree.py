@@ -23,7 +23,11 @@ def _header(rules: Rules, n_items: int) -> pl.DataFrame:
     """Input items, then output items, each by the rules that hold them and then by importance."""
     rule, position = np.nonzero(rules.antecedents >= 0)
     pairs = pl.DataFrame(
-        {"rule": rule, "input": rules.antecedents[rule, position].astype(np.int64), "output": rules.classes[rule] + n_items}
+        {
+            "rule": rule,
+            "input": rules.antecedents[rule, position].astype(np.int64),
+            "output": rules.classes[rule] + n_items,
+        }
     )
     # A pair's share of p(I, O) / (p(I) p(O)), with p taken over the rule base.
     pairs = pairs.with_columns(

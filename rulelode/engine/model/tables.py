@@ -99,7 +99,9 @@ def load_model(store: Store, name: str) -> Model:
             raise RulelodeError(f"Run {name!r} is not a model. Build one from mined rules with train --from-run.")
         summary = _load_summary(connection, name)
         rules = stored(connection, name, "rules", "rule_id")
-        tree = PrefixTree(stored(connection, name, "header", "serial"), stored(connection, name, "tree_nodes", "node_id"))
+        tree = PrefixTree(
+            stored(connection, name, "header", "serial"), stored(connection, name, "tree_nodes", "node_id")
+        )
     return Model(summary, _rules(rules, summary), _matrix(rules["class_counts"]), _matrix(rules["probabilities"]), tree)
 
 
@@ -119,7 +121,14 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
 
 def _load_summary(connection: Connection, name: str) -> Summary:
     *columns, target = (
-        Column(row["name"], row["kind"], row["value_type"], tuple(row["categories"]), tuple(row["cuts"]), row["has_missing"])
+        Column(
+            row["name"],
+            row["kind"],
+            row["value_type"],
+            tuple(row["categories"]),
+            tuple(row["cuts"]),
+            row["has_missing"],
+        )
         for row in stored(connection, name, "columns", "column_id").iter_rows(named=True)
     )
     table = stored(connection, name, "items", "item_id")
@@ -134,4 +143,6 @@ def _load_summary(connection: Connection, name: str) -> Summary:
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:
     classes = table["consequent_ids"].list.first().to_numpy().astype(np.int64) - len(summary.vocabulary.items)
-    return Rules(from_lists(table["antecedent_ids"]), classes, table["count"].to_numpy(), table["antecedent_count"].to_numpy())
+    return Rules(
+        from_lists(table["antecedent_ids"]), classes, table["count"].to_numpy(), table["antecedent_count"].to_numpy()
+    )

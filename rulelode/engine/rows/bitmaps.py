@@ -14,7 +14,9 @@ _NUMPY_BATCH_WORDS = 32_768
 _REPACK_BELOW = 0.7
 
 
-def pack(vocabulary: Vocabulary, item_ids: np.ndarray, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
+def pack(
+    vocabulary: Vocabulary, item_ids: np.ndarray, slots_of: Callable[[int], np.ndarray], n_rows: int
+) -> np.ndarray:
     """Bitmaps [items + 1, words] from each column's slots.
 
     The last bitmap holds every row, so the -1 that pads a short antecedent is a condition that always holds.

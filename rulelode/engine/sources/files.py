@@ -1,6 +1,8 @@
 """CSV, Parquet and LUCS-KDD files as a `Table`."""
 
+import csv
 import glob
+import gzip
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,7 +15,9 @@ from rulelode.engine.sources import cells
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.scratch import Connection, fetch, scratch
-from rulelode.messages import RulelodeError, counted
+from rulelode.messages import RulelodeError, counted, listing
+
+SEPARATORS = ",\t;|"
 
 
 def matching_files(source: str) -> list[Path]:
@@ -31,13 +35,55 @@ def file_table(name: str, paths: Sequence[Path]) -> Table:
     suffix = paths[0].suffix.lower()
     if suffix == ".num":
         return _lucs_table(name, paths)
-    # DuckDB would expand `*` and `[` in a file's own name.
-    files = "[" + ", ".join(sql.text(glob.escape(str(path.resolve()))) for path in paths) + "]"
     if suffix in (".parquet", ".pq"):
-        relation = f"read_parquet({files}, union_by_name = true, hive_partitioning = false)"
+        files = ", ".join(map(_literal, paths))
+        relation = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
         return relation_table(name, relation, lambda: scratch(f"read {name}"))
-    relation = sql.statement("read_csv", files=files)
-    return replace(relation_table(name, relation, lambda: scratch(f"read {name}")), is_text=True)
+    return _delimited_table(name, paths)
+
+
+def _literal(path: Path) -> str:
+    # DuckDB would expand `*` and `[` in a file's own name.
+    return sql.text(glob.escape(str(path.resolve())))
+
+
+def _delimited_table(name: str, paths: Sequence[Path]) -> Table:
+    headers = [_header(path) for path in paths]
+    scans = []
+    for path, (separator, names) in zip(paths, headers, strict=True):
+        if differing := set(names) ^ set(headers[0][1]):
+            raise RulelodeError(f"{path} and {paths[0]} differ in the columns {listing(sorted(differing))}.")
+        columns = ", ".join(f"c{headers[0][1].index(column)}: 'VARCHAR'" for column in names)
+        scans.append(sql.statement("read_csv", file=_literal(path), columns=columns, separator=sql.text(separator)))
+    column_names = headers[0][1]
+
+    def read(names: Sequence[str]) -> list[pl.Series]:
+        # Columns go by number, since SQL would confuse names that differ only in case.
+        numbers = {column: number for number, column in enumerate(column_names)}
+        wanted = ", ".join(f"c{numbers[column]}" for column in names)
+        with scratch(f"read {name}") as connection:
+            frame = fetch(connection, f"SELECT {wanted} FROM ({' UNION ALL BY NAME '.join(scans)})")
+        return [column.alias(own_name) for column, own_name in zip(frame, names, strict=True)]
+
+    return Table(name, column_names, read, is_text=True)
+
+
+def _header(path: Path) -> tuple[str, list[str]]:
+    """The separator that splits the first line into the most names, and those names."""
+    splits = {}
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig", newline=""
+        ) as file:
+            for separator in SEPARATORS:
+                file.seek(0)
+                splits[separator] = next(csv.reader(file, delimiter=separator), [])
+    except UnicodeDecodeError:
+        raise RulelodeError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
+    except (csv.Error, OSError, EOFError) as error:
+        raise RulelodeError(f"Cannot read {path}: {error}.") from None
+    separator = max(splits, key=lambda separator: len(splits[separator]))
+    return separator, [name.strip() or f"column{number}" for number, name in enumerate(splits[separator])]
 
 
 def relation_table(name: str, relation: str, connect: Callable[[], AbstractContextManager[Connection]]) -> Table:
@@ -65,5 +111,5 @@ def _lucs_table(name: str, paths: Sequence[Path]) -> Table:
         raise RulelodeError(f"{name} has {counted(len(lines), 'blank line')} and no record.")
     if cells.typed(records.explode()).dtype == pl.Int64:
         records = records.cast(pl.List(pl.Int64))
-    columns = {"items": records.list.head(records.list.len() - 1), "class": records.list.last()}
+    columns = {"items": records.list.eval(pl.element().head(pl.len() - 1)), "class": records.list.last()}
     return replace(frame_table(columns), name=name, default_target="class")

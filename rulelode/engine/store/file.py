@@ -77,7 +77,9 @@ class Store:
         with self.transaction(f"write table {name!r}") as connection:
             _check_table_name(name, replace, relations(connection))
             with registered(connection, "rulelode_rows", frame):
-                connection.execute(f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM rulelode_rows")
+                connection.execute(
+                    f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM rulelode_rows"
+                )
 
     def _attach(self, connection: Connection, read_only: bool) -> None:
         attach = f"ATTACH {sql.text(str(self.path))} AS rulelode (TYPE duckdb, READ_ONLY {read_only}); USE rulelode"

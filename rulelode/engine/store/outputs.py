@@ -16,7 +16,9 @@ FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
 _FORMULA = r"(?s)^(\s*[=@].*|\s*[+-].*[^\d\s.,%eE+-].*|[\t\r].*)$"
 
 
-def check_output(output: str | os.PathLike[str], replace: bool, protected: Iterable[Path], formats: Iterable[str] = FORMATS) -> Path:
+def check_output(
+    output: str | os.PathLike[str], replace: bool, protected: Iterable[Path], formats: Iterable[str] = FORMATS
+) -> Path:
     path = Path(output).expanduser()
     if path.exists() and any(other.exists() and path.samefile(other) for other in protected):
         raise RulelodeError(f"{path} is the input or the database, and is never overwritten. Choose another --output.")
@@ -47,11 +49,16 @@ def write_frame(frame: pl.DataFrame, path: Path, exact: bool = False) -> None:
             case ".parquet":
                 frame.write_parquet(draft)
             case ".json":
-                frame.write_json(draft)
+                for_json(frame).write_json(draft)
             case ".jsonl":
-                frame.write_ndjson(draft)
+                for_json(frame).write_ndjson(draft)
             case suffix:
                 for_csv(frame, exact).write_csv(draft, separator="\t" if suffix == ".tsv" else ",")
+
+
+def for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    """Decimals become numbers and bytes become hex. Polars' writer spells dates, and makes NaN and infinity null."""
+    return frame.with_columns(pl.selectors.decimal().cast(pl.Float64), pl.selectors.binary().bin.encode("hex"))
 
 
 def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:

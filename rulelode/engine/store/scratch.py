@@ -2,17 +2,20 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
 import polars as pl
 
+from rulelode import sql
 from rulelode.engine.threads import thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
+
+_FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 
 
 @contextmanager
@@ -41,8 +44,22 @@ def reason(error: duckdb.Error) -> str:
     return " ".join(re.sub(r"^[\w ]*Error: ", "", message).split())
 
 
-def fetch(connection: Connection, query: str, parameters: Mapping[str, object] | None = None) -> pl.DataFrame:
-    return connection.sql(query, params=parameters).pl()
+def fetch(connection: Connection, query: str) -> pl.DataFrame:
+    """The result as a frame. A type that Polars lacks comes as text."""
+    relation = connection.sql(query)
+    types = [str(column_type) for column_type in relation.types]
+    if any(map(_FOREIGN_TYPE.match, types)):
+        columns = [
+            f"CAST(#{number} AS VARCHAR) AS {sql.identifier(name)}" if _FOREIGN_TYPE.match(kind) else f"#{number}"
+            for number, (name, kind) in enumerate(zip(relation.columns, types, strict=True), start=1)
+        ]
+        relation = relation.project(", ".join(columns))
+    frame: pl.DataFrame = relation.pl()
+    for position, kind in enumerate(types):
+        if kind == "HUGEINT":  # what sum() gives, which would otherwise be a decimal
+            with suppress(pl.exceptions.InvalidOperationError):
+                frame.replace_column(position, frame.to_series(position).cast(pl.Int64))
+    return frame
 
 
 @contextmanager

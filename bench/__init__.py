@@ -1,0 +1,1 @@
+"""Benchmarks against the peers. See docs/benchmarks.md."""
