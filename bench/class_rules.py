@@ -30,15 +30,13 @@ def run(bench: Bench) -> None:
 
     letter = pl.read_csv(bench.data / "classification/letter.csv", infer_schema=False)
     mushroom = pl.read_csv(bench.data / "classification/mushroom.csv", infer_schema=False)
-    wide = pl.DataFrame(np.random.default_rng(0).integers(0, 4, (20_000, 500)).astype(str)).rename(
-        {"column_0": "class"}
-    )
+    wide = pl.DataFrame(np.random.default_rng(0).integers(0, 4, (2_000, 200)).astype(str)).rename({"column_0": "class"})
     _mining(
         bench, "untuned: census shuffled, 0.3%, 0.2", binned.sample(fraction=1, shuffle=True, seed=0), 0.003, 0.2, 3
     )
     _mining(bench, "untuned: letter, 26 classes", letter, 0.0005, 0.5, 4)
     _mining(bench, "untuned: mushroom", mushroom, 0.01, 0.9, 5)
-    _mining(bench, "untuned: 500 random columns", wide, 0.015, 0.28, 2)
+    _mining(bench, "untuned: 200 random columns", wide, 0.015, 0.3, 2)
 
 
 def _mining(

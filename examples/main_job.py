@@ -9,7 +9,7 @@ from pathlib import Path
 
 COMMANDS = [
     "mine customers.csv --target churned --min-support 0.01 --max-conditions 3 --name all_rules",
-    "sql \"select antecedent, class, confidence, lift from lode.rules where run = 'all_rules' order by lift desc limit 3\"",
+    "sql 'select antecedent, class, confidence, lift from lode.rules order by lift desc limit 3'",
     "train customers.csv --target churned --model cba --name churn",
     "evaluate churn customers.csv",
     "score churn customers.csv --keep customer_id --output scores.parquet",

@@ -106,7 +106,8 @@ def test_rules_filters_orders_and_formats(trained):
 
 
 def test_json_stays_valid(trained):
-    query = "select 'inf'::double as a, sum(x) as b, date '2024-01-31' as c, interval 1 month as d, 1.5 as e from range(4) t(x)"
+    query = "select 'inf'::double as a, sum(x) as b, date '2024-01-31' as c"
+    query += ", interval 1 month as d, 1.5 as e from range(4) t(x)"
     (row,) = json.loads(trained(["sql", query, "--format", "json"]).stdout)
     assert row == {"a": None, "b": 6, "c": "2024-01-31", "d": "1 month", "e": 1.5}
     for command in (

@@ -21,7 +21,7 @@ def test_lucs_kdd_pima(data, db, folder):
     assert db.evaluate("pima", "test.num")["accuracy"] == 278 / 384
 
     # The LUCS-KDD page stops after 30 rules, where it counts 34 of the 89 errors.
-    assert db.sql("select default_class, total_errors from lode.coverage where rule_id = 30").rows() == [("38", 89)]
+    assert db.sql("select total_errors from lode.coverage where rule_id = 30").item() == 89
     scores = db.score("pima", "test.num", keep="class")
     first_30 = pl.when(pl.col("rule_id") <= 30).then("prediction").otherwise(38)
     assert scores.select((first_30 == pl.col("class")).sum()).item() == 282

@@ -18,7 +18,8 @@ def loaded(db, folder, text):
 
 
 def test_what_cells_mean(db, folder):
-    text = "n,word,code,answer,id,day\n1,NA,007,yes,123456789012345678901,2024-01-31\nNA, ? ,12,t,2,\n 2.5 ,null,,no,3,2024-02-01\n"
+    text = "n,word,code,answer,id,day\n1,NA,007,yes,123456789012345678901,2024-01-31\n"
+    text += "NA, ? ,12,t,2,\n 2.5 ,null,,no,3,2024-02-01\n"
     assert loaded(db, folder, text) == {
         "n": [1.0, None, 2.5],
         "word": ["NA", None, "null"],

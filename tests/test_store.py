@@ -46,7 +46,8 @@ def test_stored_rules_equal_mined_frames_and_their_predicates(stocked, customers
 
 def test_atomic_rules_are_the_contingency_table(stocked):
     query = "select class, count, confidence from lode.atomic_rules where run = 'churn' and label = 'contract=monthly'"
-    direct = "select churned, count(*), count(*) / sum(count(*)) over () from customers where contract = 'monthly' group by 1"
+    direct = "from customers select churned, count(*), count(*) / sum(count(*)) over () where contract = 'monthly'"
+    direct += " group by churned"
     assert sorted(stocked.sql(query).rows()) == sorted(stocked.sql(direct).rows())
 
 

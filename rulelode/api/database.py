@@ -114,6 +114,7 @@ class Database:
         """
         ignore, categorical = names_of(ignore), names_of(categorical)
         runs.check_run_name(self._store, name, replace)
+        settings: dict[str, Any]
         with thread_limit(threads):
             if from_run is not None:
                 if model not in (None, "cba") or given(options):

@@ -40,9 +40,10 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):
 
         self._column_names = list(table.column_names)
         self.n_features_in_ = len(table.column_names)
-        vars(self).pop("feature_names_in_", None)
         if has_names(X):
             self.feature_names_in_ = np.array(table.column_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         known = self.model_.vocabulary.target
         self.classes_ = values.restored(list(known.categories), known.value_type).to_numpy()
         if isinstance(getattr(y, "dtype", None), np.dtype):

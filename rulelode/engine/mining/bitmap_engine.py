@@ -59,8 +59,10 @@ class BitmapSearch:
     def rules(self, item_counts: np.ndarray, max_results: int | None) -> Rules:
         """The rules in item order, from the items' own counts [classes, items]."""
         items = np.arange(item_counts.shape[1], dtype=np.int32)[None]
-        no_bar = np.zeros(item_counts.shape)
-        first, level = self._judge(items, np.zeros_like(items), item_counts, no_bar, np.zeros(items.size, bool))
+        no_bar = np.zeros(item_counts.shape, np.float64 if self._undominated else np.float32)  # or only 0 and inf
+        first, level = self._judge(
+            items, np.zeros_like(items), item_counts.astype(np.int32), no_bar, np.zeros(items.size, bool)
+        )
         found, n_rules, length = [first], len(first), 1
         check_results(n_rules, max_results, length)
         while level.items.size and length != self._search.max_conditions:
@@ -69,7 +71,7 @@ class BitmapSearch:
             ends = np.cumsum(partners[1] - partners[0])
             check_candidates(int(ends[-1]), length)
             self._bitmaps.expect(int(ends[-1]), length)
-            batch = max(4096, _BATCH_CELLS // len(item_counts))
+            batch = max(8192, _BATCH_CELLS // len(item_counts))
             edges = np.unique([0, *np.searchsorted(ends, np.arange(batch, ends[-1], batch)), len(ends)]).tolist()
             batches, parts = list(pairwise(edges)), []
             for rules, part in in_threads(partial(self._extend, level, partners), batches):

@@ -7,6 +7,7 @@ from rulelode.engine.rows.rows import Rows
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
+_TRIED_IN_TURN = 64
 _BLOCK = 32_768
 _RULES_PER_THREAD = 2_048
 
@@ -14,37 +15,37 @@ _RULES_PER_THREAD = 2_048
 def cover(rows: Rows, ranked: Rules) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the kept rules, and the rows that each newly covers [kept, classes].
 
-    A rule that is of no use now is of no use later, so whole blocks of rules are sifted in one count. The first
-    survivor is kept, and the others are sifted again, earlier half first.
+    A rule that is of no use now is of no use later, so whole blocks of rules are sifted in one count. A few
+    survivors are tried in turn; more are sifted again, earlier half first.
     """
     item_ids, antecedents = used_items(ranked.antecedents)
     uncovered = rows.bitmaps(item_ids)
     uncovered.expect(*antecedents.shape)
-    kept, covered = [], []
+    kept, covered = [np.zeros(0, np.intp)], [np.zeros((0, len(uncovered.class_counts)), np.int64)]
 
     def useful(block: np.ndarray) -> np.ndarray:
         counts = uncovered.count(antecedents[block])
         return block[counts[ranked.classes[block], np.arange(len(block))] > 0]
 
     def sift(block: np.ndarray) -> None:
-        if len(block) > 2 * _RULES_PER_THREAD:
-            block = np.concatenate(list(in_threads(useful, np.array_split(block, len(block) // _RULES_PER_THREAD))))
-        elif len(block):
-            block = useful(block)
-        if len(block):
-            kept.append(block[0])
-            covered.append(uncovered.remove(antecedents[block[0]]))
-            sift(block[1 : len(block) // 2 + 1])
-            sift(block[len(block) // 2 + 1 :])
+        block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // _RULES_PER_THREAD))))
+        if len(block) > _TRIED_IN_TURN:
+            for half in np.array_split(block, 2):
+                sift(half)
+        else:
+            removed = uncovered.cover(antecedents[block], ranked.classes[block])
+            used = removed.any(axis=1)
+            kept.append(block[used])
+            covered.append(removed[used])
 
     # The first rules cover the most rows, so blocks start small.
     start = 0
     while start < len(ranked) and uncovered.class_counts.any():
-        stop = min(start + min(max(start, 64), _BLOCK), len(ranked))
+        stop = min(start + min(max(start, _TRIED_IN_TURN), _BLOCK), len(ranked))
         progress(f"Covering rows with {len(ranked):,} rules: {start / len(ranked):.0%}")
         sift(np.arange(start, stop))
         start = stop
-    return np.array(kept, np.intp), np.array(covered, np.int64).reshape(len(kept), len(uncovered.class_counts))
+    return np.concatenate(kept), np.concatenate(covered)
 
 
 def class_counts_of(rows: Rows, antecedents: np.ndarray) -> np.ndarray:
@@ -53,4 +54,4 @@ def class_counts_of(rows: Rows, antecedents: np.ndarray) -> np.ndarray:
     bitmaps = rows.bitmaps(item_ids)
     bitmaps.expect(*positions.shape)
     batches = np.array_split(positions, 1 + len(positions) // _RULES_PER_THREAD)
-    return np.hstack(list(in_threads(bitmaps.count, batches))).T
+    return np.hstack(list(in_threads(bitmaps.count, batches))).T.astype(np.int64)

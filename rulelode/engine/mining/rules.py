@@ -64,7 +64,7 @@ def used_items(antecedents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     used[-1] = False
     positions = np.cumsum(used, dtype=np.int32) - 1
     positions[-1] = -1
-    return np.flatnonzero(used), positions[antecedents]
+    return np.flatnonzero(used), positions.take(antecedents)
 
 
 def to_lists(padded: np.ndarray, labels: pl.Series | None = None) -> pl.Series:

@@ -48,7 +48,9 @@ def label_lists(vocabulary: Vocabulary, item_ids: np.ndarray) -> pl.Series:
 
 
 def _spelt_lists(spell: Callable[[int], str], item_ids: np.ndarray) -> pl.Series:
-    used, positions = used_items(item_ids)
+    n_ids = int(item_ids.max(initial=-1)) + 1
+    # For a long list, spelling a few unused items costs less than finding out which are used.
+    used, positions = (np.arange(n_ids), item_ids) if 100 * n_ids < item_ids.size else used_items(item_ids)
     texts = [spell(item_id) for item_id in used.tolist()]
     # Two items can read alike: column a with value b=c, and column a=b with value c.
     return to_lists(positions, pl.Series(texts, dtype=pl.Enum(list(dict.fromkeys(texts)))))

@@ -11,7 +11,8 @@ from rulelode.engine.threads import THREADED_ROWS, in_threads
 _KERNEL = "rulelode.engine.rows.kernel"
 _KERNEL_PAYS_AT = 100_000_000  # words that NumPy can count in the time it takes to load numba
 _NUMPY_BATCH_WORDS = 32_768
-_REPACK_BELOW = 0.7
+_REPACK_BELOW = 0.6
+_WORTH_REPACKING = 16_384  # rows
 
 
 def pack(
@@ -31,7 +32,7 @@ def pack(
         for position, item in items:
             octets[position] = np.packbits(column.meets(item, slots), bitorder="little")
 
-    list(in_threads(pack_column, list(vocabulary.by_column(item_ids)), n_rows > THREADED_ROWS))
+    list(in_threads(pack_column, list(vocabulary.by_column(item_ids)), n_rows > 5 * THREADED_ROWS))
     return bits
 
 
@@ -41,6 +42,12 @@ class Bitmaps:
     Rows are sorted by class and each class starts a new word, so one pass gives every class's count.
     An antecedent is a row of positions in `item_ids`, padded with -1.
     """
+
+    bits: np.ndarray  # [items + 1, words]; the last bitmap holds the remaining rows
+    class_starts: np.ndarray  # [classes + 1], in words
+    class_counts: np.ndarray  # remaining rows
+    _rows: np.ndarray  # the row behind each bit
+    _n_packed: int
 
     def __init__(
         self,
@@ -61,7 +68,7 @@ class Bitmaps:
 
     def count(self, antecedents: np.ndarray) -> np.ndarray:
         """Remaining rows per (class, antecedent)."""
-        counts = np.zeros((len(self.class_counts), len(antecedents)), np.int64)
+        counts = np.zeros((len(self.class_counts), len(antecedents)), np.int32)
         if self._compiled:
             from rulelode.engine.rows.kernel import count_antecedents
 
@@ -69,19 +76,29 @@ class Bitmaps:
             return counts
         step = max(1, _NUMPY_BATCH_WORDS // self.bits.shape[1])
         for start in range(0, len(antecedents), step):
-            ones = np.bitwise_count(self._matching(antecedents[start : start + step]))
-            counts[:, start : start + step] = np.add.reduceat(ones, self.class_starts[:-1], 1, np.int64).T
+            counts[:, start : start + step] = self._per_class(self._matching(antecedents[start : start + step])).T
         return counts
 
-    def remove(self, antecedent: np.ndarray) -> np.ndarray:
-        """Remove the rows that match, and return how many there were of each class."""
-        matching = self._matching(antecedent[None])[0]
-        removed = np.add.reduceat(np.bitwise_count(matching), self.class_starts[:-1], dtype=np.int64)
-        self.bits[-1] ^= matching
-        self.class_counts = self.class_counts - removed
-        if len(self._rows) > 4096 and self.class_counts.sum() < _REPACK_BELOW * self._n_packed:
-            self._pack(self._rows[np.unpackbits(self.bits[-1].view(np.uint8), bitorder="little").view(bool)])
+    def cover(self, antecedents: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Going down a short list of rules, remove the rows of each that is right about a remaining row.
+
+        Returns the rows that each removed [rules, classes].
+        """
+        matching, remaining, starts = self._matching(antecedents), self.bits[-1], self.class_starts.tolist()
+        for rows, class_id in zip(matching, classes.tolist(), strict=True):
+            rows &= remaining
+            if np.count_nonzero(rows[starts[class_id] : starts[class_id + 1]]):
+                remaining ^= rows
+            else:
+                rows.fill(0)
+        removed = self._per_class(matching)
+        self.class_counts = self.class_counts - removed.sum(axis=0)
+        if self._n_packed > _WORTH_REPACKING and self.class_counts.sum() < _REPACK_BELOW * self._n_packed:
+            self._pack(self._rows[np.unpackbits(remaining.view(np.uint8), bitorder="little").view(bool)])
         return removed
+
+    def _per_class(self, bitmaps: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.bitwise_count(bitmaps), self.class_starts[:-1], axis=1, dtype=np.int32)
 
     def _matching(self, antecedents: np.ndarray) -> np.ndarray:
         matching = self.bits[antecedents[:, 0]]

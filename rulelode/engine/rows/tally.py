@@ -17,8 +17,8 @@ def tally(columns: Sequence[np.ndarray], sizes: Sequence[int], groups: np.ndarra
     def count(first: int) -> np.ndarray:
         starts = np.cumsum([0, *sizes[first : first + per_query]])
         n_keys = int(starts[-1]) * n_groups
-        key_type = np.uint32 if n_keys < 2**32 else np.uint64
-        keys = np.array(columns[first : first + per_query], dtype=key_type)
+        key_type: type = np.uint32 if n_keys < 2**32 else np.uint64
+        keys: np.ndarray = np.array(columns[first : first + per_query], dtype=key_type)
         keys += starts[:-1, None].astype(key_type)
         keys *= key_type(n_groups)
         keys += groups.astype(key_type, copy=False)

@@ -20,9 +20,9 @@ def open_source(source: Any, store: Store | None = None) -> Table:
     if paths := matching_files(name):
         return file_table(name, paths)
     relations = store.relations() if store else {}
-    for known, relation in relations.items():
-        if store and known.lower() == name.lower():
-            return relation_table(known, relation, lambda: store.reading(f"read {known}"))
+    known = next((known for known in relations if known.lower() == name.lower()), None)
+    if store and known:
+        return relation_table(known, relations[known], lambda: store.reading(f"read {known}"))
 
     path = Path(name).expanduser()
     if path.is_dir():
