@@ -6,15 +6,34 @@ from typing import TYPE_CHECKING, Any
 from rulelode.messages import Note, RulelodeError
 
 if TYPE_CHECKING:
+    from rulelode.api.comparing import compare
     from rulelode.api.database import Database, connect
-    from rulelode.api.estimators import CBAClassifier
+    from rulelode.api.estimators import (
+        CAARClassifier,
+        CausalTreeClassifier,
+        CBAClassifier,
+        CRQARClassifier,
+        CRQARRegressor,
+    )
     from rulelode.api.mining import mine_rules
 
 __version__ = "0.1.0"
-__all__ = ["CBAClassifier", "Database", "Note", "RulelodeError", "connect", "mine_rules"]
+__all__ = [
+    "CAARClassifier",
+    "CBAClassifier",
+    "CRQARClassifier",
+    "CRQARRegressor",
+    "CausalTreeClassifier",
+    "Database",
+    "Note",
+    "RulelodeError",
+    "compare",
+    "connect",
+    "mine_rules",
+]
 
 # Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
-_MODULES = {"connect": "database", "Database": "database", "mine_rules": "mining"}
+_MODULES = {"compare": "comparing", "connect": "database", "Database": "database", "mine_rules": "mining"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,8 +3,11 @@
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
+from typing import Any
 
 
 class RulelodeError(ValueError):
@@ -19,8 +22,16 @@ class Note(UserWarning):
     """Something rulelode assumed or left out, which the user should know."""
 
 
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+_quiet: ContextVar[bool] = ContextVar("quiet", default=False)
+
+
 def note(message: str) -> None:
     """Warn with a `Note` that points at the caller's own line."""
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     package = os.path.dirname(__file__)  # noqa: PTH120
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
@@ -32,7 +43,27 @@ def progress(message: str) -> None:
     """Say what long work is doing now, at INFO level on the `rulelode` logger."""
     import logging
 
-    logging.getLogger("rulelode").info(message)
+    if not _quiet.get():
+        logging.getLogger("rulelode").info(message)
+
+
+def noting_once() -> AbstractContextManager[None]:
+    """For work that repeats, such as folds."""
+    return setting(_said, set())
+
+
+def quietly() -> AbstractContextManager[None]:
+    """For a step whose own progress would drown that of the whole."""
+    return setting(_quiet, True)
+
+
+@contextmanager
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

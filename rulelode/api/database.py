@@ -1,19 +1,25 @@
 """`connect()`: one method for each command."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
 from typing import Any, Self
 
 import duckdb
 import polars as pl
 
+from rulelode.api.comparing import compare
 from rulelode.api.mining import ClassMining
-from rulelode.api.options import DEFAULT_LEARNER, given, learner_named
+from rulelode.api.options import DEFAULT_MODELS, given, learner_for, tasks_of
+from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.items import values
 from rulelode.engine.learners.cba import fit_from_rules
-from rulelode.engine.model import evaluation, scoring, tables
+from rulelode.engine.model import evaluation, tables
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.score_frames import scores_frame
+from rulelode.engine.model.scoring import Scores
+from rulelode.engine.model.sentences import outcomes, rule_texts
+from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoding import encode_as_run, encode_table, names_of
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources.files import matching_files
@@ -102,6 +108,9 @@ class Database:
         name: str | None = None,
         ignore: Columns = None,
         categorical: Columns = None,
+        task: str | None = None,
+        sample: float | None = None,
+        seed: int = 0,
         from_run: str | None = None,
         where: str | None = None,
         replace: bool = False,
@@ -114,28 +123,42 @@ class Database:
         """
         ignore, categorical = names_of(ignore), names_of(categorical)
         runs.check_run_name(self._store, name, replace)
-        settings: dict[str, Any]
+        tasks = tasks_of(model, task)
+        if from_run is None and (where is not None or source is None):
+            raise UsageError("--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run.")
+        settings: dict[str, Any] = {"ignore": ignore, "categorical": categorical, "sample": sample, "seed": seed}
         with thread_limit(threads):
             if from_run is not None:
-                if model not in (None, "cba") or given(options):
-                    fault = flag(next(iter(given(options)))) if given(options) else f"--model {model}"
+                others = {**options, "sample": sample, "model": None if model == "cba" else model}
+                if given(others):
+                    fault = flag(next(iter(given(others))))
                     raise UsageError(
-                        f"{fault} does not go with --from-run, which builds CBA. Choose rules with --where."
+                        f"{fault} does not go with --from-run, which builds CBA from the rules in --where."
                     )
-                model, settings = "cba", {"from_run": from_run, "where": where}
+                model, settings = "cba", {**settings, "from_run": from_run, "where": where}
                 source_name, fitted = self._fit_from_run(source, target, from_run, where, ignore, categorical)
-            elif where is not None or source is None:
-                raise UsageError(
-                    "--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run."
-                )
             else:
-                model = model or DEFAULT_LEARNER
-                learner, table = learner_named(model, options), open_source(source, self._store)
-                settings = asdict(learner)  # type: ignore[call-overload]
-                source_name, fitted = table.name, learner.fit(encode_table(table, target, ignore, categorical))
+                table = open_source(source, self._store)
+                encoded = encode_table(table, target, ignore, categorical, task, tasks)
+                model = model or DEFAULT_MODELS[encoded.task]
+                learner = learner_for(model, encoded.task, options, seed)
+                settings |= dataclasses.asdict(learner)
+                source_name = table.name
+                fitted = learner.fit(encoded if sample is None else splitting.sample(encoded, sample, seed))
             facts = {"kind": "model", "model": model, **_facts(source_name, fitted.summary), "n_rules": fitted.n_rules}
-            settings |= {"ignore": ignore, "categorical": categorical}
             return self._save(facts, settings, tables.model_tables(fitted), name, replace)
+
+    def compare(self, source: Any, *, name: str | None = None, replace: bool = False, **options: Any) -> Comparison:
+        """Compare models as `rulelode.compare` does, and store the result of each fold."""
+        runs.check_run_name(self._store, name, replace)
+        result = compare(source, _store=self._store, **given(options))
+        sources = ", ".join(result.folds["source"].unique(maintain_order=True))
+        task = "regression" if result.metric == "rmse" else "classification"
+        facts = {"kind": "comparison", "task": task, "source": sources, "target": options.get("target")}
+        if not isinstance(options.get("test"), str | os.PathLike | None):
+            options["test"] = "the data"
+        saved = self._save(facts, given(options), {"folds": result.folds, "duels": result.duels}, name, replace)
+        return dataclasses.replace(result, run=saved["run"])
 
     def score(
         self,
@@ -160,8 +183,7 @@ class Database:
             if into is not None and table.name.lower().removeprefix("main.") == into.lower():
                 raise RulelodeError(f"Table {into!r} is the input, and is never overwritten. Choose another --into.")
             kept = list(table.read(names).values()) if (names := names_of(keep)) else []
-            deciding = scoring.deciding_rules(model, scoring.read_needed(model, table))
-            scores = _beside(kept, scoring.scores_frame(model, deciding, explain))
+            scores = _beside(kept, scores_frame(Scores.of_table(model, table), explain))
             if path is not None:
                 outputs.write_frame(scores, path, exact)
             if into is not None:
@@ -177,12 +199,29 @@ class Database:
     def rules(
         self, run: str, *, where: str | None = None, order_by: str | None = None, limit: int | None = None
     ) -> pl.DataFrame:
-        """A run's rows of `lode.rules`. `where` and `order_by` are SQL."""
+        """A run's rows of `lode.rules`. `where` and `order_by` are SQL.
+
+        A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
+        """
         require_whole("limit", limit, least=0)
         order = f"{order_by}\n, rule_id" if order_by else "rule_id"
         query = f"SELECT * EXCLUDE (run) {runs.chosen('rules', run, where)} ORDER BY {order}"
         with runs.reading_run(self._store, run, f"select rules from {run!r}") as connection:
-            return fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
+            kind = tables.run_facts(connection, run)["kind"]
+            rules = fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
+        if kind == "comparison":
+            raise RulelodeError(f"Run {run!r} is a comparison, and has no rules. Its results are in lode.folds.")
+        if kind != "model":
+            return rules
+        model, positions = tables.load_model(self._store, run), rules["rule_id"] - 1
+        return rules.with_columns(
+            outcome=pl.Series(outcomes(model))[positions], text=pl.Series(rule_texts(model))[positions]
+        )
+
+    def view(self, name: str, run: str) -> pl.DataFrame:
+        """A run's rows of a view in the schema `lode`, such as "coverage" or "header"."""
+        with runs.reading_run(self._store, run, f"read lode.{name}") as connection:
+            return fetch(connection, f"SELECT * EXCLUDE (run) {runs.chosen(name, run, None)} ORDER BY 1")
 
     def sql(self, query: str, *, write: bool = False) -> pl.DataFrame:
         """The result of the last statement. Anything but a query needs `write=True`."""
@@ -215,7 +254,7 @@ class Database:
         table.require([*ignore, *categorical])
         vocabulary = summary.vocabulary
         encoded = encode_as_run(table, vocabulary.columns, vocabulary.target)
-        encoded = replace(encoded, categorical=[*categorical, *facts["settings"]["categorical"]])
+        encoded = dataclasses.replace(encoded, categorical=[*categorical, *facts["settings"]["categorical"]])
         return table.name, fit_from_rules(encoded, vocabulary, rules, ignore)
 
     def _save(
@@ -232,8 +271,14 @@ class Database:
 
 
 def _facts(source: str, summary: Summary) -> dict[str, Any]:
-    target = summary.vocabulary.target
-    return {"source": source, "target": target.name, "classes": list(target.categories), "n_rows": summary.n_rows}
+    vocabulary = summary.vocabulary
+    return {
+        "task": "regression" if vocabulary.target.is_binned else "classification",
+        "source": source,
+        "target": vocabulary.target.name,
+        "classes": list(vocabulary.classes),
+        "n_rows": summary.n_rows,
+    }
 
 
 def _beside(kept: list[pl.Series], scores: pl.DataFrame) -> pl.DataFrame:

@@ -1,21 +1,24 @@
-"""From keyword options to the engine's settings."""
+"""From model names and keyword options to learners."""
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, Protocol
+from typing import Any
 
+from rulelode.engine.learners import Learner
+from rulelode.engine.learners.caar import CAAR
+from rulelode.engine.learners.causal_tree import CausalTree
 from rulelode.engine.learners.cba import CBA
-from rulelode.engine.model.model import Model
-from rulelode.engine.rows.encoding import EncodedTable
-from rulelode.messages import UsageError, flag, suggestion
+from rulelode.engine.learners.crqar import CRQARClasses, CRQARNumbers
+from rulelode.engine.rows.encoding import TASKS
+from rulelode.messages import UsageError, flag, require_choice, suggestion
 
-
-class Learner(Protocol):
-    def fit(self, table: EncodedTable) -> Model: ...
-
-
-LEARNERS: Mapping[str, Any] = {"cba": CBA}
-DEFAULT_LEARNER = "cba"
+LEARNERS: Mapping[str, Mapping[str, Any]] = {
+    "cba": {"classification": CBA},
+    "caar": {"classification": CAAR},
+    "causal-tree": {"classification": CausalTree},
+    "crqar": {"classification": CRQARClasses, "regression": CRQARNumbers},
+}
+DEFAULT_MODELS = {"classification": "cba", "regression": "crqar"}
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,18 +29,49 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return chosen
 
 
-def learner_named(name: str, options: Mapping[str, Any]) -> Learner:
-    if name not in LEARNERS:
-        raise UsageError(f"No model {name!r}. {suggestion(name, LEARNERS, f'Choose from {_names()}.')}")
-    known = [field.name for field in fields(LEARNERS[name])]
-    options = given(options)
+def tasks_of(model: str | None, task: str | None) -> set[str]:
+    """What the model can do, checked against the task that the user asked for."""
+    if task is not None:
+        require_choice("task", task, TASKS)
+    if model is None:
+        return set(TASKS)
+    if model not in LEARNERS:
+        choices = f"Choose from {', '.join(LEARNERS)}."
+        raise UsageError(f"No model {model!r}. {suggestion(str(model), LEARNERS, choices)}")
+    if task is not None and task not in LEARNERS[model]:
+        raise UsageError(f"The {model} model does not do {task}. Use --model {DEFAULT_MODELS[task]}.")
+    return set(LEARNERS[model])
+
+
+def learner_for(model: str, task: str, options: Mapping[str, Any], seed: int = 0) -> Learner:
+    kind = LEARNERS[model][task]
+    known, options = [field.name for field in fields(kind)], given(options)
     for option in options:
         if option not in known:
             hint = suggestion(option, known, f"It takes {', '.join(map(flag, known))}.")
-            raise UsageError(f"The {name} model has no option {flag(option)}. {hint}")
-    learner: Learner = LEARNERS[name](**options)
+            raise UsageError(f"For {task}, the {model} model has no option {flag(option)}. {hint}")
+    learner: Learner = kind(**({"seed": seed} if "seed" in known else {}) | options)
     return learner
 
 
-def _names() -> str:
-    return ", ".join(LEARNERS)
+def parsed_model(spec: str) -> tuple[str, dict[str, Any]]:
+    """A model's name and its settings.
+
+    >>> parsed_model("caar:k=0.9,dynamic-support=false,bins=width")
+    ('caar', {'k': 0.9, 'dynamic_support': False, 'bins': 'width'})
+    """
+    model, _, settings = spec.partition(":")
+    options: dict[str, Any] = {}
+    for setting in filter(None, map(str.strip, settings.split(","))):
+        key, _, text = map(str.strip, setting.partition("="))
+        if not text:
+            raise UsageError(f"Write a model's settings as in cba:min_support=0.05,max_conditions=2, not {spec!r}.")
+        options[key.lstrip("-").replace("-", "_")] = _parsed_value(text)
+    return model.strip(), options
+
+
+def _parsed_value(text: str) -> object:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return {"true": True, "false": False}.get(text.lower(), text)

@@ -4,11 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from rulelode.messages import require_whole
+from rulelode.messages import require_whole, setting
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -19,14 +19,9 @@ THREADED_ROWS = 20_000
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@contextmanager
-def thread_limit(threads: int | None) -> Iterator[None]:
+def thread_limit(threads: int | None) -> AbstractContextManager[None]:
     require_whole("threads", threads)
-    token = _limit.set(threads or _limit.get())
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+    return setting(_limit, threads or _limit.get())
 
 
 def thread_count() -> int:

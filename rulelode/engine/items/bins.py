@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rulelode.engine.items.values import ValueType, as_doubles, kind_of
+from rulelode.engine.items.intervals import cluster_gaps
+from rulelode.engine.items.values import ValueType, as_doubles, kind_of, require_finite
 from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
 
-METHODS = ("mdl", "quantile", "width")
+METHODS = ("mdl", "quantile", "width", "cluster")
 MAX_BINS = 10_000
 _DAY = 86_400e6  # microseconds
 
@@ -40,7 +41,11 @@ class Binning:
         elif self.bins == "width":
             cuts = _equal_width(values, self.n_bins)
         else:
-            gaps = _mdl_gaps(counts) if self.bins == "mdl" else _quantile_gaps(counts, self.n_bins)
+            if self.bins == "cluster":
+                require_finite(name, values)
+                gaps = cluster_gaps(values, counts.sum(axis=1), self.n_bins)
+            else:
+                gaps = _mdl_gaps(counts) if self.bins == "mdl" else _quantile_gaps(counts, self.n_bins)
             cuts = [midpoint(float(values[gap]), float(values[gap + 1])) for gap in gaps]
         if kind_of(value_type) == "date":
             unit = _DAY if value_type == "date" else 1.0

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rulelode.engine.items.values import Kind, ValueType, code_type
+from rulelode.engine.sources.cells import MISSING_NUMBER
 
 Operator = Literal["in", "not in", "range", "missing"]
 
@@ -43,8 +44,13 @@ class Column:
         return self.kind in ("number", "date")
 
     @property
-    def missing_slot(self) -> int:
+    def n_values(self) -> int:
+        """Bins or categories."""
         return len(self.cuts) + 1 if self.is_binned else len(self.categories)
+
+    @property
+    def missing_slot(self) -> int:
+        return self.n_values
 
     @property
     def unseen_slot(self) -> int:
@@ -59,7 +65,8 @@ class Column:
             items = [Item(column_id, "range", (), lower, upper) for lower, upper in bounds]
         else:
             return []
-        return [*items, Item(column_id, "missing")] if self.has_missing else items
+        lacking = Item(column_id, "not in", self.categories) if self.kind == "basket" else Item(column_id, "missing")
+        return [*items, lacking] if self.has_missing else items
 
     def slots_of_numbers(self, numbers: np.ndarray) -> np.ndarray:
         if len(self.cuts) * 400 < len(numbers) and len(self.cuts) < 64:
@@ -112,6 +119,8 @@ class Column:
 
     def _respelt(self, label: str, value_type: ValueType) -> int:
         """Category 1 also matches 1.0 and '1'. Text codes stay apart: '007' is not '7'."""
+        if label in MISSING_NUMBER and self.value_type in ("integer", "float"):
+            return self.missing_slot
         slot = self._plain_slots.get(_plain(label), self.unseen_slot)
         if slot == self.unseen_slot and {value_type, self.value_type} & {"integer", "float"}:
             with suppress(ValueError):

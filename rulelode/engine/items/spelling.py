@@ -6,7 +6,7 @@ from rulelode import sql
 from rulelode.engine.items.columns import Column, Item
 
 
-def label(column: Column, item: Item) -> str:
+def label(column: Column, item: Item, gap: str = "") -> str:
     """
     >>> label(Column("age", "number", "integer"), Item(0, "range", (), 30.5, 41.5))
     '30.5<age<=41.5'
@@ -21,9 +21,9 @@ def label(column: Column, item: Item) -> str:
             return f"{name} {item.operator} {{{', '.join(item.values)}}}"
         return f"{name}{'=' if item.operator == 'in' else '!='}{item.values[0]}"
     if item.upper is None:
-        return f"{name} is not missing" if item.lower is None else f"{name}>{bound(column, item.lower)}"
-    below = f"{name}<={bound(column, item.upper)}"
-    return below if item.lower is None else f"{bound(column, item.lower)}<{below}"
+        return f"{name} is not missing" if item.lower is None else f"{name}{gap}>{gap}{bound(column, item.lower)}"
+    below = f"{name}{gap}<={gap}{bound(column, item.upper)}"
+    return below if item.lower is None else f"{bound(column, item.lower)}{gap}<{gap}{below}"
 
 
 def bound(column: Column, cut: float) -> str:

@@ -58,6 +58,16 @@ def _parsed(written: pl.Series, kind: Kind) -> pl.Series:
     return parsed
 
 
+def require_finite(name: str, numbers: np.ndarray) -> None:
+    """Means, spreads and lines need numbers whose squares are finite."""
+    extreme = numbers[np.abs(numbers) > 1e100]
+    if len(extreme):
+        raise RulelodeError(
+            f"Column {name!r} has the value {extreme[0]:g}, and means and lines need numbers within ±1e100. "
+            "Correct it, or leave the cell empty."
+        )
+
+
 def as_labels(series: pl.Series) -> pl.Series:
     """Each value's text, with one spelling for 1 and 1.0."""
     if not series.dtype.is_float():

@@ -26,12 +26,27 @@ class Vocabulary:
 
     @cached_property
     def class_items(self) -> tuple[Item, ...]:
-        return tuple(self.target.partition(len(self.columns)))
+        return tuple(self.target.partition(len(self.columns))) or (Item(len(self.columns), "range"),)
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The target's labels, or for a numeric target those of its intervals."""
+        return self.target.categories or tuple(spelling.label(self.target, item) for item in self.class_items)
 
     @cached_property
     def item_columns(self) -> np.ndarray:
         """The column id of each input item."""
         return np.array([item.column_id for item in self.items], np.int32)
+
+    @cached_property
+    def column_starts(self) -> np.ndarray:
+        """The first item id of each column, and then the number of items."""
+        return np.searchsorted(self.item_columns, np.arange(len(self.columns) + 1))
+
+    @cached_property
+    def item_slots(self) -> np.ndarray:
+        """The slot of each input item, where the items are the columns' partitions."""
+        return np.arange(len(self.items)) - self.column_starts[self.item_columns]
 
     def entry(self, item_id: int) -> tuple[Column, Item]:
         if item_id >= len(self.items):
@@ -41,6 +56,10 @@ class Vocabulary:
 
     def label(self, item_id: int) -> str:
         return spelling.label(*self.entry(item_id))
+
+    def phrase(self, item_id: int) -> str:
+        """The label as it reads in a sentence."""
+        return spelling.label(*self.entry(item_id), gap=" ")
 
     def condition(self, item_id: int) -> str:
         return spelling.condition(*self.entry(item_id))

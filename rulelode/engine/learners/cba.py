@@ -14,7 +14,7 @@ from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search
 from rulelode.engine.model.model import Model, with_default
-from rulelode.engine.rows.encoding import EncodedTable
+from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows
 
 
@@ -38,14 +38,12 @@ def fit_from_rules(table: EncodedTable, vocabulary: Vocabulary, rules: Rules, ig
     """The classifier of rules mined earlier, recounted on these rows."""
     histograms = table.histograms()
     rows = Rows(table, vocabulary.columns, histograms)
-    in_every_row = rows.summary.item_counts.sum(axis=1) == len(table)
     ignored = [column_id for column_id, column in enumerate(vocabulary.columns) if column.name in ignore]
-    barred = in_every_row | np.isin(vocabulary.item_columns, [*ignored, *screening.id_columns(table, histograms)])
-    rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
-    counts = class_counts_of(rows, rules.antecedents)
-    recounted = Rules(
-        rules.antecedents, rules.classes, counts[np.arange(len(rules)), rules.classes], counts.sum(axis=1)
+    barred = rows.summary.in_every_row | np.isin(
+        vocabulary.item_columns, [*ignored, *screening.id_columns(table, histograms)]
     )
+    rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
+    recounted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
     return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import row_lists
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.rule_frames import label_lists
-from rulelode.engine.model.tables import row_lists
 from rulelode.engine.rows.rows import Summary
 
 
@@ -28,7 +28,7 @@ class Steps:
 
     def table(self, n_kept: int, rounds: np.ndarray) -> pl.DataFrame:
         vocabulary = self._summary.vocabulary
-        classes = pl.Series(vocabulary.target.categories, dtype=pl.String)
+        classes = pl.Series(vocabulary.classes, dtype=pl.String)
         steps = pl.Series(np.arange(1, len(self._rules) + 1))
         return pl.DataFrame(
             {

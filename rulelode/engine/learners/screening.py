@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelode.engine.rows.encoding import EncodedTable
+from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Summary
 from rulelode.messages import listing, note
 
@@ -50,7 +50,10 @@ def note_giveaways(summary: Summary) -> None:
 
 
 def note_default_only(summary: Summary, remedy: str) -> None:
-    classes = summary.vocabulary.target.categories
-    cause = "The target has one class" if np.count_nonzero(summary.class_counts) < 2 else "No rule qualifies"
-    advice = "" if cause.endswith("class") else f" {remedy}"
-    note(f"{cause}, so the model always predicts {classes[int(summary.class_counts.argmax())]!r}.{advice}")
+    vocabulary, is_constant = summary.vocabulary, np.count_nonzero(summary.class_counts) < 2
+    commonest = vocabulary.classes[int(summary.class_counts.argmax())]
+    outcome = "is one plain line" if vocabulary.target.is_binned else f"always predicts {commonest!r}"
+    if is_constant:
+        note(f"The target has one {'interval' if vocabulary.target.is_binned else 'class'}, so the model {outcome}.")
+    else:
+        note(f"No rule qualifies, so the model {outcome}. {remedy}")

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rulelode.engine.arrays import spans
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps
@@ -142,10 +143,8 @@ def _candidates(level: Level, partners: tuple[np.ndarray, np.ndarray], start: in
 
     Returns those subsets [length + 1, candidates], which identify the candidates.
     """
-    first, n_partners = partners[0][start:stop], partners[1][start:stop] - partners[0][start:stop]
-    left = np.repeat(np.arange(start, stop), n_partners)
-    right = np.arange(len(left)) + np.repeat(first - (np.cumsum(n_partners) - n_partners), n_partners)
-    subsets = [right, left]
+    left, right = spans(partners[0][start:stop], partners[1][start:stop])
+    subsets = [right, left + start]
     for shorter in level.subsets[-2::-1]:
         wanted = _key(shorter.take(subsets[-1]), level.items[-1].take(subsets[-2]))
         found = np.searchsorted(level.keys, wanted)

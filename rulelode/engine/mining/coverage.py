@@ -12,8 +12,10 @@ _BLOCK = 32_768
 _RULES_PER_THREAD = 2_048
 
 
-def cover(rows: Rows, ranked: Rules) -> tuple[np.ndarray, np.ndarray]:
+def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the kept rules, and the rows that each newly covers [kept, classes].
+
+    With `right_or_wrong`, every rule that decides a row is kept.
 
     A rule that is of no use now is of no use later, so whole blocks of rules are sifted in one count. A few
     survivors are tried in turn; more are sifted again, earlier half first.
@@ -25,7 +27,7 @@ def cover(rows: Rows, ranked: Rules) -> tuple[np.ndarray, np.ndarray]:
 
     def useful(block: np.ndarray) -> np.ndarray:
         counts = uncovered.count(antecedents[block])
-        return block[counts[ranked.classes[block], np.arange(len(block))] > 0]
+        return block[counts.any(axis=0) if right_or_wrong else counts[ranked.classes[block], np.arange(len(block))] > 0]
 
     def sift(block: np.ndarray) -> None:
         block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // _RULES_PER_THREAD))))
@@ -33,7 +35,7 @@ def cover(rows: Rows, ranked: Rules) -> tuple[np.ndarray, np.ndarray]:
             for half in np.array_split(block, 2):
                 sift(half)
         else:
-            removed = uncovered.cover(antecedents[block], ranked.classes[block])
+            removed = uncovered.cover(antecedents[block], None if right_or_wrong else ranked.classes[block])
             used = removed.any(axis=1)
             kept.append(block[used])
             covered.append(removed[used])

@@ -18,14 +18,14 @@ def mine_class_rules(
 ) -> Rules:
     """Every rule that meets the thresholds, in rank order.
 
-    With `for_coverage`, rules that the coverage step can never keep may be left out, and so are items that every
-    row has. The `sql` engine appends what it runs to `statements`.
+    With `for_coverage`, rules that the coverage step can never keep may be left out, and so are those that say
+    nothing: with an item that every row has, or for the only class. The `sql` engine appends what it runs to `statements`.
     """
     summary = rows.summary
     min_counts = search.min_counts(summary.class_counts)
     usable = (summary.item_counts >= min_counts).any(axis=1)
     if for_coverage:
-        usable &= summary.item_counts.sum(axis=1) < summary.n_rows
+        usable &= ~summary.in_every_row & (np.count_nonzero(summary.class_counts) > 1)
     item_ids = np.flatnonzero(usable).astype(np.int32)
     bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
     item_columns = summary.vocabulary.item_columns[item_ids]

@@ -30,6 +30,11 @@ class Rules:
         )
 
     @classmethod
+    def counted(cls, antecedents: np.ndarray, classes: np.ndarray, class_counts: np.ndarray) -> "Rules":
+        """From each antecedent's rows by class [rules, classes]."""
+        return cls(antecedents, classes, class_counts[np.arange(len(classes)), classes], class_counts.sum(axis=1))
+
+    @classmethod
     def joined(cls, parts: Sequence["Rules"]) -> "Rules":
         longest = max((part.antecedents.shape[1] for part in parts), default=1)
         antecedents = np.full((sum(map(len, parts)), longest), -1, np.int32)
@@ -65,23 +70,3 @@ def used_items(antecedents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     positions = np.cumsum(used, dtype=np.int32) - 1
     positions[-1] = -1
     return np.flatnonzero(used), positions.take(antecedents)
-
-
-def to_lists(padded: np.ndarray, labels: pl.Series | None = None) -> pl.Series:
-    """Padded rows as a list series, of `labels[code]` if given, without a Python object per row."""
-    import pyarrow as pa
-
-    present = padded >= 0
-    offsets = np.zeros(len(padded) + 1, np.int64)
-    np.cumsum(sum(present.T, np.int64(0)), out=offsets[1:])
-    codes = padded[present] if labels is None else labels.to_physical().to_numpy().take(padded[present])
-    # Going through Polars keeps pyarrow from importing pandas.
-    lists = pl.Series(pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), pl.Series(codes).to_arrow()))
-    return lists if labels is None else lists.list.eval(pl.element().cat.to(labels.dtype))
-
-
-def from_lists(lists: pl.Series) -> np.ndarray:
-    lengths = lists.list.len().to_numpy()
-    antecedents = np.full((len(lists), max(1, lengths.max(initial=0))), -1, np.int32)
-    antecedents[np.arange(antecedents.shape[1]) < lengths[:, None]] = lists.explode().drop_nulls().to_numpy()
-    return antecedents

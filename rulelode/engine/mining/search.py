@@ -12,18 +12,25 @@ MAX_CANDIDATES = 200_000_000  # of one length: several minutes and gigabytes
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class Support:
     min_support: float = 0.01
     min_count: int | None = None  # overrides min_support
+
+    def __post_init__(self) -> None:
+        require_fraction("min_support", self.min_support, remedy="For a number of rows, use --min-count.")
+        require_whole("min_count", self.min_count)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Support):
     support_of: str = "all"
     min_confidence: float = 0.5
     max_conditions: int | None = None
     engine: str = "auto"
 
     def __post_init__(self) -> None:
-        require_fraction("min_support", self.min_support, remedy="For a number of rows, use --min-count.")
+        Support.__post_init__(self)
         require_fraction("min_confidence", self.min_confidence, zero=True)
-        require_whole("min_count", self.min_count)
         require_whole("max_conditions", self.max_conditions)
         require_choice("support_of", self.support_of, ("all", "class"))
         require_choice("engine", self.engine, ENGINES)

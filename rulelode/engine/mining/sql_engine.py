@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.mining.rules import Rules, from_lists
+from rulelode.engine.arrays import from_lists
+from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.store.scratch import Connection, fetch, registered, scratch

@@ -1,4 +1,4 @@
-"""How well predicted classes agree with the true ones."""
+"""How well predictions agree with the truth."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,35 +6,66 @@ from typing import Any
 import numpy as np
 
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.scoring import deciding_rules, read_needed
-from rulelode.engine.rows.encoding import EncodedColumn, encode_column, labelled_rows
+from rulelode.engine.model.scoring import Scores, needed_columns, read_columns
+from rulelode.engine.rows.encoded import EncodedColumn
+from rulelode.engine.rows.encoding import encode_column, labelled_rows
 from rulelode.engine.rows.tally import tally
 from rulelode.engine.sources.table import Table
 from rulelode.messages import RulelodeError, listing, note
 
 
 def evaluate(model: Model, table: Table) -> dict[str, Any]:
-    target = model.vocabulary.target
-    series = read_needed(model, table, also=[target.name])
-    actual = encode_column(series[target.name], "category")
+    scores, actual = scores_and_truth(model, table)
+    return {"rows": scores.n_rows, **(_of_classifier if model.lines is None else _of_regressor)(scores, actual)}
+
+
+def scores_and_truth(model: Model, table: Table) -> tuple[Scores, EncodedColumn]:
+    """For the rows that have a target."""
+    target, columns = model.vocabulary.target, needed_columns(model, plain_line=True)
+    series = read_columns(table, [*columns.values(), target])
+    actual = encode_column(series[target.name], target.kind)
     labelled = labelled_rows(actual)
     if labelled is not None:
         actual, series = actual.take(labelled), {name: column.gather(labelled) for name, column in series.items()}
-    classes, true_classes = _true_classes(model, actual)
-    predicted = model.rules.classes[deciding_rules(model, series)]
-    confusion = confusion_matrix(true_classes, predicted, len(classes))
-    majority = int(model.summary.class_counts.argmax())
+    return Scores.of_series(model, columns, series), actual
+
+
+def _of_classifier(scores: Scores, actual: EncodedColumn) -> dict[str, Any]:
+    classes, truth = true_classes(scores.model, actual)
+    confusion = confusion_matrix(truth, scores.classes, len(classes))
+    majority = int(scores.model.summary.class_counts.argmax())
     return {
-        "rows": len(predicted),
         **overall_scores(confusion),
         "majority_class": classes[majority],
-        "majority_accuracy": float(confusion[majority].sum() / len(predicted)),
+        "majority_accuracy": float(confusion[majority].sum() / scores.n_rows),
         "classes": _per_class(confusion, classes),
         "confusion_matrix": confusion.tolist(),
     }
 
 
-def _true_classes(model: Model, actual: EncodedColumn) -> tuple[list[str], np.ndarray]:
+def _of_regressor(scores: Scores, actual: EncodedColumn) -> dict[str, Any]:
+    model, truth = scores.model, actual.doubles()
+    assert model.lines is not None
+    mean = np.nansum(model.output_intervals["mean"] * model.summary.class_counts) / model.summary.n_rows
+    slopes = zip(model.lines.plain[1:], model.lines.terms, strict=True)
+    line = model.lines.plain[0] + sum(slope * scores.inputs(term) for slope, term in slopes)
+    return {
+        **regression_scores(truth, scores.values),
+        "fuzzy_rows": len(scores.unmatched),
+        "outside_range_rows": int(scores.outside_range.sum()),
+        "baselines": {"mean": regression_scores(truth, mean), "line": regression_scores(truth, line)},
+    }
+
+
+def regression_scores(actual: np.ndarray, predicted: np.ndarray | float) -> dict[str, float | None]:
+    """R2 is None where the actual values are all the same."""
+    errors = actual - predicted
+    squared, varies = float(np.mean(errors**2)), actual.var() > 0 and actual.min() < actual.max()
+    r2 = 1 - squared / float(actual.var()) if varies else None
+    return {"rmse": squared**0.5, "mae": float(np.abs(errors).mean()), "r2": r2}
+
+
+def true_classes(model: Model, actual: EncodedColumn) -> tuple[list[str], np.ndarray]:
     """The model's classes followed by any that it lacks, and each row's place among them."""
     target = model.vocabulary.target
     slots = actual.slots_of_codes(target).astype(np.int64)

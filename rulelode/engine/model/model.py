@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.rows import Summary
@@ -17,34 +19,63 @@ _LEAD = 1e-9  # how far a predicted class is put ahead of one that it would tie 
 
 
 @dataclass(frozen=True)
+class Lines:
+    """A regressor's linear consequents, in the columns' own units. Each starts with its intercept."""
+
+    terms: tuple[Term, ...]
+    of_rules: np.ndarray  # [rules, 1 + terms]
+    plain: np.ndarray  # [1 + terms]: the line through all training rows
+
+
+@dataclass(frozen=True)
 class Model:
+    """The first rule that matches decides. A last rule with no condition is the default; else fuzzy inference is."""
+
     summary: Summary
-    rules: Rules  # in order, with counts over all training rows; the last is the default
+    rules: Rules  # in order, with counts over all training rows
+    n_rules: int  # without the default, or the rules that only catch a tree's unseen values
     evidence: np.ndarray  # [rules, classes]: the rows that each rule's probabilities rest on
     probabilities: np.ndarray  # [rules, classes]
     tree: PrefixTree
+    lines: Lines | None = None
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # the learner's own tables, such as coverage
 
     @classmethod
     def of_rule_list(
-        cls, summary: Summary, rules: Rules, evidence: np.ndarray, details: Mapping[str, pl.DataFrame]
+        cls,
+        summary: Summary,
+        rules: Rules,
+        evidence: np.ndarray,
+        details: Mapping[str, pl.DataFrame],
+        lines: Lines | None = None,
     ) -> "Model":
         probabilities = _probabilities(evidence, rules.classes, summary.class_counts / summary.n_rows)
         tree = PrefixTree.of(rules, len(summary.vocabulary.items))
-        return cls(summary, rules, evidence, probabilities, tree, details)
+        return cls(summary, rules, int(np.count_nonzero(rules.lengths)), evidence, probabilities, tree, lines, details)
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.summary.vocabulary
 
-    @property
-    def n_rules(self) -> int:
-        """Not counting the default."""
-        return int(np.count_nonzero(self.rules.antecedents[:, 0] >= 0))
-
     @cached_property
     def matcher(self) -> Matcher:
         return Matcher(self.vocabulary, self.tree)
+
+    @cached_property
+    def fuzzy(self) -> Fuzzy | None:
+        return None if self.rules.antecedents[-1, 0] < 0 else Fuzzy.of(self.summary, self.rules)
+
+    @cached_property
+    def used_terms(self) -> list[tuple[int, Term]]:
+        """The terms that some rule's line has, each with its place in a line."""
+        if self.lines is None:
+            return []
+        return [(place, term) for place, term in enumerate(self.lines.terms, 1) if self.lines.of_rules[:, place].any()]
+
+    @property
+    def output_intervals(self) -> np.ndarray:
+        assert self.summary.intervals is not None
+        return self.summary.intervals[len(self.vocabulary.items) :]
 
 
 def with_default(rules: Rules, default_class: int, summary: Summary) -> Rules:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import to_lists
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.mining.rules import Rules, to_lists, used_items
+from rulelode.engine.mining.rules import Rules, used_items
 from rulelode.engine.rows.rows import Summary
 from rulelode.sql.measures import MEASURES
 

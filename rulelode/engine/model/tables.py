@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine.arrays import from_lists, row_lists, to_lists
 from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.items.intervals import STATISTICS
+from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.mining.rules import Rules, from_lists, to_lists
-from rulelode.engine.model.model import Model
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model.model import Lines, Model
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.model.rule_frames import consequent_ids, count_columns
 from rulelode.engine.rows.rows import Summary
@@ -31,7 +34,7 @@ def run_table(facts: Mapping[str, Any], settings: Mapping[str, Any]) -> pl.DataF
 
 
 def rule_tables(summary: Summary, rules: Rules) -> dict[str, pl.DataFrame]:
-    classes = pl.Series(summary.vocabulary.target.categories, dtype=pl.String)
+    classes = pl.Series(summary.vocabulary.classes, dtype=pl.String)
     coded = {
         "rule_id": np.arange(1, len(rules) + 1),
         "antecedent_ids": to_lists(rules.antecedents),
@@ -47,11 +50,28 @@ def model_tables(model: Model) -> RunTables:
     tables["rules"] = tables["rules"].with_columns(
         class_counts=row_lists(model.evidence), probabilities=row_lists(model.probabilities)
     )
+    if model.lines is not None:
+        tables |= line_tables(model.vocabulary, model.lines)
+        tables["rules"] = tables["rules"].drop("probabilities")
     return {**tables, "header": model.tree.header, "tree_nodes": model.tree.nodes, **model.details}
 
 
-def row_lists(matrix: np.ndarray) -> pl.Series:
-    return pl.Series(matrix.ravel()).reshape(matrix.shape).arr.to_list()
+def line_tables(vocabulary: Vocabulary, lines: Lines) -> dict[str, pl.DataFrame]:
+    """Term 0 is the intercept. The plain line has no rule, and a zero slope has no row."""
+    schema = dict(zip(Term._fields, [pl.Int32] * 2 + [pl.Float64] * 3, strict=True))
+    terms = pl.DataFrame([(None,) * len(schema), *lines.terms], schema=schema, orient="row")
+    names = ["intercept", *(term.name(vocabulary) for term in lines.terms)]
+    matrix = np.vstack([lines.plain, lines.of_rules])
+    rule_ids, term_ids = np.nonzero((matrix != 0) | (np.arange(len(names)) == 0))
+    coefficients = {
+        "rule_id": pl.Series(rule_ids).replace(0, None),
+        "term_id": term_ids,
+        "value": matrix[rule_ids, term_ids],
+    }
+    return {
+        "terms": terms.with_columns(term=pl.Series(names)).with_row_index("term_id"),
+        "coefficients": pl.DataFrame(coefficients),
+    }
 
 
 def _matrix(lists: pl.Series) -> np.ndarray:
@@ -73,8 +93,10 @@ def _items_table(summary: Summary) -> pl.DataFrame:
     vocabulary = summary.vocabulary
     items = [*vocabulary.items, *vocabulary.class_items]
     counts = np.vstack([summary.item_counts, np.diag(summary.class_counts)])
+    intervals = {} if summary.intervals is None else {name: summary.intervals[name] for name in STATISTICS.names or ()}
     return pl.DataFrame(
         {
+            **{name: pl.Series(column).fill_nan(None) for name, column in intervals.items()},
             "column_id": [item.column_id for item in items],
             "label": list(map(vocabulary.label, range(len(items)))),
             "operator": [item.operator for item in items],
@@ -95,14 +117,29 @@ def run_facts(connection: Connection, name: str) -> dict[str, Any]:
 
 def load_model(store: Store, name: str) -> Model:
     with reading_run(store, name) as connection:
-        if run_facts(connection, name)["kind"] != "model":
-            raise RulelodeError(f"Run {name!r} is not a model. Build one from mined rules with train --from-run.")
+        facts = run_facts(connection, name)
+        if facts["kind"] != "model":
+            raise RulelodeError(
+                f"Run {name!r} is not a model. Train one, or build it from mined rules with --from-run."
+            )
         summary = _load_summary(connection, name)
-        rules = stored(connection, name, "rules", "rule_id")
+        table = stored(connection, name, "rules", "rule_id")
         tree = PrefixTree(
             stored(connection, name, "header", "serial"), stored(connection, name, "tree_nodes", "node_id")
         )
-    return Model(summary, _rules(rules, summary), _matrix(rules["class_counts"]), _matrix(rules["probabilities"]), tree)
+        lines = _load_lines(connection, name, table.height) if summary.vocabulary.target.is_binned else None
+    probabilities = np.zeros((table.height, 0)) if lines else _matrix(table["probabilities"])
+    return Model(
+        summary, _rules(table, summary), facts["n_rules"], _matrix(table["class_counts"]), probabilities, tree, lines
+    )
+
+
+def _load_lines(connection: Connection, name: str, n_rules: int) -> Lines:
+    terms = tuple(Term(*row) for row in stored(connection, name, "terms", "term_id")[1:].select(Term._fields).rows())
+    table = stored(connection, name, "coefficients", "rule_id").fill_null(0)
+    matrix = np.zeros((n_rules + 1, len(terms) + 1))
+    matrix[table["rule_id"].to_numpy(), table["term_id"].to_numpy()] = table["value"].to_numpy()
+    return Lines(terms, matrix[1:], matrix[0])
 
 
 def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, Any], Summary, Rules]:
@@ -132,13 +169,14 @@ def _load_summary(connection: Connection, name: str) -> Summary:
         for row in stored(connection, name, "columns", "column_id").iter_rows(named=True)
     )
     table = stored(connection, name, "items", "item_id")
-    n_items = table.height - len(target.categories)
+    n_items = table.height - target.n_values
     items = tuple(
         Item(column_id, operator, tuple(values), lower, upper)
         for column_id, operator, values, lower, upper in table[:n_items].select(Item._fields).iter_rows()
     )
     counts = _matrix(table["class_counts"])
-    return Summary(Vocabulary(tuple(columns), target, items), counts[:n_items], counts[n_items:].sum(axis=0))
+    intervals = table.select(STATISTICS.names).fill_null(np.nan).to_numpy(structured=True)
+    return Summary(Vocabulary(tuple(columns), target, items), counts[:n_items], counts[n_items:].sum(axis=0), intervals)
 
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:

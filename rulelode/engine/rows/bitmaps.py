@@ -79,15 +79,15 @@ class Bitmaps:
             counts[:, start : start + step] = self._per_class(self._matching(antecedents[start : start + step])).T
         return counts
 
-    def cover(self, antecedents: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    def cover(self, antecedents: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
         """Going down a short list of rules, remove the rows of each that is right about a remaining row.
 
-        Returns the rows that each removed [rules, classes].
+        Without `classes`, any row will do. Returns the rows that each removed [rules, classes].
         """
         matching, remaining, starts = self._matching(antecedents), self.bits[-1], self.class_starts.tolist()
-        for rows, class_id in zip(matching, classes.tolist(), strict=True):
+        for rule, rows in enumerate(matching):
             rows &= remaining
-            if np.count_nonzero(rows[starts[class_id] : starts[class_id + 1]]):
+            if classes is None or np.count_nonzero(rows[starts[classes[rule]] : starts[classes[rule] + 1]]):
                 remaining ^= rows
             else:
                 rows.fill(0)
@@ -109,7 +109,7 @@ class Bitmaps:
 
     def _pack(self, rows: np.ndarray) -> None:
         """Pack `rows`, which are sorted by class. The last bitmap masks the padding after each class."""
-        counts = np.bincount(self._classes[rows], minlength=len(self._vocabulary.target.categories))
+        counts = np.bincount(self._classes[rows], minlength=self._vocabulary.target.n_values)
         self.class_counts, self._n_packed = counts, len(rows)
         self.class_starts = np.cumsum([0, *np.maximum(1, -(-counts // 64))])
         remaining = np.zeros(self.class_starts[-1] * 64, bool)

@@ -1,16 +1,19 @@
 """Binned training rows: what miners and learners ask for counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelode.engine.items import values
+from rulelode.engine.items import intervals, values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.rows.bitmaps import Bitmaps
-from rulelode.engine.rows.encoding import EncodedColumn, EncodedTable
+from rulelode.engine.rows.branches import Branches
+from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
+from rulelode.engine.rows.moments import Moments
+from rulelode.engine.rows.remaining import Remaining
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 
@@ -22,22 +25,28 @@ class Summary:
     vocabulary: Vocabulary
     item_counts: np.ndarray  # [items, classes]
     class_counts: np.ndarray  # [classes]
+    intervals: np.ndarray | None = None  # [items + classes] of `intervals.STATISTICS`; NaN where not a range
 
     @property
     def n_rows(self) -> int:
         return int(self.class_counts.sum())
+
+    @property
+    def in_every_row(self) -> np.ndarray:
+        """For each item: it is a condition that removes no row."""
+        return self.item_counts.sum(axis=1) == self.n_rows
 
 
 class Rows:
     def __init__(self, table: EncodedTable, columns: Sequence[Column], histograms: Sequence[np.ndarray]) -> None:
         """Sort each of the table's columns into the slots of the matching one in `columns`."""
         vocabulary = Vocabulary.of_partitions(columns, table.target)
-        items_per_column = np.bincount(vocabulary.item_columns, minlength=len(columns))
+        items_per_column = np.diff(vocabulary.column_starts)
 
         def sort(column_id: int) -> tuple[np.ndarray, np.ndarray]:
             encoded, column = table.columns[column_id], columns[column_id]
             slots = encoded.slots_of_codes(column)
-            counts = np.zeros((column.unseen_slot + 1, len(table.target.categories)), np.int64)
+            counts = np.zeros((column.unseen_slot + 1, table.target.n_values), np.int64)
             np.add.at(counts, slots, histograms[column_id])
             return slots.take(encoded.codes), counts[: items_per_column[column_id]]
 
@@ -46,27 +55,58 @@ class Rows:
         item_counts = np.concatenate([class_counts[None][:0], *(counts for _, counts in sorted_columns)])
         self.summary = Summary(vocabulary, item_counts, class_counts)
         self._slots = [slots for slots, _ in sorted_columns]
-        self._classes = table.classes
+        self._table, self._histograms = table, histograms
 
     @classmethod
-    def binned(cls, table: EncodedTable, binning: Binning, histograms: Sequence[np.ndarray] | None = None) -> "Rows":
+    def binned(
+        cls,
+        table: EncodedTable,
+        binning: Binning,
+        histograms: Sequence[np.ndarray] | None = None,
+        absence_is_item: bool = False,
+    ) -> "Rows":
         """Learn each column's bins or categories from these rows."""
         progress(f"Binning {len(table):,} rows")
         _check_cuts(table, binning)
         histograms = table.histograms() if histograms is None else histograms
-        columns = [_learn(*pair, binning) for pair in zip(table.columns, histograms, strict=True)]
-        return cls(table, columns, histograms)
+        pairs = zip(table.columns, histograms, strict=True)
+        return cls(table, [_learn(*pair, binning, absence_is_item) for pair in pairs], histograms)
+
+    def with_intervals(self) -> Summary:
+        """The summary, with the range, mean and spread of the training values in each bin."""
+        vocabulary = self.summary.vocabulary
+        statistics = np.full(len(vocabulary.items) + len(vocabulary.class_items), np.nan, intervals.STATISTICS)
+        starts = vocabulary.column_starts
+        for column_id, (encoded, column) in enumerate(zip(self._table.columns, vocabulary.columns, strict=True)):
+            if encoded.numbers is not None and starts[column_id] < starts[column_id + 1]:
+                found = intervals.statistics(column, encoded.numbers, self._histograms[column_id][:-1].sum(axis=1))
+                statistics[starts[column_id] :][: len(found)] = found
+        if vocabulary.target.is_binned:
+            statistics[starts[-1] :] = intervals.statistics(vocabulary.target, *self._table.target_histogram())
+        return replace(self.summary, intervals=statistics)
 
     def bitmaps(self, item_ids: np.ndarray, compiled: bool = False) -> Bitmaps:
-        return Bitmaps(self.summary.vocabulary, self._slots, self._classes, item_ids, compiled)
+        return Bitmaps(self.summary.vocabulary, self._slots, self._table.classes, item_ids, compiled)
+
+    def remaining(self) -> Remaining:
+        summary = self.summary
+        return Remaining(
+            summary.vocabulary, self._slots, self._table.classes, summary.item_counts, summary.class_counts
+        )
+
+    def branches(self, folds: np.ndarray | None = None) -> Branches:
+        return Branches(self.summary.vocabulary, self._slots, self._table.classes, folds)
+
+    def moments(self) -> Moments:
+        return Moments(self.summary.vocabulary, self._table, self._slots, self.summary.item_counts.sum(axis=1))
 
 
-def _learn(encoded: EncodedColumn, histogram: np.ndarray, binning: Binning) -> Column:
+def _learn(encoded: EncodedColumn, histogram: np.ndarray, binning: Binning, absence_is_item: bool) -> Column:
     name, kind, value_type = encoded.name, encoded.kind, encoded.value_type
-    if kind == "basket":  # absence is no item
-        return Column(name, kind, value_type, tuple(encoded.labels))
-    present = np.flatnonzero(histogram[:-1].any(axis=1))
     has_missing = bool(histogram[-1].any())
+    if kind == "basket":
+        return Column(name, kind, value_type, tuple(encoded.labels), has_missing=has_missing and absence_is_item)
+    present = np.flatnonzero(histogram[:-1].any(axis=1))
     if encoded.numbers is None:
         categories = values.in_value_order([encoded.labels[code] for code in present.tolist()], value_type)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
@@ -76,7 +116,9 @@ def _learn(encoded: EncodedColumn, histogram: np.ndarray, binning: Binning) -> C
 
 def _check_cuts(table: EncodedTable, binning: Binning) -> None:
     binned = [column.name for column in table.columns if column.numbers is not None]
+    if table.target.is_binned:
+        binned.append(table.target.name)
     for name in binning.cuts or ():
         if name not in binned:
-            hint = suggestion(str(name), binned, "Cuts apply to input columns of numbers or dates.")
-            raise RulelodeError(f"--cuts names {name!r}, which is not a numeric input column. {hint}")
+            hint = suggestion(str(name), binned, "Cuts apply to columns of numbers or dates.")
+            raise RulelodeError(f"--cuts names {name!r}, which is not a numeric column here. {hint}")

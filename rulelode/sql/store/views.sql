@@ -1,15 +1,16 @@
 -- What users query. The remark after a view's name or a column becomes its comment in the database.
 
-CREATE VIEW lode.runs AS  -- A mining run or a model
+CREATE VIEW lode.runs AS  -- A mining run, a model or a comparison
 SELECT
     run,  -- The name of the run
-    kind,  -- rules or model
+    kind,  -- rules, model or comparison
     model,  -- The learner, for a model
+    task,  -- classification or regression
     source,  -- The file or table that was read
     target,  -- The column that rules predict
     classes,  -- The classes, in the order of every class_counts and probabilities list
     n_rows,  -- Rows used
-    n_rules,  -- Rules, not counting a default
+    n_rules,  -- Rules, not counting a default; for a causal tree, its leaves
     settings,  -- The options, as JSON
     created_at,  -- When the run was stored, in UTC
 FROM lode.stored_runs;
@@ -38,6 +39,10 @@ SELECT
     upper,  -- A range holds values up to and including this; NULL is open
     count,  -- Rows that meet it
     predicate,  -- The item as a SQL condition on the source table
+    minimum,  -- In a CRQAR model, the least training value in a range
+    maximum,  -- The greatest one
+    mean,  -- Their mean
+    spread,  -- Their standard deviation, and at least 0.05 of the whole column's
 FROM lode.stored_items JOIN lode.stored_columns USING (run, column_id);
 
 CREATE VIEW lode.atomic_rules AS  -- An input item with a class, whatever the thresholds
@@ -95,6 +100,7 @@ SELECT
     $confidence AS confidence,  -- count as a share of antecedent_count
     $lift AS lift,  -- Confidence over the share of rows with the consequent
     coalesce(nullif(array_to_string(list_select(predicates, lefts), ' AND '), ''), 'true') AS predicate,  -- The antecedent as a SQL condition on the source table
+    class_counts,  -- In a model, the rows that the probabilities rest on, by class
     probabilities,  -- In a model, what the rule gives each class
     weight,  -- The summed weight of the rows in count, if rows have weights
     group_value,  -- The group that the rule was mined in, if any
@@ -125,6 +131,8 @@ SELECT
     importance,  -- Its summed lift with the items of the other side, over the rules
     lower,  -- The lower edge of an interval
     upper,  -- The upper edge of an interval
+    minimum,  -- The least training value in an interval
+    maximum,  -- The greatest training value in an interval
     mean,  -- The mean of an interval, for fuzzy inference
     spread,  -- The standard deviation of an interval, for fuzzy inference
 FROM lode.stored_header h JOIN lode.stored_items USING (run, item_id);
@@ -138,3 +146,92 @@ SELECT
     serial,  -- The header entry that it tests; NULL at the root
     rule_id,  -- The rule that ends here, if any
 FROM lode.stored_tree_nodes;
+
+CREATE VIEW lode.coefficients AS  -- A term of the line of a rule. A term with no row has the coefficient 0
+SELECT
+    run,  -- The name of the run
+    rule_id,  -- The rule; NULL for the plain line through all training rows
+    term,  -- intercept, a numeric column, or an item that counts as 1 where it holds
+    value,  -- The coefficient, in the units of the columns
+    minimum,  -- A smaller number is raised to this
+    maximum,  -- A larger number is lowered to this
+    median,  -- A missing number is taken as this
+FROM lode.stored_coefficients JOIN lode.stored_terms USING (run, term_id);
+
+CREATE VIEW lode.causal_nodes AS  -- A node of a causal tree
+SELECT
+    run,  -- The name of the run
+    node_id,  -- Numbered level by level; the root is 0
+    parent_id,  -- NULL at the root
+    depth,  -- Conditions on the path from the root
+    label,  -- The item that leads here from the parent
+    rule_id,  -- The rule for a leaf, or for unseen values at an inner node
+    class,  -- The majority class
+    n_rows,  -- Training rows that reach it
+    is_leaf,  -- Whether it has no children
+    noise,  -- At a determining value, the minority rows that were set aside
+FROM lode.stored_causal_nodes;
+
+CREATE VIEW lode.noise AS  -- The training rows that a leaf of a causal tree set aside
+SELECT
+    run,  -- The name of the run
+    node_id,  -- The leaf
+    rule_id,  -- Its rule
+    noise AS n_rows,  -- How many rows
+    r.predicate || ' AND NOT (' || i.predicate || ')' AS predicate,  -- A SQL condition that selects them from the source table
+FROM lode.stored_causal_nodes
+JOIN lode.rules r USING (run, rule_id)
+JOIN (SELECT run, predicate, "values"[1] AS label FROM lode.items WHERE side = 'output') i USING (run)
+WHERE noise > 0 AND i.label = r.class;
+
+CREATE VIEW lode.degrees AS  -- A column that could split an inner node of a causal tree
+SELECT
+    run,  -- The name of the run
+    node_id,  -- The node
+    column_name,  -- The column
+    degree,  -- The share of the rows that are majority rows of its determining values
+    entropy,  -- The class entropy left after splitting on it, in bits
+    chosen,  -- Whether the node was split on it
+FROM lode.stored_degrees;
+
+CREATE VIEW lode.alpha_search AS  -- A value of alpha, cross-validated inside the training rows
+SELECT
+    run,  -- The name of the run
+    alpha,  -- The majority share that a determining value must exceed
+    accuracy,  -- Over all held-out rows
+    n_rules,  -- Leaves, as the mean of the folds
+    chosen,  -- Whether the model uses it
+FROM lode.stored_alpha_search;
+
+CREATE VIEW lode.folds AS  -- One model of a comparison, on one fold
+SELECT
+    run,  -- The name of the run
+    source,  -- The file or table
+    model,  -- The model with its settings, or a baseline
+    sample,  -- The fraction or number of the training rows that was asked for; NULL for all
+    repeat,  -- Which shuffle, from 1
+    fold,  -- Which fold, from 1
+    train_rows,  -- Rows that it was trained on
+    test_rows,  -- Rows that it was measured on
+    accuracy,  -- The share of rows that are right
+    balanced_accuracy,  -- The mean recall of the classes that occur
+    precision,  -- The mean over classes
+    recall,  -- The mean over classes
+    f1,  -- The mean over classes
+    rmse,  -- The root of the mean squared error
+    mae,  -- The mean absolute error
+    r2,  -- The share of the variance that is explained
+    n_rules,  -- Rules, not counting a default
+    fit_seconds,  -- Time to learn the bins and the model
+FROM lode.stored_folds;
+
+CREATE VIEW lode.duels AS  -- One model of a comparison against another, on one source
+SELECT
+    run,  -- The name of the run
+    source,  -- The file or table
+    model,  -- The model
+    other,  -- Its opponent
+    difference,  -- Its accuracy or RMSE minus that of the opponent
+    p_value,  -- From a paired t-test, corrected for overlapping folds
+    outcome,  -- win, tie or loss, at 0.95
+FROM lode.stored_duels;

@@ -1,0 +1,99 @@
+"""From trials to means, significant wins and a ranking."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.comparison.trials import Trial
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`folds` and `duels` are the rows of `lode.folds` and `lode.duels`; the other frames follow from them."""
+
+    folds: pl.DataFrame
+    duels: pl.DataFrame
+    run: str | None = None
+
+    @classmethod
+    def of(cls, trials: Mapping[str, Sequence[Trial]]) -> "Comparison":
+        """From each source's trials."""
+        rows = [{"source": source, **trial.facts} for source, found in trials.items() for trial in found]
+        folds = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("sample").cast(pl.Float64))
+        duels = [{"source": source, **duel} for source, found in trials.items() for duel in _duels(found)]
+        return cls(folds, pl.DataFrame(duels, schema_overrides={"p_value": pl.Float64}))
+
+    @property
+    def metric(self) -> str:
+        return "rmse" if "rmse" in self.folds.columns else "accuracy"
+
+    @property
+    def curve(self) -> pl.DataFrame:
+        """The mean over folds, for each source, model and sample size."""
+        means = self.folds.drop("repeat", "fold", "test_rows").group_by(
+            "source", "model", "sample", maintain_order=True
+        )
+        return means.agg(pl.all().mean())
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        """The means at the largest sample size."""
+        largest = self.curve.filter(pl.col("train_rows") == pl.col("train_rows").max().over("source"))
+        return largest.unique(["source", "model"], maintain_order=True).drop("sample")
+
+    @property
+    def ranking(self) -> pl.DataFrame:
+        """By significant wins minus losses over all sources, then by mean rank."""
+        rank = pl.col(self.metric).round(12).rank(descending=self.metric == "accuracy").over("source")
+        ranks = self.summary.with_columns(mean_rank=rank).group_by("model").agg(pl.mean("mean_rank"))
+        outcomes = {"wins": "win", "ties": "tie", "losses": "loss"}
+        tallies = self.duels.group_by("model").agg(
+            **{name: (pl.col("outcome") == o).sum().cast(pl.Int64) for name, o in outcomes.items()}
+        )
+        return tallies.join(ranks, on="model").sort(pl.col("losses") - pl.col("wins"), "mean_rank", "model")
+
+    def __repr__(self) -> str:
+        return f"{self.summary!r}\n{self.ranking!r}"
+
+
+def _duels(trials: Sequence[Trial]) -> list[dict[str, object]]:
+    """Every ordered pair of models, at the largest sample size."""
+    largest = max(trials, key=lambda trial: trial.facts["train_rows"]).facts["sample"]
+    by_model: dict[str, list[Trial]] = {}
+    for trial in trials:
+        if trial.facts["sample"] == largest:
+            by_model.setdefault(trial.facts["model"], []).append(trial)
+    metric = "rmse" if "rmse" in trials[0].facts else "accuracy"
+    duels: list[dict[str, object]] = []
+    for (model, ours), (other, theirs) in permutations(by_model.items(), 2):
+        differences = np.array([a.facts[metric] - b.facts[metric] for a, b in zip(ours, theirs, strict=True)])
+        if ours[0].losses is not None and theirs[0].losses is not None:  # one test source: its rows are the pairs
+            p_value = paired_t_test(ours[0].losses - theirs[0].losses, overlap=0)
+        else:
+            test_rows, train_rows = (sum(trial.facts[key] for trial in ours) for key in ("test_rows", "train_rows"))
+            p_value = paired_t_test(differences, overlap=test_rows / train_rows)
+        is_better = (differences.mean() > 0) == (metric == "accuracy")
+        outcome = "tie" if p_value >= SIGNIFICANCE else "win" if is_better else "loss"
+        duels.append(
+            {"model": model, "other": other, "difference": differences.mean(), "p_value": p_value, "outcome": outcome}
+        )
+    return duels
+
+
+def paired_t_test(differences: np.ndarray, overlap: float) -> float:
+    """The two-sided p-value, with Nadeau and Bengio's correction.
+
+    Folds share training rows, so their results are not independent. `overlap` is test rows over training rows.
+    """
+    from scipy.special import stdtr
+
+    if len(differences) < 2 or not differences.any():
+        return 1.0
+    error = math.sqrt((1 / len(differences) + overlap) * differences.var(ddof=1))
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error)) if error else 0.0

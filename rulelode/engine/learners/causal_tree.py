@@ -1,0 +1,136 @@
+"""The streamlined causal tree of factor space theory. "Causal" is the theory's word: it estimates no effect."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.items.bins import Binning
+from rulelode.engine.learners import screening
+from rulelode.engine.learners.causal_growth import Forest, Level
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model.model import Model
+from rulelode.engine.rows import splitting
+from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.messages import require_fraction
+
+ALPHAS = np.array([*range(80, 96), 100]) / 100
+INNER_FOLDS = 5
+MOST_CODED_VALUES = 10  # a numeric column with no more values is taken as categories
+
+
+@dataclass(frozen=True, kw_only=True)
+class CausalTree(Binning):
+    alpha: float | None = None  # None searches; 1 is plain factor analysis
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        splitting.check_seed(self.seed)
+        if self.alpha is not None:
+            require_fraction("alpha", self.alpha)
+
+    def fit(self, table: EncodedTable) -> Model:
+        table, histograms = screening.without_ids(table)
+        columns = [
+            column.as_categories()
+            if column.kind == "number"
+            and column.name not in (self.cuts or ())
+            and np.count_nonzero(histogram[:-1].any(axis=1)) <= MOST_CODED_VALUES
+            else column
+            for column, histogram in zip(table.columns, histograms, strict=True)
+        ]
+        rows = Rows.binned(replace(table, columns=columns), self, histograms, absence_is_item=True)
+        summary, alpha, details = rows.summary, self.alpha or ALPHAS[0], {}
+        screening.note_giveaways(summary)
+        if self.alpha is None and len(table) > 1:
+            details["alpha_search"] = search = self._alpha_search(table, rows)
+            alpha = search.filter("chosen")["alpha"].item()
+        forest = Forest(rows.branches(), summary.vocabulary.item_columns, np.array([alpha]), None)
+        model = _assemble(summary, list(forest.grow(summary.class_counts[None])))
+        if not model.n_rules:
+            screening.note_default_only(summary, "No column has two values or bins.")
+        return replace(model, details={**model.details, **details})
+
+    def _alpha_search(self, table: EncodedTable, rows: Rows) -> pl.DataFrame:
+        """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""
+        n_folds = min(INNER_FOLDS, len(table))
+        splitting.note_small_classes(table, n_folds, "the alpha search")
+        folds = splitting.fold_numbers(table, n_folds, self.seed)
+        tree_folds, n_trees = np.tile(np.arange(n_folds), len(ALPHAS)), n_folds * len(ALPHAS)
+        held_out = np.array([table.class_counts(among=folds == fold) for fold in range(n_folds)])[tree_folds]
+        training = rows.summary.class_counts - held_out
+        forest = Forest(rows.branches(folds), rows.summary.vocabulary.item_columns, ALPHAS.repeat(n_folds), tree_folds)
+
+        # Each split changes the right answers and the leaves by what its children have over their parent.
+        right = held_out[np.arange(n_trees), training.argmax(axis=1)].astype(float)
+        leaves = np.ones(n_trees)
+        for level in forest.grow(training):
+            children, each = level.children, np.arange(len(level.children.items))
+            trees, parent_classes = level.visits.trees[children.visits], level.visits.classes[children.visits]
+            gained = children.held_out[each, children.classes] - children.held_out[each, parent_classes]
+            right += np.bincount(trees, gained, n_trees)
+            leaves += np.bincount(trees, children.counts.any(axis=1), n_trees)
+            leaves -= np.bincount(level.visits.trees[np.unique(children.visits)], minlength=n_trees)
+        accuracy = right.reshape(-1, n_folds).sum(axis=1) / len(table)
+        n_rules, chosen = leaves.reshape(-1, n_folds).mean(axis=1), np.arange(len(ALPHAS)) == accuracy.argmax()
+        return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
+
+
+def _assemble(summary: Summary, levels: list[Level]) -> Model:
+    """Every node is a rule: first the leaves, largest first, then the inner nodes from the deepest to the root."""
+    vocabulary, root = summary.vocabulary, np.array([0])
+    parents, items, counts = [root - 1], [root - 1], [summary.class_counts[None]]
+    classes, determining = [summary.class_counts.argmax(keepdims=True)], [root > 0]
+    paths, visited, degrees = np.full((1, max(1, len(levels))), -1, np.int32), root, []
+    names = pl.Series(
+        [column.categories[0] if column.kind == "basket" else column.name for column in vocabulary.columns],
+        dtype=pl.String,
+    )
+    for depth, level in enumerate(levels):
+        children, candidates = level.children, level.candidates
+        for column, part in zip(
+            (parents, items, counts, classes, determining),
+            (visited[children.visits], children.items, children.counts, children.classes, children.determining),
+            strict=True,
+        ):
+            column.append(part)
+        degrees.append(
+            pl.DataFrame(
+                {
+                    "node_id": visited[candidates.visits],
+                    "column_name": names.gather(candidates.columns),
+                    "degree": candidates.degrees,
+                    "entropy": candidates.entropies,
+                    "chosen": candidates.chosen,
+                }
+            )
+        )
+        longer = paths[parents[-1]]
+        longer[:, depth] = children.items
+        visited, paths = len(paths) + level.next_visits, np.vstack([paths, longer])
+
+    parent_ids, item_ids, evidence, node_classes = map(np.concatenate, (parents, items, counts, classes))
+    n_rows, depths = evidence.sum(axis=1), (paths >= 0).sum(axis=1)
+    is_leaf = ~np.isin(np.arange(len(paths)), parent_ids)
+    order = np.lexsort((-n_rows, np.where(is_leaf, 0, -depths), ~is_leaf))
+    antecedents = np.sort(paths.view(np.uint32), axis=1).view(np.int32)  # unsigned, -1 sorts last
+    rules = Rules.counted(antecedents, node_classes, evidence)
+    labels = {item: vocabulary.label(item) for item in set(item_ids[1:].tolist())}
+    nodes = pl.DataFrame(
+        {
+            "node_id": np.arange(len(paths)),
+            "parent_id": pl.Series(parent_ids).scatter(0, None),
+            "depth": depths,
+            "label": pl.Series(list(map(labels.get, item_ids.tolist())), dtype=pl.String),
+            "rule_id": np.argsort(order) + 1,
+            "class": pl.Series(vocabulary.classes).gather(node_classes),
+            "n_rows": n_rows,
+            "is_leaf": is_leaf,
+            "noise": (n_rows - rules.counts) * np.concatenate(determining),
+        }
+    )
+    details = {"causal_nodes": nodes, **({"degrees": pl.concat(degrees)} if degrees else {})}
+    model = Model.of_rule_list(summary, rules.take(order), evidence[order], details)
+    return replace(model, n_rules=int(is_leaf[1:].sum()))

@@ -1,0 +1,54 @@
+"""Takagi-Sugeno inference, for rows that match no rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.rows.rows import Summary
+
+_FARTHEST = 1e150  # spreads from a mean; its square is still finite
+_TIE_BREAK = 1e-12
+
+
+@dataclass(frozen=True)
+class Fuzzy:
+    """One fuzzy rule for each class that has a rule: its most important one, which is its first."""
+
+    rules: np.ndarray  # positions in the model's rules, in class order
+    curves: tuple[tuple[tuple[int, float, float], ...], ...]  # for each: its (column id, mean, spread)
+    preference: np.ndarray  # for each: its place when classes go from commonest to rarest
+
+    @classmethod
+    def of(cls, summary: Summary, rules: Rules) -> "Fuzzy":
+        assert summary.intervals is not None
+        classes, firsts = np.unique(rules.classes, return_index=True)
+        columns, means, spreads = (
+            summary.vocabulary.item_columns,
+            summary.intervals["mean"],
+            summary.intervals["spread"],
+        )
+        curves = tuple(
+            tuple(
+                (int(columns[item]), means[item], spreads[item])
+                for item in antecedent
+                if item >= 0 and spreads[item] > 0
+            )
+            for antecedent in rules.antecedents[firsts].tolist()
+        )
+        return cls(firsts, curves, np.argsort(np.argsort(-summary.class_counts[classes], kind="stable")))
+
+    def weights(self, numbers: Mapping[int, np.ndarray], n_rows: int) -> np.ndarray:
+        """Normalised activations [rows, fuzzy rules]. A missing number is left out of the product.
+
+        In logarithms: far from the training data every activation would round to 0.
+        """
+        logs = np.zeros((len(self.rules), n_rows))
+        with np.errstate(over="ignore"):
+            for log, curves in zip(logs, self.curves, strict=True):
+                for column_id, mean, spread in curves:
+                    distance = np.clip(np.nan_to_num((numbers[column_id] - mean) / spread), -_FARTHEST, _FARTHEST)
+                    log -= distance**2 / 2
+        activations = np.exp(logs - logs.max(axis=0) - _TIE_BREAK * self.preference[:, None])
+        return (activations / activations.sum(axis=0)).T
