@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.harness import Bench
 from rulelode import Note
 
-SUITES = ("class_rules", "classifiers")
+SUITES = ("class_rules", "classifiers", "scoring", "papers")
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
 parser.add_argument("data", type=Path, help="the folder of public data sets")
@@ -22,7 +22,7 @@ if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no suite {unknown.pop()!r}; choose from {', '.join(SUITES)}")
 
 warnings.simplefilter("ignore", Note)
-bench = Bench(arguments.data, *((2, 1) if arguments.quick else (5, 5)))
+bench = Bench(arguments.data.resolve(), *((2, 1) if arguments.quick else (5, 5)))
 for suite in arguments.suites or SUITES:
     print(f"\n{suite}", flush=True)
     import_module(f"bench.{suite}").run(bench)

@@ -75,7 +75,7 @@ def _adult(bench: Bench) -> None:
 
 
 def _raw_census(bench: Bench, pyfim: float) -> None:
-    train, test = (bench.data.resolve() / f"census/census_income_{part}.parquet" for part in ("train", "test"))
+    train, test = (bench.data / f"census/census_income_{part}.parquet" for part in ("train", "test"))
     frame = pl.read_parquet(train)
     X, y = frame.drop("income", "instance_weight"), frame["income"]
     seconds, _ = bench.ours(lambda: rulelode.CBAClassifier().fit(X, y))

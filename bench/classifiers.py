@@ -1,19 +1,49 @@
 """Every classifier's fit and predict, beside HistGradientBoosting."""
 
 from functools import partial
+from statistics import geometric_mean
 
 import numpy as np
 import polars as pl
 
 import rulelode
 from bench import peers
-from bench.harness import Bench
+from bench.harness import Bench, best_of
 
 # Estimator, and least accuracy on the census-income test file.
-CLASSIFIERS = {"cba": (rulelode.CBAClassifier, 94.4)}
+CLASSIFIERS = {
+    "cba": (rulelode.CBAClassifier, 94.4),
+    "caar": (rulelode.CAARClassifier, 95.0),
+    "causal-tree": (rulelode.CausalTreeClassifier, None),
+    "crqar": (rulelode.CRQARClassifier, None),
+}
+SMALL_ROWS = 1_000
 
 
 def run(bench: Bench) -> None:
+    _small_tables(bench)
+    _census(bench)
+
+
+def _small_tables(bench: Bench) -> None:
+    """Every table under 1,000 rows, with settings fixed: the causal tree is given its alpha."""
+    timings: dict[str, list[tuple[float, float, str]]] = {name: [] for name in CLASSIFIERS}
+    for path in sorted(bench.data.glob("classification/*.csv")):
+        frame = pl.read_csv(path, null_values=["NA"], infer_schema_length=None)
+        if frame.height < SMALL_ROWS:
+            X, y = frame.drop("class"), frame["class"]
+            theirs, _ = bench.peer(partial(peers.boosting().fit, peers.boosting_input(X), y.to_numpy()))
+            for name, (estimator, _) in CLASSIFIERS.items():
+                fixed = estimator(alpha=0.9) if name == "causal-tree" else estimator()
+                timings[name].append((bench.ours(partial(fixed.fit, X, y))[0], theirs, path.stem))
+    for name, found in timings.items():
+        ours, theirs = (geometric_mean(timing[side] for timing in found) for side in (0, 1))
+        bench.ratio(f"{name}: fit, mean of {len(found)} small tables", ours, "boosting", theirs, 2)
+        for ours, theirs, table in sorted(found, key=lambda timing: timing[1] / timing[0])[:2]:
+            bench.ratio(f"  among the worst: {table}", ours, "boosting", theirs, 2)
+
+
+def _census(bench: Bench) -> None:
     train, test = (pl.read_parquet(bench.data / f"census/census_income_{part}.parquet") for part in ("train", "test"))
     X, y = train.drop("income", "instance_weight"), train["income"]
     their_X, their_y = peers.boosting_input(X), y.to_numpy()
@@ -25,7 +55,7 @@ def run(bench: Bench) -> None:
         bench.ratio(f"{name}: fit, raw census", seconds, "boosting", their_fit, 2)
         bench.ratio("  predict", bench.ours(partial(model.predict, X))[0], "boosting", their_predict, 10)
         bench.figure("  accuracy on the test file", 100 * model.score(test, test["income"]), "%", least=accuracy)
-        larger, _ = bench.peer(partial(estimator().fit, larger_X, larger_y))
+        larger, _ = best_of(partial(estimator().fit, larger_X, larger_y), 2)
         bench.figure("  fit on ten times the rows", larger / seconds, "times as long", most=12)
 
 

@@ -24,10 +24,10 @@ class Bench:
 
     def ours(self, work: Callable[[], Any]) -> tuple[float, Any]:
         work()  # warm
-        return _best(work, self.repeats)
+        return best_of(work, self.repeats)
 
     def peer(self, work: Callable[[], Any]) -> tuple[float, Any]:
-        return _best(work, self.peer_repeats)
+        return best_of(work, self.peer_repeats)
 
     def ratio(self, name: str, ours: float, peer: str, theirs: float, target: float | None) -> float:
         """How many times faster than the peer we are."""
@@ -54,7 +54,7 @@ class Bench:
             self.missed.append(name)
 
 
-def _best(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+def best_of(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
     best, result = float("inf"), None
     for _ in range(repeats):
         result = None

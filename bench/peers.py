@@ -42,3 +42,11 @@ def boosting_input(frame: pl.DataFrame) -> Any:
 
 def boosting() -> Any:
     return peer_module("sklearn.ensemble").HistGradientBoostingClassifier(random_state=0)
+
+
+def linear() -> Any:
+    return peer_module("sklearn.linear_model").LinearRegression()
+
+
+def cubist() -> Any:
+    return peer_module("cubist").Cubist(n_committees=1, random_state=0)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_RULES, _BINS, _RUNNING = "Which rules", "Bins", "Running"
+_RULES, _LEARNERS, _BINS, _RUNNING = "Which rules", "For one learner", "Bins", "Running"
 
 Source = Annotated[str, Argument(metavar="SOURCE", help="A file, a glob, or a table or view in the database.")]
 Run = Annotated[str, Argument(metavar="RUN", help="The name of a stored run.")]
@@ -30,6 +30,10 @@ Replace = Annotated[bool, Option("--replace", help="Replace an existing run, tab
 Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
 Categorical = Annotated[list[str] | None, Option(metavar="COL", help="Read a column as categories. Repeatable.")]
+Task = Annotated[
+    str | None, Option(metavar="KIND", help="classification or regression, where the target leaves doubt.")
+]
+Seed = Annotated[int, Option(metavar="N", help="For samples and folds.", rich_help_panel=_RUNNING)]
 Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
 Exact = Annotated[bool, Option("--exact", help="In CSV, do not escape text that a spreadsheet would run.")]
 MinSupport = Annotated[
@@ -43,8 +47,8 @@ MinConfidence = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 
 MaxConditions = Annotated[
     int | None, Option(metavar="N", help="The most items in an antecedent.", rich_help_panel=_RULES)
 ]
-Bins = Annotated[str | None, Option(metavar="METHOD", help="mdl (default), quantile or width.", rich_help_panel=_BINS)]
-NBins = Annotated[int | None, Option(metavar="N", help="For quantile and width. Default: 5.", rich_help_panel=_BINS)]
+Bins = Annotated[str | None, Option(metavar="METHOD", help="mdl, quantile, width or cluster.", rich_help_panel=_BINS)]
+NBins = Annotated[int | None, Option(metavar="N", help="For all methods but mdl.", rich_help_panel=_BINS)]
 Cuts = Annotated[
     list[str] | None, Option(metavar="COL=A,B", help="Your own cuts: age=30,50. Repeatable.", rich_help_panel=_BINS)
 ]
@@ -126,7 +130,11 @@ def mine(
 def train(
     source: Annotated[str | None, Argument(metavar="SOURCE", help="A file, a glob, or a table or view.")] = None,
     target: Target = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="The learner: cba (default).")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="cba, caar, causal-tree or crqar.")] = None,
+    task: Task = None,
+    sample: Annotated[
+        float | None, Option(metavar="SIZE", help="Train on a fraction, or a number, of the rows.")
+    ] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
     name: Name = None,
@@ -142,17 +150,43 @@ def train(
     support_of: SupportOf = None,
     min_confidence: MinConfidence = None,
     max_conditions: MaxConditions = None,
+    k: Annotated[
+        float | None,
+        Option(
+            "--k",
+            metavar="SHARE",
+            help="caar: how near a round's best confidence a rule must be.",
+            rich_help_panel=_LEARNERS,
+        ),
+    ] = None,
+    dynamic_support: Annotated[
+        bool | None,
+        Option(
+            "--dynamic-support/--fixed-support",
+            help="caar: support is of the remaining rows (default), or of all.",
+            rich_help_panel=_LEARNERS,
+        ),
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="causal-tree: 1 is factor analysis. Default: search.", rich_help_panel=_LEARNERS),
+    ] = None,
+    consequent: Annotated[
+        str | None,
+        Option(metavar="KIND", help="crqar: a line for each rule (default), or category.", rich_help_panel=_LEARNERS),
+    ] = None,
     bins: Bins = None,
     n_bins: NBins = None,
     cuts: Cuts = None,
     engine: Engine = None,
+    seed: Seed = 0,
     threads: Threads = None,
     db: Db = DB,
     as_json: Json = False,
 ) -> None:
     """Train and store a model.
 
-    CBA's defaults: support 0.01 of the rule's class, confidence 0.5, 3 conditions.
+    The default model is cba for classes, and crqar for numbers.
 
     Example: rulelode train customers.csv --target churned --name churn
     """
@@ -176,7 +210,7 @@ def score(
     db: Db = DB,
     as_json: Json = False,
 ) -> None:
-    """Give each row a prediction, its rule and probabilities.
+    """Give each row a prediction, and the rule behind it.
 
     Example: rulelode score churn new.csv --keep id --output scores.csv
     """
@@ -197,11 +231,49 @@ def evaluate(run: Run, source: Source, threads: Threads = None, db: Db = DB, as_
 
 
 @app.command()
+def compare(
+    source: Annotated[list[str], Argument(metavar="SOURCE...", help="Several sources give one ranking.")],
+    target: Target = None,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model", metavar="NAME", help="Repeatable, and may carry settings: cba:max_conditions=2. Default: all."
+        ),
+    ] = None,
+    task: Task = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    folds: Annotated[int, Option(metavar="N", help="Stratified for classes.")] = 10,
+    repeats: Annotated[int, Option(metavar="N", help="Shuffles of the folds.")] = 1,
+    group: Annotated[str | None, Option(metavar="COL", help="Keep rows that share a value in one fold.")] = None,
+    test: Annotated[str | None, Option(metavar="SOURCE", help="Measure on these rows, not on folds.")] = None,
+    sample: Annotated[
+        list[float] | None,
+        Option(metavar="SIZE", help="A fraction or number of training rows. Repeat for a learning curve."),
+    ] = None,
+    name: Name = None,
+    replace: Replace = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    db: Db = DB,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate models, and test their differences.
+
+    Example: rulelode compare customers.csv --target churned --model cba --model caar
+    """
+    with _command(locals()) as (database, options, show):
+        show.comparison(database.compare(**options))
+
+
+@app.command()
 def rules(
     run: Run,
     where: Annotated[str | None, Option(metavar="SQL", help="A condition on lode.rules: 'lift > 2'.")] = None,
     order_by: Annotated[str | None, Option(metavar="SQL", help="Such as 'lift desc'. Default: rule order.")] = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Default: 50 in a table, otherwise all.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", min=0, help="Default: 50 in a table, otherwise all.")] = None,
+    header: Annotated[bool, Option("--header", help="Show a model's header table.")] = False,
+    tree: Annotated[bool, Option("--tree", help="Show a model's tree.")] = False,
     layout: Format = "table",
     exact: Exact = False,
     db: Db = DB,
@@ -212,7 +284,12 @@ def rules(
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """
     with _command(locals()) as (_, _, show):
-        show.rules(run, where, order_by, limit, layout, exact)
+        if (header or tree) and (where or order_by or (header and tree)):
+            raise UsageError("--header and --tree each go alone, without --where or --order-by.")
+        if header or tree:
+            show.structure(run, "header" if header else "tree", limit, layout, exact)
+        else:
+            show.rules(run, where, order_by, limit, layout, exact)
 
 
 @app.command()

@@ -48,3 +48,8 @@ def cli(folder):
         return result
 
     return run
+
+
+def rule_list(rules):
+    """A rules frame as (condition labels, class) pairs."""
+    return [(antecedent, label.partition("=")[2]) for antecedent, (label,) in rules["antecedent", "consequent"].rows()]

@@ -9,7 +9,7 @@ import pytest
 
 from rulelode import CBAClassifier, RulelodeError, mine_rules
 
-from oracles.bins import mdl_cuts
+from oracles.bins import least_squared_error, mdl_cuts, squared_error
 
 
 def cuts(values, classes=None, **options):
@@ -23,6 +23,17 @@ def test_mdl_equals_the_naive_method(seed):
     values = [rng.randint(0, rng.choice([8, 40])) for _ in range(rng.randint(5, 250))]
     classes = [rng.randint(0, 2) if rng.random() < 0.15 else value // 6 % 3 for value in values]
     assert cuts(values, classes) == mdl_cuts(list(zip(values, classes, strict=True)))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cluster_bins_have_the_least_squared_error(seed):
+    rng = random.Random(seed)
+    values = [round(rng.lognormvariate(0, 1), rng.choice([0, 1])) for _ in range(rng.randint(2, 120))]
+    n_bins = rng.randint(2, 6)
+    bins = np.searchsorted(cuts(values, bins="cluster", n_bins=n_bins), values)
+    assert len(set(bins)) == min(n_bins, len(set(values)))
+    error = sum(squared_error(np.array(values)[bins == b].tolist()) for b in set(bins))
+    assert error == pytest.approx(least_squared_error(values, n_bins), abs=1e-9)
 
 
 def test_quantile_width_and_given_cuts():

@@ -8,11 +8,8 @@ from polars.testing import assert_frame_equal
 from rulelode import CBAClassifier, RulelodeError
 
 import generated
+from conftest import rule_list
 from oracles import cba, first_match, labels, matches
-
-
-def rule_list(rules):
-    return [(antecedent, label.partition("=")[2]) for antecedent, (label,) in rules["antecedent", "consequent"].rows()]
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from rulelode import CBAClassifier, mine_rules
+from rulelode import CBAClassifier, compare, mine_rules
 
 
 def test_lucs_kdd_pima(data, db, folder):
@@ -56,3 +56,34 @@ def test_the_main_job_on_census_income(data, db):
         connection.execute("create table source as from read_parquet(?)", [str(train)])
         for predicate, count in db.rules("income")["predicate", "antecedent_count"].rows():
             assert connection.execute(f"select count(*) from source where {predicate}").fetchall() == [(count,)]
+
+
+def mean_accuracy(data, names, models, **options):
+    sources = [data / f"classification/{name}.csv" for name in names.split()]
+    summary = compare(sources, target="class", task="classification", models=models, **options).summary
+    return {row[0]: row[1:] for row in summary.group_by("model").agg(pl.mean("accuracy", "n_rules")).rows()}
+
+
+def test_cba_on_the_core_sets(data):
+    names = "zoo lymphography dermatology breast_cancer_wisconsin australian tic_tac_toe iris wine hepatitis pima"
+    assert mean_accuracy(data, names + " sonar heart_statlog", "cba")["cba"][0] >= 0.875
+
+
+def test_caar_on_zoo_and_census_income(data, db):
+    assert mean_accuracy(data, "zoo", "caar", repeats=21)["caar"][0] >= 0.9545
+    train, test = (data / f"census/census_income_{part}.parquet" for part in ("train", "test"))
+    assert db.train(train, target="income", ignore="instance_weight", model="caar", name="m")["n_rules"] == 173
+    assert db.view("coverage", "m")["round"].max() == 65
+    assert db.evaluate("m", test)["accuracy"] >= 0.95
+
+
+def test_the_causal_tree_on_its_five_sets(data):
+    names = "lymphography dermatology breast_cancer_wisconsin australian tic_tac_toe"
+    means = mean_accuracy(data, names, {"tree": "causal-tree", "factors": "causal-tree:alpha=1"})
+    assert means["tree"][0] >= 0.87
+    assert means["tree"][1] < means["factors"][1]
+
+
+def test_crqar_on_its_eight_sets(data):
+    names = "iris wine hepatitis pima breast_cancer_wisconsin australian sonar heart_statlog"
+    assert mean_accuracy(data, names, "crqar")["crqar"][0] >= 0.85

@@ -146,7 +146,7 @@ class Database:
                 source_name = table.name
                 fitted = learner.fit(encoded if sample is None else splitting.sample(encoded, sample, seed))
             facts = {"kind": "model", "model": model, **_facts(source_name, fitted.summary), "n_rules": fitted.n_rules}
-            return self._save(facts, settings, tables.model_tables(fitted), name, replace)
+            return self._save(facts, settings, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
 
     def compare(self, source: Any, *, name: str | None = None, replace: bool = False, **options: Any) -> Comparison:
         """Compare models as `rulelode.compare` does, and store the result of each fold."""

@@ -137,9 +137,8 @@ class CausalTreeClassifier(RuleClassifier):
         return self._detail("alpha_search")
 
     @property
-    def alpha_(self) -> float | None:
-        search = self.alpha_search_
-        return self.alpha if search.is_empty() else float(search.filter("chosen")["alpha"].item())
+    def alpha_(self) -> float:
+        return float(self.model_.findings["alpha"])
 
 
 class CRQARClassifier(RuleClassifier):

@@ -19,7 +19,7 @@ def plain(text: str, style: str = "") -> Text:
 def cell(value: object) -> Text:
     if isinstance(value, Text):
         return value
-    if isinstance(value, list) and any(isinstance(part, str) for part in value):
+    if isinstance(value, list) and any(isinstance(part, str | dict) for part in value):
         return Text("\n").join(map(cell, value))
     return plain(spelt(value), "dim" if value is None else "")
 
@@ -31,9 +31,15 @@ def spelt(value: object) -> str:
     """
     if isinstance(value, float):
         return f"{value:.2f}".removesuffix(".00") if 100 <= abs(value) < 1e15 else f"{value:.4g}"
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {spelt(part)}" for key, part in value.items())
     if isinstance(value, list):
         return f"[{', '.join(map(spelt, value))}]"
     return "NULL" if value is None else str(value)
+
+
+def share(fraction: float | None, decimals: int = 2) -> str:
+    return "" if fraction is None else f"{fraction:.{decimals}%}"
 
 
 def grid(

@@ -4,21 +4,25 @@ import json
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from rulelode.api.database import Database
+from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.store.outputs import for_csv, for_json
-from rulelode.messages import counted
+from rulelode.messages import RulelodeError, counted
+from rulelode.terminal import result_views, rule_views
 from rulelode.terminal.grids import fitted, grid, plain
 from rulelode.terminal.reporting import Reporter
 
 _SHOWN_RULES = 50
 _SHOWN_ROWS = 200
 _PREVIEWED_RULES = 5
+_PREVIEWED_NODES = 15
 
 
 class Views:
@@ -44,8 +48,13 @@ class Views:
             self._reporter.say(headline)
             return
         self._print(headline)
+        if summary.get("model") == "causal-tree":
+            self._print(f"Alpha {summary['alpha']:g} set {counted(summary['noise_rows'], 'row')} aside as noise.", "")
+            self._print_tree(run, True, _PREVIEWED_NODES)
+            return
         if summary["n_rules"]:
-            self._print("", _rules_grid(self._database.rules(run, limit=_PREVIEWED_RULES)))
+            self._print("")
+            self._print_rules(run, self._database.rules(run, limit=_PREVIEWED_RULES))
         if summary["n_rules"] >= _PREVIEWED_RULES:
             self._reporter.say(f"For more: rulelode rules {shlex.quote(run)}")
 
@@ -57,38 +66,47 @@ class Views:
             self._print(f"Scored {counted(scores.height, 'row')} into {' and '.join(places)}.")
 
     def evaluation(self, result: Mapping[str, Any]) -> None:
-        if self._printed_json(result):
-            return
-        self._print(
-            f"{result['run']!r} on {counted(result['rows'], 'row')}",
-            "",
-            f"accuracy           {result['accuracy']:7.2%}",
-            f"balanced accuracy  {result['balanced_accuracy']:7.2%}",
-            f"majority baseline  {result['majority_accuracy']:7.2%}  (always {result['majority_class']!r})",
-            "",
-        )
-        shares = ("precision", "recall", "f1")
-        per_class = [
-            [row["class"], f"{row['rows']:,}", *(f"{row[s]:.2%}" for s in shares)] for row in result["classes"]
-        ]
-        self._print(grid(["class", "rows", *shares], per_class, right=range(1, 5)), "")
-        self._print(self._confusion([row["class"] for row in result["classes"]], result["confusion_matrix"]))
+        if not self._printed_json(result):
+            self._print(*result_views.evaluation(result, self._console.width))
+
+    def comparison(self, result: Comparison) -> None:
+        frames = {name: _records(getattr(result, name)) for name in ("summary", "ranking", "duels", "curve")}
+        if not self._printed_json({"run": result.run, **frames}):
+            self._print(*result_views.comparison(result))
+            self._reporter.say(f"Stored {result.run!r}: see lode.folds and lode.duels.")
 
     def rules(
         self, run: str, where: str | None, order_by: str | None, limit: int | None, layout: str, exact: bool
     ) -> None:
-        shortened = layout == "table" and limit is None and not self._as_json
+        for_people = layout == "table" and not self._as_json
+        if for_people and not (where or order_by) and self._model_of(run) == "causal-tree":
+            self._print_tree(run, True, _SHOWN_ROWS if limit is None else limit)
+            return
+        shortened = for_people and limit is None
         rules = self._database.rules(
             run, where=where, order_by=order_by, limit=_SHOWN_RULES + 1 if shortened else limit
         )
         if self._as_json:
             self._printed_json({"run": run, "rules": _records(rules)})
-        elif layout != "table":
+        elif not for_people:
             self.rows(rules, layout, exact)
         else:
-            self._print(_rules_grid(rules[:_SHOWN_RULES] if shortened else rules))
+            self._print_rules(run, rules[:_SHOWN_RULES] if shortened else rules)
             if shortened and rules.height > _SHOWN_RULES:
                 self._reporter.say(f"These are the first {_SHOWN_RULES}. For more, use --limit N or --format csv.")
+
+    def structure(self, run: str, part: str, limit: int | None, layout: str, exact: bool) -> None:
+        """A model's header table or tree."""
+        model = self._model_of(run)
+        if model is None:
+            raise RulelodeError(f"Run {run!r} is not a model, so it has no {part}.")
+        view = "header" if part == "header" else "causal_nodes" if model == "causal-tree" else "tree_nodes"
+        if layout != "table" or self._as_json:
+            self.rows(self._database.view(view, run)[:limit], layout, exact)
+        elif part == "header":
+            self._print(rule_views.header_table(self._database.view(view, run)[:limit]))
+        else:
+            self._print_tree(run, model == "causal-tree", _SHOWN_ROWS if limit is None else limit)
 
     def rows(self, frame: pl.DataFrame, layout: str, exact: bool, for_all: str = "--format csv") -> None:
         if self._as_json:
@@ -117,8 +135,8 @@ class Views:
                 run["model"] or run["kind"],
                 run["source"],
                 run["target"] or "",
-                f"{run['n_rows']:,}",
-                f"{run['n_rules']:,}",
+                "" if run["n_rows"] is None else f"{run['n_rows']:,}",
+                "" if run["n_rules"] is None else f"{run['n_rules']:,}",
             ]
             for run in records
         ]
@@ -128,18 +146,29 @@ class Views:
         if not self._printed_json(summary):
             self._print(f"Dropped {summary['dropped']!r}.")
 
-    def _confusion(self, classes: list[str], matrix: list[list[int]]) -> RenderableType:
-        """The matrix, or its non-empty cells as a list where it would not fit."""
-        corner = "actual \\ predicted"
-        widths = [max(len(name), *(len(f"{row[c]:,}") for row in matrix)) + 2 for c, name in enumerate(classes)]
-        if max(len(corner), *map(len, classes)) + sum(widths) <= self._console.width:
-            rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, matrix, strict=True)]
-            return grid([corner, *classes], rows, right=range(1, len(classes) + 1))
-        predicted = [
-            ", ".join(f"{classes[c]} {n:,}" for c, n in sorted(enumerate(row), key=lambda e: -e[1]) if n)
-            for row in matrix
-        ]
-        return grid(["actual", "predicted as"], list(zip(classes, predicted, strict=True)))
+    def _model_of(self, run: str) -> str | None:
+        model: str | None = self._database.view("runs", run)["model"].item()
+        return model
+
+    def _print_rules(self, run: str, rules: pl.DataFrame) -> None:
+        facts = self._database.view("runs", run).row(0, named=True) if "text" in rules.columns else {}
+        if facts.get("model") == "caar":
+            self._print(rule_views.rounds(rules, self._database.view("coverage", run), facts["classes"]))
+        elif facts.get("model") == "crqar":
+            self._print(*rule_views.sentences(rules))
+        else:
+            self._print(rule_views.rule_list(rules))
+
+    def _print_tree(self, run: str, is_causal: bool, limit: int | None) -> None:
+        view = partial(self._database.view, run=run)
+        if is_causal:
+            tree, hidden = rule_views.causal_tree(view("causal_nodes"), limit)
+        else:
+            tree, hidden = rule_views.prefix_tree(view("tree_nodes"), view("header"), view("rules"), limit)
+        self._print(tree)
+        if hidden:
+            everything = f"rulelode rules {shlex.quote(run)} --tree --limit {hidden + (limit or 0)}"
+            self._reporter.say(f"{counted(hidden, 'more node')}. For all: {everything}")
 
     def _printed_json(self, summary: Mapping[str, Any]) -> bool:
         if self._as_json:
@@ -151,7 +180,9 @@ class Views:
     def _print(self, *parts: RenderableType) -> None:
         self._reporter.stop()
         for part in parts:
-            self._console.print(plain(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str))
+            self._console.print(
+                plain(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text | Group)
+            )
 
     def _write(self, text: str) -> None:
         self._reporter.stop()
@@ -161,20 +192,3 @@ class Views:
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = json.loads(for_json(frame).write_json())
     return records
-
-
-def _rules_grid(rules: pl.DataFrame) -> RenderableType:
-    """One line for each clause, with the rule's figures on its first."""
-    lines = []
-    for rule in rules.iter_rows(named=True):
-        clauses = [("AND" if position else "IF", label) for position, label in enumerate(rule["antecedent"])]
-        clauses.append(("THEN" if clauses else "ELSE", ", ".join(rule["consequent"])))
-        figures = [
-            f"{rule['count']:,}",
-            "" if rule["confidence"] is None else f"{rule['confidence']:.1%}",
-            "" if rule["lift"] is None else f"{rule['lift']:.2f}",
-        ]
-        for position, (word, label) in enumerate(clauses):
-            number, *shown = [""] * 4 if position else [str(rule["rule_id"]), *figures]
-            lines.append([number, Text(word, "dim"), label, *shown])
-    return grid(["id", "", "rule", "count", "conf.", "lift"], lines, right=(0, 1, 3, 4, 5))

@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 from math import log2
 
 
@@ -22,3 +23,24 @@ def mdl_cuts(pairs):
     if entropy(pairs) - after <= (log2(len(pairs) - 1) + delta) / len(pairs):
         return []
     return [*mdl_cuts(left), cut, *mdl_cuts(right)]
+
+
+def squared_error(values):
+    mean = sum(values) / len(values)
+    return sum((value - mean) ** 2 for value in values)
+
+
+def least_squared_error(values, n_clusters):
+    """Tries every start of the last cluster."""
+    distinct = sorted(set(values))
+
+    @cache
+    def best(stop, clusters):
+        def error(start):
+            return squared_error([value for value in values if distinct[start] <= value <= distinct[stop - 1]])
+
+        if clusters == 1 or stop == 1:
+            return error(0)
+        return min(best(start, clusters - 1) + error(start) for start in range(1, stop))
+
+    return best(len(distinct), n_clusters)

@@ -35,13 +35,17 @@ def without_constants(rules, rows):
 
 
 def m1(ranked, rows, classes):
+    return cut(coverage(ranked, rows, classes), classes)
+
+
+def coverage(ranked, rows, classes):
     uncovered, kept = set(range(len(rows))), []
     for rule in ranked:
         matched = {row for row in uncovered if matches(rule.antecedent, rows[row])}
         if any(classes[row] == rule.label for row in matched):
             uncovered -= matched
             kept.append((rule, Counter(classes[row] for row in matched)))
-    return cut(kept, classes)
+    return kept
 
 
 def m2(ranked, rows, classes):

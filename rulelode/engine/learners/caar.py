@@ -32,7 +32,7 @@ class CAAR(Binning, Support):
 
     def fit(self, table: EncodedTable) -> Model:
         table, histograms = screening.without_ids(table)
-        rows = Rows.binned(table, self, histograms)
+        rows = Rows.binned(screening.with_codes_as_categories(table, histograms, self), self, histograms)
         summary, remaining = rows.summary, rows.remaining()
         screening.note_giveaways(summary)
         informative = ~summary.in_every_row[:, None]

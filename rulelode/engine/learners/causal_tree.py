@@ -17,7 +17,6 @@ from rulelode.messages import require_fraction
 
 ALPHAS = np.array([*range(80, 96), 100]) / 100
 INNER_FOLDS = 5
-MOST_CODED_VALUES = 10  # a numeric column with no more values is taken as categories
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +32,8 @@ class CausalTree(Binning):
 
     def fit(self, table: EncodedTable) -> Model:
         table, histograms = screening.without_ids(table)
-        columns = [
-            column.as_categories()
-            if column.kind == "number"
-            and column.name not in (self.cuts or ())
-            and np.count_nonzero(histogram[:-1].any(axis=1)) <= MOST_CODED_VALUES
-            else column
-            for column, histogram in zip(table.columns, histograms, strict=True)
-        ]
-        rows = Rows.binned(replace(table, columns=columns), self, histograms, absence_is_item=True)
+        table = screening.with_codes_as_categories(table, histograms, self)
+        rows = Rows.binned(table, self, histograms, absence_is_item=True)
         summary, alpha, details = rows.summary, self.alpha or ALPHAS[0], {}
         screening.note_giveaways(summary)
         if self.alpha is None and len(table) > 1:
@@ -51,7 +43,8 @@ class CausalTree(Binning):
         model = _assemble(summary, list(forest.grow(summary.class_counts[None])))
         if not model.n_rules:
             screening.note_default_only(summary, "No column has two values or bins.")
-        return replace(model, details={**model.details, **details})
+        findings = {"alpha": float(alpha), "noise_rows": model.details["causal_nodes"]["noise"].sum()}
+        return replace(model, details={**model.details, **details}, findings=findings)
 
     def _alpha_search(self, table: EncodedTable, rows: Rows) -> pl.DataFrame:
         """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""

@@ -1,14 +1,16 @@
-"""What every learner checks before it learns: id columns, and columns that give the target away."""
+"""What learners check before they learn: id columns, coded numbers, and columns that give the target away."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from rulelode.engine.items.bins import Binning
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Summary
 from rulelode.messages import listing, note
 
+_MOST_CODES = 10
 _ID_VALUES = 20
 _ID_SINGLES = 0.9
 
@@ -34,6 +36,16 @@ def without_ids(table: EncodedTable) -> tuple[EncodedTable, list[np.ndarray]]:
     ids = id_columns(table, histograms)
     kept = [column_id for column_id in range(len(histograms)) if column_id not in ids]
     return replace(table, columns=[table.columns[i] for i in kept]), [histograms[i] for i in kept]
+
+
+def with_codes_as_categories(table: EncodedTable, histograms: Sequence[np.ndarray], binning: Binning) -> EncodedTable:
+    """For the learners that work value by value: numbers with few values, such as legs or grades, are not binned."""
+    columns = list(table.columns)
+    for column_id, (column, histogram) in enumerate(zip(columns, histograms, strict=True)):
+        is_few = np.count_nonzero(histogram[:-1].any(axis=1)) <= _MOST_CODES
+        if column.kind == "number" and is_few and column.name not in (binning.cuts or ()):
+            columns[column_id] = column.as_categories()
+    return replace(table, columns=columns)
 
 
 def note_giveaways(summary: Summary) -> None:

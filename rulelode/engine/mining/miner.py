@@ -19,7 +19,9 @@ def mine_class_rules(
     """Every rule that meets the thresholds, in rank order.
 
     With `for_coverage`, rules that the coverage step can never keep may be left out, and so are those that say
-    nothing: with an item that every row has, or for the only class. The `sql` engine appends what it runs to `statements`.
+    nothing: with an item that every row has, or for the only class.
+
+    The `sql` engine appends what it runs to `statements`.
     """
     summary = rows.summary
     min_counts = search.min_counts(summary.class_counts)

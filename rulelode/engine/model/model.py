@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,6 +40,7 @@ class Model:
     tree: PrefixTree
     lines: Lines | None = None
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # the learner's own tables, such as coverage
+    findings: Mapping[str, Any] = field(default_factory=dict)  # what the learner adds to the training summary
 
     @classmethod
     def of_rule_list(

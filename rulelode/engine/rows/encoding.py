@@ -10,6 +10,7 @@ from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.values import Kind
 from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
+from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, UsageError, counted, listing, note
@@ -44,6 +45,10 @@ def encode_table(
         raise UsageError(f"{target!r} is the target, so it cannot be ignored. Remove it from --ignore.")
     inputs = [name for name in table.column_names if name != target and name not in ignore]
     series = table.read([*inputs, target], as_written=categorical)
+    if table.is_text:
+        for name in inputs:
+            if name not in categorical:
+                cells.refuse_stray_words(series[name])
     if task is None:
         is_labels = target in categorical or target == table.default_target
         task = "classification" if is_labels else implied_task(series[target], tasks)
@@ -65,7 +70,8 @@ def implied_task(target: pl.Series, tasks: Collection[str]) -> str:
     n_values = target.drop_nulls().n_unique()
     task, other = TASKS if n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
     note(
-        f"Assumed {task}: the target {target.name!r} holds {n_values:,} different integers. --task {other} changes that."
+        f"Assumed {task}: the target {target.name!r} holds {n_values:,} different integers. "
+        f"--task {other} changes that."
     )
     return task
 

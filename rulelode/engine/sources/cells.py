@@ -2,8 +2,13 @@
 
 import polars as pl
 
+from rulelode.messages import RulelodeError, counted
+
 MISSING = ["", "?"]
 MISSING_NUMBER = ["NA", "N/A", "null"]  # elsewhere these are real categories
+_CODE = r"^[+-]?0\d"  # such as 007
+_MOSTLY_NUMBERS = 0.9
+_FEW_CODES = 10  # 1, 2, 3 and "more" are categories
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 _ISO_TIMESTAMP = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
 
@@ -26,7 +31,7 @@ def typed(column: pl.Series) -> pl.Series:
             return column
     present = _without(column, MISSING_NUMBER)
     if present.count() and numbers(present).count() == present.count():
-        if present.str.contains(r"^[+-]?0\d").any():  # a code such as 007
+        if present.str.contains(_CODE).any():
             return column
         integers = present.cast(pl.Int64, strict=False)
         if integers.count() == present.count():
@@ -36,6 +41,24 @@ def typed(column: pl.Series) -> pl.Series:
     if column.count() and (parsed := timestamps(column)).count() == column.count():
         return parsed.cast(pl.Date) if column.str.contains(_ISO_DATE).all() else parsed
     return column
+
+
+def refuse_stray_words(column: pl.Series) -> None:
+    """One typing slip must not turn a column of measurements into hundreds of categories."""
+    if (
+        column.dtype != pl.String
+        or numbers(column.head(1000)).count() < _MOSTLY_NUMBERS / 2 * column.head(1000).count()
+    ):
+        return
+    present = _without(column, MISSING_NUMBER).drop_nulls()
+    is_number = numbers(present).is_not_null()
+    parsed, strays = present.filter(is_number), present.filter(~is_number)
+    is_mostly_numbers = parsed.len() >= _MOSTLY_NUMBERS * present.len() and parsed.n_unique() > _FEW_CODES
+    if strays.len() and is_mostly_numbers and not parsed.str.contains(_CODE).any():
+        raise RulelodeError(
+            f"Column {column.name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as "
+            f"{strays[0]!r}. Correct or empty those cells, or add --categorical {column.name}."
+        )
 
 
 def numbers(column: pl.Series) -> pl.Series:

@@ -71,7 +71,8 @@ def stored(connection: Connection, name: str, table: str, order: str) -> pl.Data
 
 def chosen(view: str, name: str, where: str | None) -> str:
     """A FROM clause for a run's rows in a view. `where` is the user's own SQL, and cannot reach other runs."""
-    return f"FROM (FROM lode.{sql.identifier(view)} WHERE run = {sql.text(name)}) AS {sql.identifier(view)} WHERE ({where or 'true'}\n)"
+    view = sql.identifier(view)
+    return f"FROM (FROM lode.{view} WHERE run = {sql.text(name)}) AS {view} WHERE ({where or 'true'}\n)"
 
 
 def _run_names(connection: Connection) -> list[str]:

@@ -1,0 +1,89 @@
+"""Evaluations and comparisons."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+from rich.console import RenderableType
+from rich.text import Text
+
+from rulelode.engine.comparison.verdicts import Comparison
+from rulelode.messages import counted
+from rulelode.terminal.grids import grid, plain, share, spelt
+
+_CLASS_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "f1",
+}
+_NUMBER_METRICS = {"rmse": "rmse", "mae": "mae", "r2": "r2"}
+
+
+def evaluation(result: Mapping[str, Any], width: int) -> Iterator[RenderableType]:
+    yield from (f"{result['run']!r} on {counted(result['rows'], 'row')}", "")
+    if "rmse" in result:
+        contenders = {
+            "model": result,
+            "a plain line": result["baselines"]["line"],
+            "the mean": result["baselines"]["mean"],
+        }
+        yield grid(
+            ["", *_NUMBER_METRICS],
+            [[name, *(_number(scores[m]) for m in _NUMBER_METRICS)] for name, scores in contenders.items()],
+            right=(1, 2, 3),
+        )
+        yield from ("", f"Rows that matched no rule: {result['fuzzy_rows']:,}")
+        yield f"Rows with an input outside the training range: {result['outside_range_rows']:,}"
+        return
+    yield f"accuracy           {result['accuracy']:7.2%}"
+    yield f"balanced accuracy  {result['balanced_accuracy']:7.2%}"
+    yield from (f"majority baseline  {result['majority_accuracy']:7.2%}  (always {result['majority_class']!r})", "")
+    shares = ("precision", "recall", "f1")
+    per_class = [
+        [row["class"], f"{row['rows']:,}", *(share(row[name]) for name in shares)] for row in result["classes"]
+    ]
+    yield from (grid(["class", "rows", *shares], per_class, right=range(1, 5)), "")
+    yield _confusion([row["class"] for row in result["classes"]], result["confusion_matrix"], width)
+
+
+def _confusion(classes: list[str], matrix: list[list[int]], width: int) -> RenderableType:
+    """The matrix, or its non-empty cells as a list where it would not fit."""
+    corner = "actual \\ predicted"
+    widths = [max(len(name), *(len(f"{row[c]:,}") for row in matrix)) + 2 for c, name in enumerate(classes)]
+    if max(len(corner), *map(len, classes)) + sum(widths) <= width:
+        rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, matrix, strict=True)]
+        return grid([corner, *classes], rows, right=range(1, len(classes) + 1))
+    by_count = [sorted(zip(classes, row, strict=True), key=lambda cell: -cell[1]) for row in matrix]
+    predicted = [", ".join(f"{name} {count:,}" for name, count in cells if count) for cells in by_count]
+    return grid(["actual", "predicted as"], list(zip(classes, predicted, strict=True)))
+
+
+def comparison(result: Comparison) -> Iterator[RenderableType]:
+    metrics, spell = (_NUMBER_METRICS, _number) if result.metric == "rmse" else (_CLASS_METRICS, share)
+    for (source,), means in result.summary.group_by("source", maintain_order=True):
+        rows = [
+            [
+                row["model"],
+                *(spell(row[metric]) for metric in metrics),
+                f"{row['n_rules']:,.0f}",
+                f"{row['fit_seconds']:.2f}",
+            ]
+            for row in means.iter_rows(named=True)
+        ]
+        yield plain(str(source), "bold")
+        yield from (grid(["model", *metrics.values(), "rules", "fit s"], rows, right=range(1, len(metrics) + 3)), "")
+        curve = result.curve.filter(pl.col("source") == source)
+        if curve["sample"].n_unique() > 1:
+            sizes = curve.sort("train_rows", maintain_order=True).partition_by("sample")
+            rows = [[f"{size['train_rows'][0]:,.0f}", *map(spell, size[result.metric])] for size in sizes]
+            yield Text(f"Learning curve: {result.metric} by training rows", "bold")
+            yield from (grid(["rows", *means["model"]], rows, right=range(means.height + 1)), "")
+    rows = [[*row[:-1], f"{row[-1]:.1f}"] for row in result.ranking.rows()]
+    yield Text(f"Ranking: paired t-tests of {result.metric} at 0.95", "bold")
+    yield grid(["model", "wins", "ties", "losses", "mean rank"], rows, right=[4])
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else spelt(value)
