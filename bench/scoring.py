@@ -12,7 +12,7 @@ from rulelode.engine.rows.encoding import encode_like
 
 def run(bench: Bench) -> None:
     for name in ("california_housing", "power_plant", "concrete"):
-        frame = pl.read_csv(bench.data / f"regression/{name}.csv").cast(pl.Float64)
+        frame = pl.read_csv(bench.data / f"regression/{name}.csv", infer_schema_length=None).cast(pl.Float64)
         _regression(bench, name, frame.drop("target"), frame["target"])
     _matching(bench)
 

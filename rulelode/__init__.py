@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         CRQARClassifier,
         CRQARRegressor,
     )
-    from rulelode.api.mining import mine_rules
+    from rulelode.api.mining import mine_itemsets, mine_rules
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,11 +29,18 @@ __all__ = [
     "RulelodeError",
     "compare",
     "connect",
+    "mine_itemsets",
     "mine_rules",
 ]
 
 # Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
-_MODULES = {"compare": "comparing", "connect": "database", "Database": "database", "mine_rules": "mining"}
+_MODULES = {
+    "compare": "comparing",
+    "connect": "database",
+    "Database": "database",
+    "mine_itemsets": "mining",
+    "mine_rules": "mining",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,52 +9,12 @@ from typer import Argument, Option
 
 import rulelode
 from rulelode.messages import UsageError
+from rulelode.terminal import options as opt
 
 if TYPE_CHECKING:
     from rulelode.terminal.views import Views
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-_RULES, _LEARNERS, _BINS, _RUNNING = "Which rules", "For one learner", "Bins", "Running"
-
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, a glob, or a table or view in the database.")]
-Run = Annotated[str, Argument(metavar="RUN", help="The name of a stored run.")]
-Db = Annotated[
-    str, Option("--db", metavar="FILE", envvar="RULELODE_DB", help="The database.", rich_help_panel=_RUNNING)
-]
-Json = Annotated[bool, Option("--json", help="Print the summary as one JSON object.", rich_help_panel=_RUNNING)]
-Threads = Annotated[int | None, Option(metavar="N", help="Default: all cores.", rich_help_panel=_RUNNING)]
-Engine = Annotated[str | None, Option(metavar="NAME", help="auto (default), sql or bitmap.", rich_help_panel=_RUNNING)]
-Name = Annotated[str | None, Option(metavar="RUN", help="Store the run under this name. Default: a fresh one.")]
-Replace = Annotated[bool, Option("--replace", help="Replace an existing run, table or file.")]
-Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
-Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
-Categorical = Annotated[list[str] | None, Option(metavar="COL", help="Read a column as categories. Repeatable.")]
-Task = Annotated[
-    str | None, Option(metavar="KIND", help="classification or regression, where the target leaves doubt.")
-]
-Seed = Annotated[int, Option(metavar="N", help="For samples and folds.", rich_help_panel=_RUNNING)]
-Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
-Exact = Annotated[bool, Option("--exact", help="In CSV, do not escape text that a spreadsheet would run.")]
-MinSupport = Annotated[
-    float | None, Option(metavar="SHARE", help="The least share of rows, from 0 to 1.", rich_help_panel=_RULES)
-]
-MinCount = Annotated[int | None, Option(metavar="N", help="The least number of rows.", rich_help_panel=_RULES)]
-SupportOf = Annotated[
-    str | None, Option(metavar="all|class", help="What --min-support is a share of.", rich_help_panel=_RULES)
-]
-MinConfidence = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 1.", rich_help_panel=_RULES)]
-MaxConditions = Annotated[
-    int | None, Option(metavar="N", help="The most items in an antecedent.", rich_help_panel=_RULES)
-]
-Bins = Annotated[str | None, Option(metavar="METHOD", help="mdl, quantile, width or cluster.", rich_help_panel=_BINS)]
-NBins = Annotated[int | None, Option(metavar="N", help="For all methods but mdl.", rich_help_panel=_BINS)]
-Cuts = Annotated[
-    list[str] | None, Option(metavar="COL=A,B", help="Your own cuts: age=30,50. Repeatable.", rich_help_panel=_BINS)
-]
-
-DB = "rules.duckdb"
-
 
 def _print_version(asked: bool) -> None:
     if asked:
@@ -72,14 +32,7 @@ def main(
 
 
 @app.command()
-def load(
-    source: Source,
-    name: Annotated[str, Option(metavar="TABLE", help="The table to create.")],
-    categorical: Categorical = None,
-    replace: Replace = False,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
+def load(source: opt.Source, name: opt.TableName, layout: opt.FileLayout = None, categorical: opt.Categorical = None, replace: opt.Replace = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Copy a file into the database.
 
     Example: rulelode load customers.csv --name customers
@@ -89,101 +42,19 @@ def load(
 
 
 @app.command()
-def mine(
-    source: Source,
-    target: Target = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    name: Name = None,
-    replace: Replace = False,
-    min_support: MinSupport = None,
-    min_count: MinCount = None,
-    support_of: SupportOf = None,
-    min_confidence: MinConfidence = None,
-    max_conditions: MaxConditions = None,
-    max_results: Annotated[
-        int | None,
-        Option(metavar="N", help="Stop with an error past this. Default: 10 million.", rich_help_panel=_RULES),
-    ] = None,
-    bins: Bins = None,
-    n_bins: NBins = None,
-    cuts: Cuts = None,
-    engine: Engine = None,
-    explain_sql: Annotated[
-        bool, Option("--explain-sql", help="Use the sql engine, and print its statements.", rich_help_panel=_RUNNING)
-    ] = False,
-    threads: Threads = None,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
-    """Find and store every rule that meets the thresholds.
+def mine(source: opt.Source, target: opt.Target = None, itemsets: opt.Itemsets = False, ignore: opt.Ignore = None, categorical: opt.Categorical = None, name: opt.Name = None, replace: opt.Replace = False, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, group_by: opt.GroupBy = None, min_support: opt.MinSupport = None, min_count: opt.MinCount = None, top_k: opt.TopK = None, support_of: opt.SupportOf = None, min_confidence: opt.MinConfidence = None, kind: opt.Kind = None, max_conditions: opt.MaxConditions = None, max_consequents: opt.MaxConsequents = None, max_length: opt.MaxLength = None, min_improvement: opt.MinImprovement = None, max_p_value: opt.MaxPValue = None, correction: opt.Correction = None, max_results: opt.MaxResults = None, require: opt.Require = None, allow: opt.Allow = None, bar: opt.Bar = None, require_antecedent: opt.Require = None, allow_antecedent: opt.Allow = None, bar_antecedent: opt.Bar = None, require_consequent: opt.Require = None, allow_consequent: opt.Allow = None, bar_consequent: opt.Bar = None, bins: opt.Bins = None, n_bins: opt.NBins = None, cuts: opt.Cuts = None, engine: opt.Engine = None, explain_sql: opt.ExplainSql = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+    """Find and store association rules, class rules or itemsets.
 
-    Defaults: support of all rows, confidence 0.5, any number of conditions.
+    Defaults: the top 1,000 by support of all rows, confidence 0.5, any length.
 
-    Example: rulelode mine customers.csv --target churned --min-support 0.01
+    Example: rulelode mine orders.csv --basket order --item sku --min-support 0.01
     """
     with _command(locals()) as (database, options, show):
         show.stored_run(database.mine(**options))
 
 
 @app.command()
-def train(
-    source: Annotated[str | None, Argument(metavar="SOURCE", help="A file, a glob, or a table or view.")] = None,
-    target: Target = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="cba, caar, causal-tree or crqar.")] = None,
-    task: Task = None,
-    sample: Annotated[
-        float | None, Option(metavar="SIZE", help="Train on a fraction, or a number, of the rows.")
-    ] = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    name: Name = None,
-    replace: Replace = False,
-    from_run: Annotated[
-        str | None, Option(metavar="RUN", help="Build CBA from stored rules.", rich_help_panel=_RULES)
-    ] = None,
-    where: Annotated[
-        str | None, Option(metavar="SQL", help="Choose among them: 'lift > 2'.", rich_help_panel=_RULES)
-    ] = None,
-    min_support: MinSupport = None,
-    min_count: MinCount = None,
-    support_of: SupportOf = None,
-    min_confidence: MinConfidence = None,
-    max_conditions: MaxConditions = None,
-    k: Annotated[
-        float | None,
-        Option(
-            "--k",
-            metavar="SHARE",
-            help="caar: how near a round's best confidence a rule must be.",
-            rich_help_panel=_LEARNERS,
-        ),
-    ] = None,
-    dynamic_support: Annotated[
-        bool | None,
-        Option(
-            "--dynamic-support/--fixed-support",
-            help="caar: support is of the remaining rows (default), or of all.",
-            rich_help_panel=_LEARNERS,
-        ),
-    ] = None,
-    alpha: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="causal-tree: 1 is factor analysis. Default: search.", rich_help_panel=_LEARNERS),
-    ] = None,
-    consequent: Annotated[
-        str | None,
-        Option(metavar="KIND", help="crqar: a line for each rule (default), or category.", rich_help_panel=_LEARNERS),
-    ] = None,
-    bins: Bins = None,
-    n_bins: NBins = None,
-    cuts: Cuts = None,
-    engine: Engine = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
+def train(source: opt.OptionalSource = None, target: opt.Target = None, model: opt.Model = None, task: opt.Task = None, sample: opt.Sample = None, ignore: opt.Ignore = None, categorical: opt.Categorical = None, name: opt.Name = None, replace: opt.Replace = False, from_run: opt.FromRun = None, where: opt.Where = None, min_support: opt.MinSupport = None, min_count: opt.MinCount = None, support_of: opt.SupportOf = None, min_confidence: opt.MinConfidence = None, max_conditions: opt.MaxConditions = None, k: opt.K = None, dynamic_support: opt.DynamicSupport = None, alpha: opt.Alpha = None, consequent: opt.Consequent = None, bins: opt.Bins = None, n_bins: opt.NBins = None, cuts: opt.Cuts = None, engine: opt.Engine = None, seed: opt.Seed = 0, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Train and store a model.
 
     The default model is cba for classes, and crqar for numbers.
@@ -195,34 +66,19 @@ def train(
 
 
 @app.command()
-def score(
-    run: Run,
-    source: Source,
-    output: Annotated[
-        str | None, Option(metavar="FILE", help=".parquet, .csv, .tsv, .json or .jsonl. Default: print CSV.")
-    ] = None,
-    into: Annotated[str | None, Option(metavar="TABLE", help="Keep the scores in the database.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy a source column. Repeatable.")] = None,
-    explain: Annotated[bool, Option("--explain", help="Add the rule that decided each row.")] = False,
-    exact: Exact = False,
-    replace: Replace = False,
-    threads: Threads = None,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
+def score(run: opt.Run, source: opt.Source, output: opt.Output = None, into: opt.Into = None, keep: opt.Keep = None, explain: opt.Explain = False, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Give each row a prediction, and the rule behind it.
 
     Example: rulelode score churn new.csv --keep id --output scores.csv
     """
     with _command(locals()) as (database, options, show):
-        if as_json and output is None and into is None:
-            raise UsageError("With --json, say where the scores go: --output FILE or --into TABLE.")
-        show.scores(database.score(**options), run, output, into, exact)
+        show.check_destination(output, into)
+        show.delivered(database.score(**options), "score", run, output, into, exact)
 
 
 @app.command()
-def evaluate(run: Run, source: Source, threads: Threads = None, db: Db = DB, as_json: Json = False) -> None:
-    """Measure a model on rows whose target is known.
+def evaluate(run: opt.Run, source: opt.Source, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, output: opt.Output = None, into: opt.Into = None, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+    """Measure a model, or recount mined rules, on new data.
 
     Example: rulelode evaluate churn holdout.csv
     """
@@ -231,33 +87,18 @@ def evaluate(run: Run, source: Source, threads: Threads = None, db: Db = DB, as_
 
 
 @app.command()
-def compare(
-    source: Annotated[list[str], Argument(metavar="SOURCE...", help="Several sources give one ranking.")],
-    target: Target = None,
-    models: Annotated[
-        list[str] | None,
-        Option(
-            "--model", metavar="NAME", help="Repeatable, and may carry settings: cba:max_conditions=2. Default: all."
-        ),
-    ] = None,
-    task: Task = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    folds: Annotated[int, Option(metavar="N", help="Stratified for classes.")] = 10,
-    repeats: Annotated[int, Option(metavar="N", help="Shuffles of the folds.")] = 1,
-    group: Annotated[str | None, Option(metavar="COL", help="Keep rows that share a value in one fold.")] = None,
-    test: Annotated[str | None, Option(metavar="SOURCE", help="Measure on these rows, not on folds.")] = None,
-    sample: Annotated[
-        list[float] | None,
-        Option(metavar="SIZE", help="A fraction or number of training rows. Repeat for a learning curve."),
-    ] = None,
-    name: Name = None,
-    replace: Replace = False,
-    seed: Seed = 0,
-    threads: Threads = None,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
+def recommend(run: opt.Run, source: opt.Source, top: opt.Top = 5, where: opt.Where = None, order_by: opt.OrderBy = None, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, output: opt.Output = None, into: opt.Into = None, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+    """Give each basket the best items that it lacks.
+
+    Example: rulelode recommend shop carts.csv --top 3 --output offers.csv
+    """
+    with _command(locals()) as (database, options, show):
+        show.check_destination(output, into)
+        show.delivered(database.recommend(**options), "recommendation", run, output, into, exact)
+
+
+@app.command()
+def compare(source: opt.Sources, target: opt.Target = None, models: opt.Models = None, task: opt.Task = None, ignore: opt.Ignore = None, categorical: opt.Categorical = None, folds: opt.Folds = 10, repeats: opt.Repeats = 1, group: opt.Group = None, test: opt.Test = None, sample: opt.Samples = None, name: opt.Name = None, replace: opt.Replace = False, seed: opt.Seed = 0, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Cross-validate models, and test their differences.
 
     Example: rulelode compare customers.csv --target churned --model cba --model caar
@@ -267,19 +108,8 @@ def compare(
 
 
 @app.command()
-def rules(
-    run: Run,
-    where: Annotated[str | None, Option(metavar="SQL", help="A condition on lode.rules: 'lift > 2'.")] = None,
-    order_by: Annotated[str | None, Option(metavar="SQL", help="Such as 'lift desc'. Default: rule order.")] = None,
-    limit: Annotated[int | None, Option(metavar="N", min=0, help="Default: 50 in a table, otherwise all.")] = None,
-    header: Annotated[bool, Option("--header", help="Show a model's header table.")] = False,
-    tree: Annotated[bool, Option("--tree", help="Show a model's tree.")] = False,
-    layout: Format = "table",
-    exact: Exact = False,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
-    """Show a run's rules.
+def rules(run: opt.Run, where: opt.Where = None, order_by: opt.OrderBy = None, limit: opt.Limit = None, header: opt.Header = False, tree: opt.Tree = False, shown_as: opt.Format = "table", exact: opt.Exact = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+    """Show a run's rules or itemsets.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """
@@ -287,37 +117,30 @@ def rules(
         if (header or tree) and (where or order_by or (header and tree)):
             raise UsageError("--header and --tree each go alone, without --where or --order-by.")
         if header or tree:
-            show.structure(run, "header" if header else "tree", limit, layout, exact)
+            show.structure(run, "header" if header else "tree", limit, shown_as, exact)
         else:
-            show.rules(run, where, order_by, limit, layout, exact)
+            show.rules(run, where, order_by, limit, shown_as, exact)
 
 
 @app.command()
-def sql(
-    query: Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL. Runs are in the schema lode.")],
-    write: Annotated[bool, Option("--write", help="Allow statements that change something.")] = False,
-    layout: Format = "table",
-    exact: Exact = False,
-    db: Db = DB,
-    as_json: Json = False,
-) -> None:
+def sql(query: opt.Query, write: opt.Write = False, shown_as: opt.Format = "table", exact: opt.Exact = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Run SQL on the database.
 
     Example: rulelode sql "select antecedent, lift from lode.rules limit 10"
     """
     with _command(locals()) as (database, _, show):
-        show.rows(database.sql(query, write=write), layout, exact)
+        show.rows(database.sql(query, write=write), shown_as, exact)
 
 
 @app.command()
-def runs(db: Db = DB, as_json: Json = False) -> None:
+def runs(db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """List the stored runs."""
     with _command(locals()) as (database, _, show):
         show.runs(database.runs())
 
 
 @app.command()
-def drop(run: Run, db: Db = DB, as_json: Json = False) -> None:
+def drop(run: opt.Run, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
     """Remove a stored run."""
     with _command(locals()) as (database, _, show):
         show.dropped(database.drop(run))

@@ -37,3 +37,13 @@ def thresholds(seed):
 def frame(rows, classes=None):
     inputs = pl.DataFrame(rows, schema={f"c{column}": pl.String for column in range(len(rows[0]))}, orient="row")
     return inputs if classes is None else inputs.with_columns(y=pl.Series(classes))
+
+
+def baskets(seed):
+    """Dense or sparse baskets with repeats, empty ones, and items that always go together."""
+    rng = random.Random(seed)
+    items = [f"i{number:02}" for number in range(rng.choice([4, 7, 9, 40]))]
+    weights, longest = [rng.random() ** 2 + 0.05 for _ in items], rng.choice([3, 6]) if len(items) > 9 else 12
+    found = [rng.choices(items, weights, k=rng.randint(0, longest)) for _ in range(rng.choice([6, 40, 150]))]
+    everywhere = ["i02"] * (rng.random() < 0.2)
+    return [[*basket, *["i01"] * ("i00" in basket), *everywhere] for basket in [items[:4], *found]]

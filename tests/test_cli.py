@@ -20,7 +20,7 @@ def trained(cli, customers):
 
 def test_the_example_runs_in_new_processes():
     done = subprocess.run([sys.executable, ROOT / "examples/main_job.py"], capture_output=True, text=True, check=True)
-    assert "Scored 2,000 rows" in done.stdout
+    assert "Wrote 2,000 scores" in done.stdout
 
 
 def imported_by(arguments):

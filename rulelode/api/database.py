@@ -3,16 +3,20 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import duckdb
 import polars as pl
 
 from rulelode.api.comparing import compare
-from rulelode.api.mining import ClassMining
+from rulelode.api.mining import Mining
 from rulelode.api.options import DEFAULT_MODELS, given, learner_for, tasks_of
+from rulelode.engine.associations import applying
+from rulelode.engine.associations.stored import MinedRun, run_tables
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.items import values
+from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.learners.cba import fit_from_rules
 from rulelode.engine.model import evaluation, tables
 from rulelode.engine.model.model import Model
@@ -28,7 +32,7 @@ from rulelode.engine.store import outputs, runs
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.scratch import fetch
 from rulelode.engine.threads import thread_limit
-from rulelode.messages import RulelodeError, UsageError, flag, note, require_whole
+from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice, require_whole
 
 Columns = str | Iterable[str] | None
 FilePath = str | os.PathLike[str]
@@ -59,10 +63,15 @@ class Database:
     def __repr__(self) -> str:
         return f"rulelode.connect({self._store.name!r})"
 
-    def load(self, source: Any, *, name: str, categorical: Columns = None, replace: bool = False) -> dict[str, Any]:
-        """Copy a source into the table `name`, and say how each column was read."""
+    def load(
+        self, source: Any, *, name: str, layout: str | None = None, categorical: Columns = None, replace: bool = False
+    ) -> dict[str, Any]:
+        """Copy a source into the table `name`, and say how each column was read. A basket file becomes `items`."""
         self._store.check_table_name(name, replace)
-        table, categorical = open_source(source, self._store), names_of(categorical)
+        if layout is not None:
+            require_choice("layout", layout, ("table", "baskets"))
+        table = open_source(source, self._store, ragged=None if layout is None else layout == "baskets")
+        categorical = names_of(categorical)
         table.require(categorical)
         columns = [
             values.as_labels(column) if column.name in categorical else column
@@ -81,7 +90,7 @@ class Database:
         threads: int | None = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """Mine and store rules. `options` are those of `mine_rules`.
+        """Mine and store rules, or with `itemsets=True` itemsets. `options` are as in `mine_rules`.
 
         `explain_sql` uses the `sql` engine, and adds the statements that it ran to the summary.
         """
@@ -89,14 +98,23 @@ class Database:
             if options.get("engine") == "bitmap":
                 raise UsageError("--explain-sql shows the sql engine's statements. Leave out --engine bitmap.")
             options["engine"] = "sql"
-        job = ClassMining.of(**options)
+        job = Mining.of(**options)
         runs.check_run_name(self._store, name, replace)
         statements: list[str] = []
         with thread_limit(threads):
-            table = open_source(source, self._store)
-            summary, rules = job.run(table, statements)
-            facts = {"kind": "rules", **_facts(table.name, summary), "n_rules": len(rules)}
-            stored = self._save(facts, job.settings(), tables.rule_tables(summary, rules), name, replace)
+            if job.is_class_search(source):
+                source_name, summary, rules = job.run_class_search(source, self._store, statements)
+                facts = {"kind": "rules", **_facts(source_name, summary), "n_rules": len(rules)}
+                layout, frames = "table", tables.rule_tables(summary, rules)
+            else:
+                found, parts = job.run(source, self._store, statements)
+                kind, table = "itemsets" if job.itemsets else "rules", found.catalog.summary
+                has_target = table is not None and table.vocabulary.target != NO_TARGET
+                facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
+                facts |= _facts(found.name, table) if table and has_target else {}
+                facts[f"n_{kind}"] = sum(len(part.results) for part in parts)
+                layout, frames = found.catalog.layout, run_tables(found, parts, job.itemsets)
+            stored = self._save(facts, dataclasses.asdict(job) | {"layout": layout}, frames, name, replace)
         return {**stored, "statements": statements} if explain_sql else stored
 
     def train(
@@ -174,43 +192,94 @@ class Database:
         threads: int | None = None,
     ) -> pl.DataFrame:
         """One row for each source row, in order. Also written to the file `output` or the table `into`, if given."""
-        inputs = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        path = None if output is None else outputs.check_output(output, replace, [self.path, *inputs])
-        if into is not None:
-            self._store.check_table_name(into, replace)
+        path = self._checked_destinations(source, output, into, replace)
         with thread_limit(threads):
             model, table = tables.load_model(self._store, run), open_source(source, self._store)
-            if into is not None and table.name.lower().removeprefix("main.") == into.lower():
-                raise RulelodeError(f"Table {into!r} is the input, and is never overwritten. Choose another --into.")
             kept = list(table.read(names).values()) if (names := names_of(keep)) else []
             scores = _beside(kept, scores_frame(Scores.of_table(model, table), explain))
-            if path is not None:
-                outputs.write_frame(scores, path, exact)
-            if into is not None:
-                self._store.save_table(into, scores, replace)
-        return scores
+            return self._delivered(scores, path, into, exact, replace)
 
-    def evaluate(self, run: str, source: Any, *, threads: int | None = None) -> dict[str, Any]:
-        """Score a source that has the target, and compare."""
+    def evaluate(
+        self,
+        run: str,
+        source: Any,
+        *,
+        basket: str | None = None,
+        item: str | None = None,
+        layout: str | None = None,
+        output: FilePath | None = None,
+        into: str | None = None,
+        exact: bool = False,
+        replace: bool = False,
+        threads: int | None = None,
+    ) -> dict[str, Any]:
+        """Measure a model on a source that has the target, or recount mined rules or itemsets in new data.
+
+        For a mined run, the summary has the frame `results`, which `output` and `into` also write.
+        """
+        path = self._checked_destinations(source, output, into, replace)
         with thread_limit(threads):
-            model = tables.load_model(self._store, run)
-            return {"run": run, **evaluation.evaluate(model, open_source(source, self._store))}
+            if self.view("runs", run)["kind"].item() == "model":
+                if any((basket, item, layout, output, into)):
+                    raise UsageError(f"Run {run!r} is a model: to write its answers for each row, use score.")
+                model = tables.load_model(self._store, run)
+                return {"run": run, **evaluation.evaluate(model, open_source(source, self._store))}
+            mined = MinedRun.load(self._store, run)
+            found = mined.read(source, self._store, basket=basket, item=item, layout=layout)
+            results = self._delivered(applying.recount(mined, found), path, into, exact, replace)
+        held = results["held"]
+        tallies = {"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()}
+        return {
+            "run": run,
+            "rows": len(found.baskets),
+            mined.facts["kind"]: results.height,
+            **tallies,
+            "results": results,
+        }
+
+    def recommend(
+        self,
+        run: str,
+        source: Any,
+        *,
+        top: int = 5,
+        where: str | None = None,
+        order_by: str | None = None,
+        basket: str | None = None,
+        item: str | None = None,
+        layout: str | None = None,
+        output: FilePath | None = None,
+        into: str | None = None,
+        exact: bool = False,
+        replace: bool = False,
+        threads: int | None = None,
+    ) -> pl.DataFrame:
+        """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules."""
+        require_whole("top", top)
+        path = self._checked_destinations(source, output, into, replace)
+        with thread_limit(threads):
+            mined = MinedRun.load(self._store, run, where, order_by)
+            if mined.facts["kind"] != "rules":
+                raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
+            found = mined.read(source, self._store, basket=basket, item=item, layout=layout)
+            return self._delivered(applying.recommend(mined, found, top), path, into, exact, replace)
 
     def rules(
         self, run: str, *, where: str | None = None, order_by: str | None = None, limit: int | None = None
     ) -> pl.DataFrame:
-        """A run's rows of `lode.rules`. `where` and `order_by` are SQL.
+        """A run's rows of `lode.rules`, or of `lode.itemsets`. `where` and `order_by` are SQL.
 
         A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
         """
         require_whole("limit", limit, least=0)
-        order = f"{order_by}\n, rule_id" if order_by else "rule_id"
-        query = f"SELECT * EXCLUDE (run) {runs.chosen('rules', run, where)} ORDER BY {order}"
         with runs.reading_run(self._store, run, f"select rules from {run!r}") as connection:
             kind = tables.run_facts(connection, run)["kind"]
+            if kind == "comparison":
+                raise RulelodeError(f"Run {run!r} is a comparison, and has no rules. Its results are in lode.folds.")
+            view, key = ("itemsets", "count DESC, length, itemset_id") if kind == "itemsets" else ("rules", "rule_id")
+            order = f"{order_by}\n, {key}" if order_by else key
+            query = f"SELECT * EXCLUDE (run) {runs.chosen(view, run, where)} ORDER BY {order}"
             rules = fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
-        if kind == "comparison":
-            raise RulelodeError(f"Run {run!r} is a comparison, and has no rules. Its results are in lode.folds.")
         if kind != "model":
             return rules
         model, positions = tables.load_model(self._store, run), rules["rule_id"] - 1
@@ -243,6 +312,26 @@ class Database:
         """Remove a run from every table."""
         runs.drop_run(self._store, run)
         return {"dropped": run}
+
+    def _checked_destinations(
+        self, source: Any, output: FilePath | None, into: str | None, replace: bool
+    ) -> Path | None:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        if into is not None:
+            if name and name.lower().removeprefix("main.") == into.lower():
+                raise RulelodeError(f"Table {into!r} is the input, and is never overwritten. Choose another --into.")
+            self._store.check_table_name(into, replace)
+        inputs = matching_files(name) if name else []
+        return None if output is None else outputs.check_output(output, replace, [self.path, *inputs])
+
+    def _delivered(
+        self, frame: pl.DataFrame, path: Path | None, into: str | None, exact: bool, replace: bool
+    ) -> pl.DataFrame:
+        if path is not None:
+            outputs.write_frame(frame, path, exact)
+        if into is not None:
+            self._store.save_table(into, frame, replace)
+        return frame
 
     def _fit_from_run(
         self, source: Any, target: str | None, run: str, where: str | None, ignore: list[str], categorical: list[str]

@@ -1,108 +1,213 @@
 """Mining without a database."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rulelode.api.options import given
+from rulelode.engine.associations import frames
+from rulelode.engine.associations.constraints import Constraints
+from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
+from rulelode.engine.baskets.reading import Found, Reading
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Search
 from rulelode.engine.model.rule_frames import rules_frame
 from rulelode.engine.rows.encoding import encode_table, names_of
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.sources.opening import open_source
-from rulelode.engine.sources.table import Table
+from rulelode.engine.store.file import Store
 from rulelode.engine.threads import thread_limit
-from rulelode.messages import UsageError, note, require_whole
+from rulelode.messages import UsageError, flag, note, suggestion
+from rulelode.sql.measures import MEASURES
 
-MAX_RESULTS = 10_000_000
+Names = str | Iterable[object] | None
+
+_CONSTRAINTS = [field.name for field in fields(Constraints)]
+_FOR_RULES = [
+    "target",
+    "min_confidence",
+    "max_conditions",
+    "max_consequents",
+    "min_improvement",
+    "max_p_value",
+    *_CONSTRAINTS[3:],
+]
+_BEYOND_CLASS_SEARCH = ["top_k", "max_length", "min_improvement", "max_p_value", "group_by", "basket", *_CONSTRAINTS]
+
+
+def mine_itemsets(
+    source: Any,
+    *,
+    basket: str | None = None,
+    item: str | None = None,
+    layout: str | None = None,
+    group_by: str | None = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: str = "frequent",
+    max_length: int | None = None,
+    require: Names = None,
+    allow: Names = None,
+    bar: Names = None,
+    max_results: int = MAX_RESULTS,
+    bins: str | None = None,
+    n_bins: int = 5,
+    cuts: Mapping[str, Sequence[object]] | None = None,
+    engine: str = "auto",
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """The frequent, closed or maximal itemsets. The options are those of `rulelode mine --itemsets`.
+
+    `source` is a file or glob; Polars, pandas, Arrow or NumPy data; a list of lists; or a SciPy sparse matrix.
+
+    >>> mine_itemsets([["tea", "lemon"], ["tea", "lemon", "bun"], ["tea"]], min_count=2, kind="closed").rows()
+    [(['tea'], 1, 3, 1.0), (['lemon', 'tea'], 2, 2, 0.6666666666666666)]
+    """
+    job = Mining.of(
+        itemsets=True, **{name: value for name, value in locals().items() if name not in ("source", "threads")}
+    )
+    with thread_limit(threads):
+        found, parts = job.run(source)
+        return frames.itemsets_frame(parts, found.catalog, group_by is not None)
 
 
 def mine_rules(
     source: Any,
     *,
     target: str | None = None,
-    ignore: str | Iterable[str] | None = None,
-    categorical: str | Iterable[str] | None = None,
+    basket: str | None = None,
+    item: str | None = None,
+    layout: str | None = None,
+    group_by: str | None = None,
+    ignore: Names = None,
+    categorical: Names = None,
     min_support: float | None = None,
     min_count: int | None = None,
+    top_k: int | None = None,
     support_of: str = "all",
     min_confidence: float = 0.5,
+    kind: str = "frequent",
     max_conditions: int | None = None,
+    max_consequents: int = 1,
+    max_length: int | None = None,
+    require: Names = None,
+    allow: Names = None,
+    bar: Names = None,
+    require_antecedent: Names = None,
+    allow_antecedent: Names = None,
+    bar_antecedent: Names = None,
+    require_consequent: Names = None,
+    allow_consequent: Names = None,
+    bar_consequent: Names = None,
+    min_improvement: float | None = None,
+    max_p_value: float | None = None,
+    correction: str = "holm",
     max_results: int = MAX_RESULTS,
-    bins: str = "mdl",
+    bins: str | None = None,
     n_bins: int = 5,
     cuts: Mapping[str, Sequence[object]] | None = None,
     engine: str = "auto",
     threads: int | None = None,
+    measures: Names = None,
     predicate: bool = False,
 ) -> pl.DataFrame:
-    """Every rule that predicts `target` and meets the thresholds, best first.
+    """Association rules, or with `target` class rules, best first. The options are those of `rulelode mine`.
 
-    `source` is a file, a glob, or Polars, pandas, Arrow or NumPy data. The options are those of `rulelode mine`;
-    `predicate=True` adds each antecedent as a SQL condition.
+    `measures` adds further measures by name, or "all". `predicate=True` adds each antecedent as a SQL condition.
 
     >>> weather = {"sky": ["sun", "sun", "rain", "rain"], "play": ["yes", "yes", "no", "yes"]}
     >>> mine_rules(weather, target="play", min_count=2).select("antecedent", "consequent", "confidence").rows()
     [(['sky=sun'], ['play=yes'], 1.0)]
     """
-    job = ClassMining.of(
-        target=target,
-        ignore=ignore,
-        categorical=categorical,
-        min_support=min_support,
-        min_count=min_count,
-        support_of=support_of,
-        min_confidence=min_confidence,
-        max_conditions=max_conditions,
-        max_results=max_results,
-        bins=bins,
-        n_bins=n_bins,
-        cuts=cuts,
-        engine=engine,
+    job = Mining.of(
+        **{
+            name: value
+            for name, value in locals().items()
+            if name not in ("source", "threads", "measures", "predicate")
+        }
     )
+    further = list(MEASURES) if measures == "all" else names_of(measures)
+    for name in set(further) - set(MEASURES):
+        raise UsageError(f"No measure {name!r}. {suggestion(name, MEASURES, 'Choose from ' + ', '.join(MEASURES))}")
     with thread_limit(threads):
-        return rules_frame(*job.run(open_source(source)), predicate)
+        if job.is_class_search(source):
+            _, summary, rules = job.run_class_search(source)
+            return rules_frame(summary, rules, further, predicate)
+        found, parts = job.run(source)
+        return frames.rules_frame(parts, found.catalog, group_by is not None, further, predicate)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassMining(Binning, Search):
-    """One search for class rules, as `mine_rules` and `Database.mine` both run it."""
+class Mining(AssociationSearch, Reading):
+    """One mining job, as the functions and `Database.mine` all run it."""
 
-    target: str | None = None
-    ignore: str | Iterable[str] | None = None
-    categorical: str | Iterable[str] | None = None
-    max_results: int = MAX_RESULTS
+    bins: str | None = None  # mdl with a target, and quantile without
+    n_bins: int = 5
+    cuts: Mapping[str, Sequence[object]] | None = None
 
     def __post_init__(self) -> None:
-        Binning.__post_init__(self)
-        Search.__post_init__(self)
-        require_whole("max_results", self.max_results)
+        AssociationSearch.__post_init__(self)
+        Reading.__post_init__(self)
 
     @classmethod
-    def of(cls, **options: Any) -> "ClassMining":
-        options = given(options)
-        if not {"min_support", "min_count"} & options.keys():
-            raise UsageError("Say how common a rule must be, with --min-support (such as 0.01) or --min-count.")
-        return cls(**{**options, **{key: names_of(options.get(key)) for key in ("ignore", "categorical")}})
+    def of(cls, **options: Any) -> "Mining":
+        options, known = given(options), [field.name for field in fields(cls)]
+        for name in options:
+            if name not in known:
+                raise UsageError(f"mine has no option {flag(name)}. {suggestion(name, known)}")
+            if name in _FOR_RULES and options.get("itemsets"):
+                raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets.")
+        is_guessing = not {"min_support", "min_count", "top_k"} & options.keys()
+        names = {name: names_of(options.get(name)) for name in ("ignore", "categorical", *_CONSTRAINTS)}
+        job = cls(
+            **options
+            | names
+            | ({"top_k": min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))} if is_guessing else {})
+        )
+        if is_guessing:
+            what = "itemsets" if job.itemsets else "rules that meet the confidence"
+            note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")
+        return job
 
-    def settings(self) -> dict[str, Any]:
-        return asdict(self)
+    def is_class_search(self, source: Any) -> bool:
+        """Plain class rules have a search of their own, which counts every class at once."""
+        has_target = self.target or (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".num"))
+        is_plain = self.kind == "frequent" and not (self.itemsets or self.item or self.layout == "baskets")
+        return bool(has_target and is_plain and all(getattr(self, name) in (None, []) for name in _BEYOND_CLASS_SEARCH))
 
-    def run(self, table: Table, statements: list[str] | None = None) -> tuple[Summary, Rules]:
-        rows = Rows.binned(encode_table(table, self.target, names_of(self.ignore), names_of(self.categorical)), self)
+    def run(
+        self, source: Any, store: Store | None = None, statements: list[str] | None = None
+    ) -> tuple[Found, list[Part]]:
+        if self.support_of != "all":
+            raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
+        found = self.read(
+            source, store, self._binning("mdl" if self.target else "quantile"), every_id_used=store is not None
+        )
+        return found, self.search(found, [] if statements is None else statements)
+
+    def run_class_search(
+        self, source: Any, store: Store | None = None, statements: list[str] | None = None
+    ) -> tuple[str, Summary, Rules]:
+        table = open_source(source, store)
+        rows = Rows.binned(encode_table(table, self.target, self.ignore, self.categorical), self._binning("mdl"))
         rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
         if not len(rules):
-            note(f"No rule meets the thresholds. {self._looser(rows.summary)}")
-        return rows.summary, rules
+            note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
+        return table.name, rows.summary, rules
 
-    def _looser(self, summary: Summary) -> str:
+    def _binning(self, default: str) -> Binning:
+        return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)
+
+    def _looser_for_classes(self, summary: Summary) -> str:
         """Thresholds that a rule with one condition meets."""
         counts = summary.item_counts
         if not counts.any():

@@ -17,20 +17,44 @@ def spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def lists_of(flat: pl.Series, lengths: np.ndarray) -> pl.Series:
     """`flat`, cut into lists of the given lengths."""
-    import pyarrow as pa
+    return _cut(flat, offsets_of(lengths))
 
+
+def lists_at(codes: np.ndarray, offsets: np.ndarray, values: pl.Series | None) -> pl.Series:
+    """`codes`, or the numbers or enum `values` that they index, cut into lists at the offsets."""
+    if values is None:
+        return _cut(pl.Series(codes), offsets)
+    physical = values.to_physical().to_numpy()
+    is_same = physical.itemsize == codes.itemsize and np.array_equal(physical, np.arange(len(physical)))
+    lists = _cut(pl.Series(codes.view(physical.dtype) if is_same else physical.take(codes)), offsets)
+    return lists.list.eval(pl.element().cat.to(values.dtype)) if values.dtype == pl.Enum else lists
+
+
+def to_lists(padded: np.ndarray, values: pl.Series | None = None) -> pl.Series:
+    """Rows padded with -1 as lists."""
+    return lists_at(padded[padded >= 0], offsets_of(lengths_of(padded)), values)
+
+
+def lengths_of(padded: np.ndarray) -> np.ndarray:
+    return sum((padded >= 0).T, np.zeros(len(padded), np.min_scalar_type(padded.shape[1])))
+
+
+def ascending(padded: np.ndarray) -> np.ndarray:
+    """Each row sorted, with its padding still last."""
+    return np.sort(padded.astype(np.int32).view(np.uint32), axis=1).view(np.int32)
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _cut(flat: pl.Series, offsets: np.ndarray) -> pl.Series:
+    import pyarrow as pa
+
     # Going through Polars keeps pyarrow from importing pandas.
     return pl.Series(pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), flat.rechunk().to_arrow()))
-
-
-def to_lists(padded: np.ndarray, labels: pl.Series | None = None) -> pl.Series:
-    """Rows padded with -1 as lists: of their codes, or of the enum `labels` that the codes index."""
-    present = padded >= 0
-    codes = padded[present] if labels is None else labels.to_physical().to_numpy().take(padded[present])
-    lists = lists_of(pl.Series(codes), sum(present.T, np.zeros(len(padded), np.int32)))
-    return lists if labels is None else lists.list.eval(pl.element().cat.to(labels.dtype))
 
 
 def from_lists(lists: pl.Series) -> np.ndarray:

@@ -11,7 +11,7 @@ _REMARK = re.compile(r'^CREATE VIEW (?P<view>\S+) AS  -- (?P<about>.+)|(?P<colum
 
 
 def creation_script() -> str:
-    views = sql.statement("store/views", **MEASURES)
+    views = sql.statement("store/views", **{name: f"nullif({text}, 'NaN')" for name, text in MEASURES.items()})
     comments, view = [], ""
     for remark in _REMARK.finditer(views):
         if remark["view"]:

@@ -11,6 +11,7 @@ from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.messages import counted
 from rulelode.terminal.grids import grid, plain, share, spelt
 
+_SHOWN_FAILURES = 10
 _CLASS_METRICS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced",
@@ -46,6 +47,24 @@ def evaluation(result: Mapping[str, Any], width: int) -> Iterator[RenderableType
     ]
     yield from (grid(["class", "rows", *shares], per_class, right=range(1, 5)), "")
     yield _confusion([row["class"] for row in result["classes"]], result["confusion_matrix"], width)
+
+
+def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
+    """How many held, and those that fell furthest."""
+    kind, results = "rules" if "rules" in result else "itemsets", result["results"]
+    measure = "confidence" if kind == "rules" else "support"
+    yield f"{result['run']!r} on {counted(result['rows'], 'basket')}"
+    yield f"{result['held']:,} of {result[kind]:,} {kind} still meet the {measure}; {result['failed']:,} do not."
+    if result["untested"]:
+        yield f"{result['untested']:,} could not be tested: no basket has their conditions."
+    fallen = results.filter(~pl.col("held")).sort(pl.col(measure) - pl.col(f"mined_{measure}"), maintain_order=True)
+    rows = []
+    for row in fallen.head(_SHOWN_FAILURES).iter_rows(named=True):
+        text = " -> ".join(", ".join(row[side]) for side in ("items", "antecedent", "consequent") if side in row)
+        tested = row.get("antecedent_count", row["count"])
+        rows.append([row[results.columns[0]], text, share(row[f"mined_{measure}"], 1), share(row[measure], 1), f"{tested:,}"])
+    if rows:
+        yield from ("", grid(["id", "largest falls", "mined", "now", "baskets"], rows, right=(2, 3, 4)))
 
 
 def _confusion(classes: list[str], matrix: list[list[int]], width: int) -> RenderableType:

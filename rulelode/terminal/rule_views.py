@@ -18,12 +18,20 @@ def rule_list(rules: pl.DataFrame) -> RenderableType:
     for rule in rules.iter_rows(named=True):
         clauses = [("AND" if position else "IF", label) for position, label in enumerate(rule["antecedent"])]
         clauses.append(("THEN" if clauses else "ELSE", ", ".join(rule["consequent"])))
+        if rule["group_value"] is not None:
+            clauses.insert(0, ("IN", rule["group_value"]))
         # A default's confidence over all rows says nothing about the rows that reach it.
         figures = _figures(rule) if rule["antecedent"] else [""] * 3
         for position, (word, label) in enumerate(clauses):
             number, *shown = [""] * 4 if position else [str(rule["rule_id"]), *figures]
             lines.append([number, Text(word, "dim"), label, *shown])
     return grid(["id", "", "rule", "count", "conf.", "lift"], lines, right=(0, 1, 3, 4, 5))
+
+
+def itemset_list(itemsets: pl.DataFrame) -> RenderableType:
+    groups = ["group_value"] if itemsets["group_value"].count() else []
+    rows = [[*row[3:], ", ".join(row[0]), f"{row[1]:,}", share(row[2])] for row in itemsets.select("items", "count", "support", *groups).rows()]
+    return grid([*(["group"] * len(groups)), "items", "count", "support"], rows, right=(len(groups) + 1, len(groups) + 2))
 
 
 def _figures(rule: Mapping[str, Any]) -> list[str]:

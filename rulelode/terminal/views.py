@@ -14,7 +14,7 @@ from rich.text import Text
 from rulelode.api.database import Database
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.store.outputs import for_csv, for_json
-from rulelode.messages import RulelodeError, counted
+from rulelode.messages import RulelodeError, UsageError, counted
 from rulelode.terminal import result_views, rule_views
 from rulelode.terminal.grids import fitted, grid, plain
 from rulelode.terminal.reporting import Reporter
@@ -40,9 +40,11 @@ class Views:
     def stored_run(self, summary: Mapping[str, Any]) -> None:
         if self._printed_json(summary):
             return
-        run, size = summary["run"], counted(summary["n_rules"], "rule")
-        what = f"a {summary['model']} model with {size}" if summary["kind"] == "model" else size
-        headline = f"Stored {run!r}: {what} for {summary['target']}, from {counted(summary['n_rows'], 'row')}."
+        run, noun = summary["run"], "itemset" if summary["kind"] == "itemsets" else "rule"
+        size, target = summary[f"n_{noun}s"], summary["target"]
+        what = f"a {summary['model']} model with {counted(size, noun)}" if "model" in summary else counted(size, noun)
+        origin = f" for {target}, from {counted(summary['n_rows'], 'row')}" if target else f" from {counted(summary['n_rows'], 'basket')}"
+        headline = f"Stored {run!r}: {what}{origin}."
         if "statements" in summary:
             self._write("\n\n".join(summary["statements"]) + "\n")
             self._reporter.say(headline)
@@ -52,21 +54,30 @@ class Views:
             self._print(f"Alpha {summary['alpha']:g} set {counted(summary['noise_rows'], 'row')} aside as noise.", "")
             self._print_tree(run, True, _PREVIEWED_NODES)
             return
-        if summary["n_rules"]:
+        if size:
             self._print("")
             self._print_rules(run, self._database.rules(run, limit=_PREVIEWED_RULES))
-        if summary["n_rules"] >= _PREVIEWED_RULES:
+        if size >= _PREVIEWED_RULES:
             self._reporter.say(f"For more: rulelode rules {shlex.quote(run)}")
 
-    def scores(self, scores: pl.DataFrame, run: str, output: str | None, into: str | None, exact: bool) -> None:
+    def check_destination(self, output: str | None, into: str | None) -> None:
+        if self._as_json and output is None and into is None:
+            raise UsageError("With --json, say where the rows go: --output FILE or --into TABLE.")
+
+    def delivered(self, rows: pl.DataFrame, noun: str, run: str, output: str | None, into: str | None, exact: bool) -> None:
         if output is None and into is None:
-            self.rows(scores, "table" if self._console.is_terminal else "csv", exact, "--output FILE")
-        elif not self._printed_json({"run": run, "rows": scores.height, "output": output, "table": into}):
+            self.rows(rows, "table" if self._console.is_terminal else "csv", exact, "--output FILE")
+        elif not self._printed_json({"run": run, "rows": rows.height, "output": output, "table": into}):
             places = filter(None, [output, into and f"table {into!r}"])
-            self._print(f"Scored {counted(scores.height, 'row')} into {' and '.join(places)}.")
+            self._print(f"Wrote {counted(rows.height, noun)} to {' and '.join(places)}.")
 
     def evaluation(self, result: Mapping[str, Any]) -> None:
-        if not self._printed_json(result):
+        if self._printed_json({name: value for name, value in result.items() if name != "results"}):
+            return
+        if "results" in result:
+            self._print(*result_views.recount(result))
+            self._reporter.say("--output FILE or --into TABLE keeps the new counts of all.")
+        else:
             self._print(*result_views.evaluation(result, self._console.width))
 
     def comparison(self, result: Comparison) -> None:
@@ -76,9 +87,9 @@ class Views:
             self._reporter.say(f"Stored {result.run!r}: see lode.folds and lode.duels.")
 
     def rules(
-        self, run: str, where: str | None, order_by: str | None, limit: int | None, layout: str, exact: bool
+        self, run: str, where: str | None, order_by: str | None, limit: int | None, shown_as: str, exact: bool
     ) -> None:
-        for_people = layout == "table" and not self._as_json
+        for_people = shown_as == "table" and not self._as_json
         if for_people and not (where or order_by) and self._model_of(run) == "causal-tree":
             self._print_tree(run, True, _SHOWN_ROWS if limit is None else limit)
             return
@@ -89,31 +100,31 @@ class Views:
         if self._as_json:
             self._printed_json({"run": run, "rules": _records(rules)})
         elif not for_people:
-            self.rows(rules, layout, exact)
+            self.rows(rules, shown_as, exact)
         else:
             self._print_rules(run, rules[:_SHOWN_RULES] if shortened else rules)
             if shortened and rules.height > _SHOWN_RULES:
                 self._reporter.say(f"These are the first {_SHOWN_RULES}. For more, use --limit N or --format csv.")
 
-    def structure(self, run: str, part: str, limit: int | None, layout: str, exact: bool) -> None:
+    def structure(self, run: str, part: str, limit: int | None, shown_as: str, exact: bool) -> None:
         """A model's header table or tree."""
         model = self._model_of(run)
         if model is None:
             raise RulelodeError(f"Run {run!r} is not a model, so it has no {part}.")
         view = "header" if part == "header" else "causal_nodes" if model == "causal-tree" else "tree_nodes"
-        if layout != "table" or self._as_json:
-            self.rows(self._database.view(view, run)[:limit], layout, exact)
+        if shown_as != "table" or self._as_json:
+            self.rows(self._database.view(view, run)[:limit], shown_as, exact)
         elif part == "header":
             self._print(rule_views.header_table(self._database.view(view, run)[:limit]))
         else:
             self._print_tree(run, model == "causal-tree", _SHOWN_ROWS if limit is None else limit)
 
-    def rows(self, frame: pl.DataFrame, layout: str, exact: bool, for_all: str = "--format csv") -> None:
+    def rows(self, frame: pl.DataFrame, shown_as: str, exact: bool, for_all: str = "--format csv") -> None:
         if self._as_json:
             self._printed_json({"rows": _records(frame)})
-        elif layout == "json":
+        elif shown_as == "json":
             self._write(for_json(frame).write_json() + "\n")
-        elif layout == "csv":
+        elif shown_as == "csv":
             self._write(for_csv(frame, exact).write_csv())
         elif frame.width:
             self._print(fitted(frame.columns, frame[:_SHOWN_ROWS].rows(), self._console.width))
@@ -136,11 +147,11 @@ class Views:
                 run["source"],
                 run["target"] or "",
                 "" if run["n_rows"] is None else f"{run['n_rows']:,}",
-                "" if run["n_rules"] is None else f"{run['n_rules']:,}",
+                "" if run["kind"] == "comparison" else f"{run['n_rules'] or run['n_itemsets'] or 0:,}",
             ]
             for run in records
         ]
-        self._print(grid(["run", "kind", "source", "target", "rows", "rules"], rows, right=(4, 5)))
+        self._print(grid(["run", "kind", "source", "target", "rows", "size"], rows, right=(4, 5)))
 
     def dropped(self, summary: Mapping[str, Any]) -> None:
         if not self._printed_json(summary):
@@ -152,7 +163,9 @@ class Views:
 
     def _print_rules(self, run: str, rules: pl.DataFrame) -> None:
         facts = self._database.view("runs", run).row(0, named=True) if "text" in rules.columns else {}
-        if facts.get("model") == "caar":
+        if "items" in rules.columns:
+            self._print(rule_views.itemset_list(rules))
+        elif facts.get("model") == "caar":
             self._print(rule_views.rounds(rules, self._database.view("coverage", run), facts["classes"]))
         elif facts.get("model") == "crqar":
             self._print(*rule_views.sentences(rules))

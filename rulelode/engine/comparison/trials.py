@@ -66,7 +66,7 @@ class Plan:
 
     def _fitted(
         self, table: EncodedTable, learners: Mapping[str, Learner], repeat: int, fold: int
-    ) -> Iterator[tuple[dict[str, Any], Model | None, float]]:
+    ) -> Iterator[tuple[dict[str, Any], Model | None, Any]]:
         """Each contender's facts, with its model, or for the simplest baseline its constant guess."""
         baselines: dict[str, Learner | None] = (
             {"line": PlainLine(), "mean": None} if table.numeric_target else {"majority": None}

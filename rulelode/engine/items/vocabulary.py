@@ -10,6 +10,8 @@ import numpy as np
 from rulelode.engine.items import spelling
 from rulelode.engine.items.columns import Column, Item
 
+NO_TARGET = Column("", "category", "text", ("",))  # every row is of its one class, which is no item
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -26,6 +28,8 @@ class Vocabulary:
 
     @cached_property
     def class_items(self) -> tuple[Item, ...]:
+        if self.target == NO_TARGET:
+            return ()
         return tuple(self.target.partition(len(self.columns))) or (Item(len(self.columns), "range"),)
 
     @cached_property

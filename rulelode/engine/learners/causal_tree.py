@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import ascending
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.causal_growth import Forest, Level
@@ -75,7 +76,7 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
     """Every node is a rule: first the leaves, largest first, then the inner nodes from the deepest to the root."""
     vocabulary, root = summary.vocabulary, np.array([0])
     parents, items, counts = [root - 1], [root - 1], [summary.class_counts[None]]
-    classes, determining = [summary.class_counts.argmax(keepdims=True)], [root > 0]
+    classes, determining = [root + summary.class_counts.argmax()], [root > 0]
     paths, visited, degrees = np.full((1, max(1, len(levels))), -1, np.int32), root, []
     names = pl.Series(
         [column.categories[0] if column.kind == "basket" else column.name for column in vocabulary.columns],
@@ -108,8 +109,7 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
     n_rows, depths = evidence.sum(axis=1), (paths >= 0).sum(axis=1)
     is_leaf = ~np.isin(np.arange(len(paths)), parent_ids)
     order = np.lexsort((-n_rows, np.where(is_leaf, 0, -depths), ~is_leaf))
-    antecedents = np.sort(paths.view(np.uint32), axis=1).view(np.int32)  # unsigned, -1 sorts last
-    rules = Rules.counted(antecedents, node_classes, evidence)
+    rules = Rules.counted(ascending(paths), node_classes, evidence)
     labels = {item: vocabulary.label(item) for item in set(item_ids[1:].tolist())}
     nodes = pl.DataFrame(
         {

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import lengths_of
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -19,10 +21,7 @@ class Rules:
 
     @property
     def lengths(self) -> np.ndarray:
-        lengths = np.zeros(len(self), np.int64)
-        for items in self.antecedents.T:
-            lengths += items >= 0
-        return lengths
+        return lengths_of(self.antecedents)
 
     def take(self, rows: np.ndarray) -> "Rules":
         return Rules(

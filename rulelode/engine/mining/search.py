@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,13 +12,23 @@ ENGINES = ("auto", "sql", "bitmap")
 MAX_CANDIDATES = 200_000_000  # of one length: several minutes and gigabytes
 
 
+class TooManyResults(RulelodeError):
+    """A search passed its limit. Callers that can advise a threshold catch this."""
+
+    def __init__(self, what: str, message: str | None = None) -> None:
+        super().__init__(message or f"Too many {what}.")
+        self.what = what
+
+
 @dataclass(frozen=True, kw_only=True)
 class Support:
     min_support: float = 0.01
     min_count: int | None = None  # overrides min_support
+    needs_support: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        require_fraction("min_support", self.min_support, remedy="For a number of rows, use --min-count.")
+        if self.min_support is not None or self.needs_support:
+            require_fraction("min_support", self.min_support, remedy="For a number of rows, use --min-count.")
         require_whole("min_count", self.min_count)
 
 
@@ -60,16 +71,18 @@ def least_count(fraction: float, whole: int) -> int:
 
 def check_candidates(n_candidates: int, length: int) -> None:
     if n_candidates > MAX_CANDIDATES:
-        raise RulelodeError(
+        raise TooManyResults(
+            "candidates",
             f"There are {n_candidates:,} candidate rules with {length} conditions, past the limit of "
-            f"{MAX_CANDIDATES:,}. Set --max-conditions {length - 1}, raise --min-support, or --ignore columns."
+            f"{MAX_CANDIDATES:,}. Set --max-conditions {length - 1}, raise --min-support, or --ignore columns.",
         )
 
 
 def check_results(n_rules: int, max_results: int | None, length: int) -> None:
     if max_results is not None and n_rules > max_results:
         shorter = f"Set --max-conditions {length - 1}, raise" if length > 1 else "Raise"
-        raise RulelodeError(
+        raise TooManyResults(
+            "rules",
             f"More than {max_results:,} rules meet the thresholds. "
-            f"{shorter} --min-support or --min-confidence, or raise --max-results."
+            f"{shorter} --min-support or --min-confidence, or raise --max-results.",
         )

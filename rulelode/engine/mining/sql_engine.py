@@ -20,7 +20,12 @@ _BATCH_BYTES = 8_000_000
 
 
 def sql_rules(
-    bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, max_results: int | None, statements: list[str]
+    bitmaps: Bitmaps,
+    item_columns: np.ndarray,
+    search: Search,
+    max_results: int | None,
+    statements: list[str],
+    basket_lines: pl.DataFrame | None = None,
 ) -> Rules:
     """The rules in item order."""
     with scratch("mine with the sql engine") as connection:
@@ -45,6 +50,10 @@ def sql_rules(
             if length == search.max_conditions or not (n_joins := run(sql.statement("mining/count_joins"))):
                 break
             length += 1
+            if length == 2 and basket_lines is not None:
+                with registered(connection, "basket_lines", basket_lines):
+                    run(sql.statement("mining/count_pairs"))
+                continue
             check_candidates(n_joins, length)
             run(sql.statement("mining/candidates", length=length, prefixes_per_batch=prefixes_per_batch))
             n_batches = run("SELECT count(DISTINCT batch) FROM candidates;")

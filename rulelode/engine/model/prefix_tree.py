@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.mining.rules import Rules
+from rulelode.engine.trie import Trie
 
 
 @dataclass(frozen=True)
@@ -44,22 +45,12 @@ def _header(rules: Rules, n_items: int) -> pl.DataFrame:
 
 
 def _nodes(rules: Rules, header: pl.DataFrame) -> pl.DataFrame:
-    """Insert every rule's items in serial order, one depth at a time. The first rule to end at a node owns it."""
-    past_last = header.height + 1
-    serial_of = np.full(max(header["item_id"].to_numpy().max(initial=0), 0) + 2, past_last, np.int64)
+    """Every rule's items are inserted in serial order. The first rule to end at a node owns it."""
+    serial_of = np.full(header["item_id"].to_numpy().max(initial=0) + 2, -1)
     serial_of[header["item_id"].to_numpy()] = header["serial"].to_numpy()
-    paths = np.sort(serial_of[rules.antecedents], axis=1)
-
-    node_of_rule = np.zeros(len(rules), np.int64)
-    levels, n_nodes = [np.array([[-1], [0], [-1]])], 1
-    for depth, serials in enumerate(paths.T, start=1):
-        going_on = serials < past_last
-        steps, step_of_rule = np.unique(node_of_rule[going_on] * past_last + serials[going_on], return_inverse=True)
-        node_of_rule[going_on] = n_nodes + step_of_rule
-        levels.append(np.array([steps // past_last, np.full(len(steps), depth), steps % past_last]))
-        n_nodes += len(steps)
-    rule_ids = np.full(n_nodes, -1)
-    ends, first_rules = np.unique(node_of_rule, return_index=True)
+    trie = Trie.of(serial_of[rules.antecedents])
+    rule_ids = np.full(len(trie.parents), -1)
+    ends, first_rules = np.unique(trie.ends, return_index=True)
     rule_ids[ends] = first_rules + 1
-    columns = dict(zip(("parent_id", "depth", "serial"), np.hstack(levels), strict=True), rule_id=rule_ids)
+    columns = {"parent_id": trie.parents, "depth": trie.depths, "serial": trie.codes, "rule_id": rule_ids}
     return pl.DataFrame(columns).select(pl.when(pl.all() >= 0).then(pl.all())).with_row_index("node_id")

@@ -1,6 +1,7 @@
 """Rules as the frames that Python callers get. Labels stay enum codes, so no string is made per rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,10 @@ from rulelode.engine.arrays import to_lists
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.rules import Rules, used_items
 from rulelode.engine.rows.rows import Summary
-from rulelode.sql.measures import MEASURES
+from rulelode.sql.measures import MAIN_MEASURES, MEASURES
 
 
-def rules_frame(summary: Summary, rules: Rules, predicate: bool = False) -> pl.DataFrame:
+def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), predicate: bool = False) -> pl.DataFrame:
     """The main columns of `lode.rules`."""
     vocabulary = summary.vocabulary
     frame = pl.DataFrame(
@@ -23,11 +24,23 @@ def rules_frame(summary: Summary, rules: Rules, predicate: bool = False) -> pl.D
             **count_columns(summary, rules),
         }
     )
-    frame = frame.with_columns(**{name: pl.sql_expr(text) for name, text in MEASURES.items()}).drop("n_rows")
+    frame = with_measures(frame, measures)
     if predicate:
         conditions = _spelt_lists(vocabulary.condition, rules.antecedents).cast(pl.List(pl.String))
         frame = frame.with_columns(predicate=conditions.list.join(" AND ").replace("", "true"))
     return frame
+
+
+def with_measures(counts: pl.DataFrame, further: Sequence[str]) -> pl.DataFrame:
+    """The main measures and the further ones, in place of the column `n_rows`."""
+    names = dict.fromkeys([*MAIN_MEASURES, *further])
+    return counts.with_columns(**{name: _measure(name) for name in names}).drop("n_rows")
+
+
+@cache
+def _measure(name: str) -> pl.Expr:
+    measure = pl.sql_expr(MEASURES[name])
+    return measure if name == "support" else measure.fill_nan(None)
 
 
 def consequent_ids(summary: Summary, rules: Rules) -> np.ndarray:

@@ -13,7 +13,7 @@ from rulelode.engine.arrays import from_lists, row_lists, to_lists
 from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
-from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Lines, Model
 from rulelode.engine.model.prefix_tree import PrefixTree
@@ -42,7 +42,12 @@ def rule_tables(summary: Summary, rules: Rules) -> dict[str, pl.DataFrame]:
         "class": classes.gather(rules.classes),
         **count_columns(summary, rules),
     }
-    return {"columns": _columns_table(summary.vocabulary), "items": _items_table(summary), "rules": pl.DataFrame(coded)}
+    return {**summary_tables(summary), "rules": pl.DataFrame(coded)}
+
+
+def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
+    columns = _columns_table(summary.vocabulary)
+    return {"columns": columns[:-1] if summary.vocabulary.target == NO_TARGET else columns, "items": _items_table(summary)}
 
 
 def model_tables(model: Model) -> RunTables:
@@ -75,7 +80,7 @@ def line_tables(vocabulary: Vocabulary, lines: Lines) -> dict[str, pl.DataFrame]
 
 
 def _matrix(lists: pl.Series) -> np.ndarray:
-    return lists.explode().to_numpy().reshape(len(lists), -1)
+    return lists.explode().to_numpy().reshape(len(lists), -1) if len(lists) else np.zeros((0, 1))
 
 
 def _columns_table(vocabulary: Vocabulary) -> pl.DataFrame:
@@ -92,7 +97,7 @@ def _columns_table(vocabulary: Vocabulary) -> pl.DataFrame:
 def _items_table(summary: Summary) -> pl.DataFrame:
     vocabulary = summary.vocabulary
     items = [*vocabulary.items, *vocabulary.class_items]
-    counts = np.vstack([summary.item_counts, np.diag(summary.class_counts)])
+    counts = np.vstack([summary.item_counts, np.diag(summary.class_counts)])[: len(items)]
     intervals = {} if summary.intervals is None else {name: summary.intervals[name] for name in STATISTICS.names or ()}
     return pl.DataFrame(
         {
@@ -122,7 +127,7 @@ def load_model(store: Store, name: str) -> Model:
             raise RulelodeError(
                 f"Run {name!r} is not a model. Train one, or build it from mined rules with --from-run."
             )
-        summary = _load_summary(connection, name)
+        summary = load_summary(connection, name)
         table = stored(connection, name, "rules", "rule_id")
         tree = PrefixTree(
             stored(connection, name, "header", "serial"), stored(connection, name, "tree_nodes", "node_id")
@@ -146,9 +151,9 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
     """A mining run's facts, and those of its rules that meet the user's SQL condition."""
     with reading_run(store, name, f"choose rules from {name!r}") as connection:
         facts = run_facts(connection, name)
-        if facts["kind"] != "rules" or facts["target"] is None:
-            raise RulelodeError(f"Run {name!r} does not hold mined class rules. Make some with mine --target.")
-        summary = _load_summary(connection, name)
+        if facts["kind"] != "rules" or facts["target"] is None or facts["settings"]["group_by"]:
+            raise RulelodeError(f"Run {name!r} does not hold mined class rules. Make some with mine --target, without groups.")
+        summary = load_summary(connection, name)
         query = f"""
             SELECT antecedent_ids, consequent_ids, count, antecedent_count FROM lode.stored_rules
             WHERE run = {sql.text(name)} AND rule_id IN (SELECT rule_id {chosen("rules", name, where)})
@@ -156,20 +161,15 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
         return facts, summary, _rules(fetch(connection, query), summary)
 
 
-def _load_summary(connection: Connection, name: str) -> Summary:
-    *columns, target = (
-        Column(
-            row["name"],
-            row["kind"],
-            row["value_type"],
-            tuple(row["categories"]),
-            tuple(row["cuts"]),
-            row["has_missing"],
-        )
-        for row in stored(connection, name, "columns", "column_id").iter_rows(named=True)
-    )
+def load_summary(connection: Connection, name: str) -> Summary:
+    rows = stored(connection, name, "columns", "column_id")
+    columns = [
+        Column(row["name"], row["kind"], row["value_type"], tuple(row["categories"]), tuple(row["cuts"]), row["has_missing"])
+        for row in rows.iter_rows(named=True)
+    ]
+    target = columns.pop() if "output" in rows["side"] else NO_TARGET
     table = stored(connection, name, "items", "item_id")
-    n_items = table.height - target.n_values
+    n_items = table.height - (0 if target == NO_TARGET else target.n_values)
     items = tuple(
         Item(column_id, operator, tuple(values), lower, upper)
         for column_id, operator, values, lower, upper in table[:n_items].select(Item._fields).iter_rows()

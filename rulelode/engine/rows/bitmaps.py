@@ -1,7 +1,7 @@
 """Rows as one packed bitmap per item, for counting antecedents."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -51,14 +51,15 @@ class Bitmaps:
 
     def __init__(
         self,
-        vocabulary: Vocabulary,
-        slots: Sequence[np.ndarray],
+        pack_rows: Callable[[np.ndarray], np.ndarray],
         classes: np.ndarray,
+        n_classes: int,
         item_ids: np.ndarray,
         compiled: bool,
     ) -> None:
+        """`pack_rows` gives the bitmaps over the given rows, with one to spare."""
         self.item_ids = item_ids
-        self._vocabulary, self._slots, self._classes = vocabulary, slots, classes
+        self._pack_rows, self._classes, self._n_classes = pack_rows, classes, n_classes
         self._compiled = compiled or _KERNEL in sys.modules
         self._pack(np.argsort(classes, kind="stable"))
 
@@ -109,7 +110,7 @@ class Bitmaps:
 
     def _pack(self, rows: np.ndarray) -> None:
         """Pack `rows`, which are sorted by class. The last bitmap masks the padding after each class."""
-        counts = np.bincount(self._classes[rows], minlength=self._vocabulary.target.n_values)
+        counts = np.bincount(self._classes[rows], minlength=self._n_classes)
         self.class_counts, self._n_packed = counts, len(rows)
         self.class_starts = np.cumsum([0, *np.maximum(1, -(-counts // 64))])
         remaining = np.zeros(self.class_starts[-1] * 64, bool)
@@ -117,7 +118,5 @@ class Bitmaps:
             remaining[start : start + count] = True
         self._rows = np.zeros(len(remaining), np.intp)
         self._rows[remaining] = rows
-        self.bits = pack(
-            self._vocabulary, self.item_ids, lambda column_id: self._slots[column_id].take(self._rows), len(remaining)
-        )
+        self.bits = self._pack_rows(self._rows)
         self.bits[-1] = np.packbits(remaining, bitorder="little").view(np.uint64)

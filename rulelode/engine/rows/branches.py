@@ -36,7 +36,7 @@ class Branches:
         # Each cell as item, fold and class in one number, row by row, so that a node's rows are quick to gather.
         groups = classes.astype(np.int64) + (0 if folds is None else folds.astype(np.int64) * self._n_classes)
         keys = np.empty((len(self._columns), len(classes)), code_type(self._n_keys))
-        for row, column_id in zip(keys, self._columns, strict=True):
+        for row, column_id in zip(keys, self._columns.tolist(), strict=True):
             row[:] = (slots[column_id] + vocabulary.column_starts[column_id]) * self._n_groups + groups
         self._keys = np.ascontiguousarray(keys.T)
         self._rows, self._starts = np.arange(len(classes)), np.array([0, len(classes)])

@@ -9,6 +9,7 @@ import polars as pl
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.values import Kind
+from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Table
@@ -77,7 +78,7 @@ def implied_task(target: pl.Series, tasks: Collection[str]) -> str:
 
 
 def encode_series(
-    inputs: Sequence[pl.Series], target: pl.Series, categorical: Collection[str], task: str
+    inputs: Sequence[pl.Series], target: pl.Series | None, categorical: Collection[str], task: str
 ) -> EncodedTable:
     def encode(series: pl.Series) -> list[EncodedColumn]:
         if isinstance(series.dtype, pl.List):
@@ -85,7 +86,10 @@ def encode_series(
         kind = values.kind_of(values.value_type_of(series.name, series.dtype))
         return [encode_column(series, "category" if series.name in categorical else kind)]
 
-    columns = [column for found in in_threads(encode, inputs, len(target) > THREADED_ROWS) for column in found]
+    n_rows = len(inputs[0] if target is None else target)
+    columns = [column for found in in_threads(encode, inputs, n_rows > THREADED_ROWS) for column in found]
+    if target is None:
+        return EncodedTable(columns, NO_TARGET, np.zeros(n_rows, np.uint8), categorical)
     return _with_target(columns, encode_column(target, "number" if task == "regression" else "category"), categorical)
 
 
@@ -137,8 +141,10 @@ def encode_like(columns: Sequence[Column], series: Mapping[str, pl.Series]) -> l
 
 def encode_as_run(table: Table, columns: Sequence[Column], target: Column) -> EncodedTable:
     """A source in the terms of an earlier run, whose classes it must keep to."""
-    names = [column.name for column in (*columns, target)]
+    names = [column.name for column in (*columns, target) if column != NO_TARGET]
     series = table.read(names, as_written=set(names))
+    if target == NO_TARGET:
+        return EncodedTable(encode_like(columns, series), target, np.zeros(len(series[names[0]]), np.uint8))
     found = _with_target(encode_like(columns, series), encode_column(series[target.name], "category"))
     classes = target.slots_of_labels(found.target.categories, found.target.value_type)
     unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_slot)]

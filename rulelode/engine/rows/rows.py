@@ -9,7 +9,7 @@ from rulelode.engine.items import intervals, values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.rows.bitmaps import Bitmaps
+from rulelode.engine.rows.bitmaps import Bitmaps, pack
 from rulelode.engine.rows.branches import Branches
 from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
 from rulelode.engine.rows.moments import Moments
@@ -86,7 +86,23 @@ class Rows:
         return replace(self.summary, intervals=statistics)
 
     def bitmaps(self, item_ids: np.ndarray, compiled: bool = False) -> Bitmaps:
-        return Bitmaps(self.summary.vocabulary, self._slots, self._table.classes, item_ids, compiled)
+        vocabulary = self.summary.vocabulary
+
+        def pack_rows(rows: np.ndarray) -> np.ndarray:
+            return pack(vocabulary, item_ids, lambda column_id: self._slots[column_id].take(rows), len(rows))
+
+        return Bitmaps(pack_rows, self._table.classes, vocabulary.target.n_values, item_ids, compiled)
+
+    def item_matrix(self) -> np.ndarray:
+        """Each row's item on each column, and then its class; -1 where it has none."""
+        vocabulary = self.summary.vocabulary
+        starts, slots = vocabulary.column_starts.tolist(), [*self._slots, self._table.classes]
+        matrix = np.empty((len(slots), len(self._table)), np.int32)
+        for row, column, start, stop in zip(
+            matrix, slots, starts, [*starts[1:], starts[-1] + len(vocabulary.class_items)], strict=True
+        ):
+            row[:] = np.where(column < stop - start, column.astype(np.int32) + start, -1)
+        return np.ascontiguousarray(matrix.T)
 
     def remaining(self) -> Remaining:
         summary = self.summary

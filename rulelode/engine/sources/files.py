@@ -1,9 +1,8 @@
-"""CSV, Parquet and LUCS-KDD files as a `Table`."""
+"""Files and SQL relations as a `Table`."""
 
 import csv
 import glob
-import gzip
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.sources import cells
-from rulelode.engine.sources.frames import frame_table
+from rulelode.engine.sources import basket_files
 from rulelode.engine.sources.table import Table
-from rulelode.engine.store.scratch import Connection, fetch, scratch
-from rulelode.messages import RulelodeError, counted, listing
-
-SEPARATORS = ",\t;|"
+from rulelode.engine.sources.text import SEPARATORS, opened
+from rulelode.engine.store.scratch import Connection, fetch, fetch_batches, scratch
+from rulelode.messages import RulelodeError, listing, note
 
 
 def matching_files(source: str) -> list[Path]:
@@ -28,18 +25,49 @@ def matching_files(source: str) -> list[Path]:
     return sorted(Path(found) for found in glob.glob(str(path), recursive=True) if Path(found).is_file())  # noqa: PTH207
 
 
-def file_table(name: str, paths: Sequence[Path]) -> Table:
+def file_table(name: str, paths: Sequence[Path], ragged: bool | None) -> Table:
+    """`ragged` says whether delimited text has a basket on each line. None looks at the file."""
     for path in paths:
         if path.stat().st_size == 0:
             raise RulelodeError(f"{path} is empty.")
-    suffix = paths[0].suffix.lower()
-    if suffix == ".num":
-        return _lucs_table(name, paths)
+    suffix = Path(paths[0].name.lower().removesuffix(".gz")).suffix
+    if suffix in basket_files.SPACED_SUFFIXES:
+        return basket_files.spaced_table(name, paths, last_is_class=suffix == ".num")
     if suffix in (".parquet", ".pq"):
         files = ", ".join(map(_literal, paths))
         relation = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
         return relation_table(name, relation, lambda: scratch(f"read {name}"))
-    return _delimited_table(name, paths)
+    if ragged is None and (ragged := basket_files.looks_ragged(paths[0])):
+        note(f"Read {name} as one basket a line, with no header. --layout table reads it as a table.")
+    return basket_files.ragged_table(name, paths) if ragged else _delimited_table(name, paths)
+
+
+def relation_table(
+    name: str,
+    relation: str,
+    connect: Callable[[], AbstractContextManager[Connection]],
+    sql_names: Mapping[str, str] | None = None,
+) -> Table:
+    """Each read has its own connection, so no lock outlives it. `sql_names` are the columns' names in the relation."""
+    if sql_names is None:
+        with connect() as connection:
+            sql_names = {column: column for column in connection.sql(f"FROM {relation}").columns}
+
+    def query(names: Sequence[str]) -> str:
+        return f"SELECT {', '.join(sql.identifier(sql_names[column]) for column in names)} FROM {relation}"
+
+    def named(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
+        return [column.alias(own_name) for column, own_name in zip(frame, names, strict=True)]
+
+    def read(names: Sequence[str]) -> list[pl.Series]:
+        with connect() as connection:
+            return named(fetch(connection, query(names)), names)
+
+    def stream(names: Sequence[str]) -> Iterator[list[pl.Series]]:
+        with connect() as connection:
+            yield from (named(frame, names) for frame in fetch_batches(connection, query(names)))
+
+    return Table(name, list(sql_names), read, stream)
 
 
 def _literal(path: Path) -> str:
@@ -49,67 +77,24 @@ def _literal(path: Path) -> str:
 
 def _delimited_table(name: str, paths: Sequence[Path]) -> Table:
     headers = [_header(path) for path in paths]
+    # Columns go by number, since SQL would confuse names that differ only in case.
+    sql_names = {column: f"c{number}" for number, column in enumerate(headers[0][1])}
     scans = []
     for path, (separator, names) in zip(paths, headers, strict=True):
-        if differing := set(names) ^ set(headers[0][1]):
+        if differing := set(names) ^ set(sql_names):
             raise RulelodeError(f"{path} and {paths[0]} differ in the columns {listing(sorted(differing))}.")
-        columns = ", ".join(f"c{headers[0][1].index(column)}: 'VARCHAR'" for column in names)
+        columns = ", ".join(f"{sql_names[column]}: 'VARCHAR'" for column in names)
         scans.append(sql.statement("read_csv", file=_literal(path), columns=columns, separator=sql.text(separator)))
-    column_names = headers[0][1]
-
-    def read(names: Sequence[str]) -> list[pl.Series]:
-        # Columns go by number, since SQL would confuse names that differ only in case.
-        numbers = {column: number for number, column in enumerate(column_names)}
-        wanted = ", ".join(f"c{numbers[column]}" for column in names)
-        with scratch(f"read {name}") as connection:
-            frame = fetch(connection, f"SELECT {wanted} FROM ({' UNION ALL BY NAME '.join(scans)})")
-        return [column.alias(own_name) for column, own_name in zip(frame, names, strict=True)]
-
-    return Table(name, column_names, read, is_text=True)
+    table = relation_table(name, f"({' UNION ALL BY NAME '.join(scans)})", lambda: scratch(f"read {name}"), sql_names)
+    return replace(table, column_names=headers[0][1], is_text=True)
 
 
 def _header(path: Path) -> tuple[str, list[str]]:
     """The separator that splits the first line into the most names, and those names."""
     splits = {}
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig", newline=""
-        ) as file:
-            for separator in SEPARATORS:
-                file.seek(0)
-                splits[separator] = next(csv.reader(file, delimiter=separator), [])
-    except UnicodeDecodeError:
-        raise RulelodeError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
-    except (csv.Error, OSError, EOFError) as error:
-        raise RulelodeError(f"Cannot read {path}: {error}.") from None
+    with opened(path) as file:
+        for separator in SEPARATORS:
+            file.seek(0)
+            splits[separator] = next(csv.reader(file, delimiter=separator), [])
     separator = max(splits, key=lambda separator: len(splits[separator]))
     return separator, [name.strip() or f"column{number}" for number, name in enumerate(splits[separator])]
-
-
-def relation_table(name: str, relation: str, connect: Callable[[], AbstractContextManager[Connection]]) -> Table:
-    """A table over a SQL relation. Each read has its own connection, so no lock outlives it."""
-    with connect() as connection:
-        column_names = connection.sql(f"FROM {relation}").columns
-
-    def read(names: Sequence[str]) -> list[pl.Series]:
-        with connect() as connection:
-            query = f"SELECT {', '.join(map(sql.identifier, names))} FROM {relation}"
-            return fetch(connection, query).get_columns()
-
-    return Table(name, column_names, read)
-
-
-def _lucs_table(name: str, paths: Sequence[Path]) -> Table:
-    """One record a line: the basket `items`, then `class`."""
-    try:
-        lines = [line for path in paths for line in path.read_text(encoding="utf-8-sig").splitlines()]
-    except UnicodeDecodeError:
-        raise RulelodeError(f"Cannot read {name}: it is not UTF-8 text.") from None
-    records = pl.Series(lines, dtype=pl.String).str.extract_all(r"[^\s\x1a]+")
-    records = records.filter(records.list.len() > 0)
-    if records.is_empty():
-        raise RulelodeError(f"{name} has {counted(len(lines), 'blank line')} and no record.")
-    if cells.typed(records.explode()).dtype == pl.Int64:
-        records = records.cast(pl.List(pl.Int64))
-    columns = {"items": records.list.eval(pl.element().head(pl.len() - 1)), "class": records.list.last()}
-    return replace(frame_table(columns), name=name, default_target="class")

@@ -1,7 +1,7 @@
 """Polars, pandas, Arrow and NumPy data as a `Table`."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,38 @@ def frame_table(data: Any) -> Table:
             "Reshape your data to two dimensions, or pass a Polars, pandas or Arrow frame."
         )
     return _table([f"x{position}" for position in range(array.shape[1])], list(array.T))
+
+
+def basket_source(data: Any) -> Any:
+    """Lists of lists as a list column, sparse data as (CSR matrix, column names), and anything else as it is."""
+    if hasattr(data, "tocsr"):
+        return data.tocsr(), None
+    if (
+        _is_pandas(data, "DataFrame")
+        and len(data.columns)
+        and all(hasattr(column.array, "sp_index") for _, column in data.items())
+    ):
+        return data.sparse.to_coo().tocsr(), [str(name) for name in data.columns]
+    if isinstance(data, pl.Series) or _is_pandas(data, "Series"):
+        return {"items": data}
+    if isinstance(data, list | tuple | Iterator):
+        import pyarrow as pa
+
+        lists = [basket if isinstance(basket, list) else _as_basket(basket) for basket in data]
+        try:
+            return {
+                "items": pl.Series(pa.array(lists, from_pandas=True)) if lists else pl.Series(dtype=pl.List(pl.String))
+            }
+        except (pa.ArrowException, OverflowError):  # items of several types
+            texts = [[None if item is None or item != item else str(item) for item in basket] for basket in lists]
+            return {"items": pl.Series(texts, dtype=pl.List(pl.String))}
+    return data
+
+
+def _as_basket(basket: Any) -> list[Any]:
+    if isinstance(basket, str | bytes) or not isinstance(basket, Iterable | None):
+        raise RulelodeError(f"Each basket must be a list of items, not {basket!r}.")
+    return [] if basket is None else list(basket)
 
 
 def has_names(data: Any) -> bool:

@@ -11,14 +11,14 @@ from rulelode.engine.store.file import Store
 from rulelode.messages import RulelodeError, progress, suggestion
 
 
-def open_source(source: Any, store: Store | None = None) -> Table:
-    """A file or glob, else a table or view in the store, else data in memory."""
+def open_source(source: Any, store: Store | None = None, ragged: bool | None = False) -> Table:
+    """A file or glob, else a table or view in the store, else data in memory. For `ragged`, see `file_table`."""
     if not isinstance(source, str | os.PathLike):
         return frame_table(source)
     name = os.fspath(source)
     progress(f"Reading {name}")
     if paths := matching_files(name):
-        return file_table(name, paths)
+        return file_table(name, paths, ragged)
     relations = store.relations() if store else {}
     known = next((known for known in relations if known.lower() == name.lower()), None)
     if store and known:

@@ -1,7 +1,7 @@
 """What every source is read as."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -21,6 +21,7 @@ class Table:
     name: str
     column_names: Sequence[str]
     fetch: Callable[[Sequence[str]], list[pl.Series]]
+    stream: Callable[[Sequence[str]], Iterator[list[pl.Series]]] | None = None  # the same, some rows at a time
     is_text: bool = False  # cells come as written, and their types are still to be found
     default_target: str | None = None
 
@@ -52,3 +53,9 @@ class Table:
         if self.is_text:
             columns = list(in_threads(interpret, columns, len(columns[0]) > THREADED_ROWS))
         return {column.name: column for column in columns}
+
+    def batches(self, names: Sequence[str]) -> Iterator[list[pl.Series]]:
+        """The named columns, some rows at a time. Text stays as written."""
+        self.require(names)
+        for columns in self.stream(names) if self.stream else [self.fetch(names)]:
+            yield list(map(cells.tidy, columns)) if self.is_text else columns

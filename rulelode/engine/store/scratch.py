@@ -15,6 +15,7 @@ from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
 
+_BATCH_ROWS = 500_000
 _FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 
 
@@ -60,6 +61,14 @@ def fetch(connection: Connection, query: str) -> pl.DataFrame:
             with suppress(pl.exceptions.InvalidOperationError):
                 frame.replace_column(position, frame.to_series(position).cast(pl.Int64))
     return frame
+
+
+def fetch_batches(connection: Connection, query: str) -> Iterator[pl.DataFrame]:
+    try:
+        for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS):
+            yield pl.DataFrame(batch)
+    except OSError as error:  # how Arrow passes DuckDB's errors on
+        raise duckdb.IOException(str(error)) from None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ CREATE TABLE lode.format AS SELECT $version AS version;
 
 CREATE TABLE lode.stored_runs (
     run VARCHAR NOT NULL, kind VARCHAR NOT NULL, model VARCHAR, task VARCHAR, source VARCHAR, target VARCHAR,
-    classes VARCHAR[], n_rows BIGINT, n_rules BIGINT, settings JSON, created_at TIMESTAMP
+    classes VARCHAR[], n_rows BIGINT, n_rules BIGINT, n_itemsets BIGINT, settings JSON, created_at TIMESTAMP
 );
 CREATE TABLE lode.stored_columns (
     run VARCHAR NOT NULL, column_id INTEGER, side VARCHAR, name VARCHAR, kind VARCHAR, value_type VARCHAR,
@@ -18,7 +18,11 @@ CREATE TABLE lode.stored_items (
 CREATE TABLE lode.stored_rules (
     run VARCHAR NOT NULL, rule_id BIGINT, antecedent_ids INTEGER[], consequent_ids INTEGER[], class VARCHAR,
     count BIGINT, antecedent_count BIGINT, consequent_count BIGINT, n_rows BIGINT, weight DOUBLE,
-    group_value VARCHAR, class_counts BIGINT[], probabilities DOUBLE[]
+    group_value VARCHAR, class_counts BIGINT[], probabilities DOUBLE[], improvement DOUBLE, p_value DOUBLE
+);
+CREATE TABLE lode.stored_itemsets (
+    run VARCHAR NOT NULL, itemset_id BIGINT, item_ids INTEGER[], count BIGINT, n_rows BIGINT, weight DOUBLE,
+    group_value VARCHAR
 );
 CREATE TABLE lode.stored_coverage (
     run VARCHAR NOT NULL, step INTEGER, rule_id BIGINT, round INTEGER, antecedent VARCHAR[], class VARCHAR,

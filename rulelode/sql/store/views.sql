@@ -3,14 +3,15 @@
 CREATE VIEW lode.runs AS  -- A mining run, a model or a comparison
 SELECT
     run,  -- The name of the run
-    kind,  -- rules, model or comparison
+    kind,  -- rules, itemsets, model or comparison
     model,  -- The learner, for a model
     task,  -- classification or regression
     source,  -- The file or table that was read
     target,  -- The column that rules predict
     classes,  -- The classes, in the order of every class_counts and probabilities list
-    n_rows,  -- Rows used
+    n_rows,  -- Rows or baskets used
     n_rules,  -- Rules, not counting a default; for a causal tree, its leaves
+    n_itemsets,  -- Itemsets, in a run of itemsets
     settings,  -- The options, as JSON
     created_at,  -- When the run was stored, in UTC
 FROM lode.stored_runs;
@@ -53,7 +54,7 @@ WITH pairs AS (
     FROM lode.stored_items i
     JOIN lode.stored_columns USING (run, column_id)
     JOIN lode.stored_runs USING (run)
-    WHERE side = 'input'
+    WHERE side = 'input' AND target IS NOT NULL
 )
 SELECT
     run,  -- The name of the run
@@ -99,11 +100,44 @@ SELECT
     $support AS support,  -- count as a share of all rows
     $confidence AS confidence,  -- count as a share of antecedent_count
     $lift AS lift,  -- Confidence over the share of rows with the consequent
+    $coverage AS coverage,  -- antecedent_count as a share of all rows
+    $leverage AS leverage,  -- Support minus what independence would give
+    $conviction AS conviction,  -- How much more often independence would make it wrong; infinite if it never is
+    $jaccard AS jaccard,  -- Rows with both sides over rows with either
+    $cosine AS cosine,  -- The geometric mean of the confidences in the two directions
+    $kulczynski AS kulczynski,  -- The mean of the confidences in the two directions
+    $odds_ratio AS odds_ratio,  -- The odds of the consequent with the antecedent over those without
+    $certainty AS certainty,  -- The share of the way from the base rate to 1 that confidence goes
+    $zhang AS zhang,  -- Zhang's metric: from -1 for exclusion, through 0 for independence, to 1
+    $chi_squared AS chi_squared,  -- Pearson's statistic for the 2x2 table, with no continuity correction
+    improvement,  -- With --min-improvement, confidence minus that of the best sub-rule
+    p_value,  -- With --max-p-value, Fisher's exact test after the correction
+    n_rows,  -- All rows of the run, or of the group
     coalesce(nullif(array_to_string(list_select(predicates, lefts), ' AND '), ''), 'true') AS predicate,  -- The antecedent as a SQL condition on the source table
     class_counts,  -- In a model, the rows that the probabilities rest on, by class
     probabilities,  -- In a model, what the rule gives each class
     weight,  -- The summed weight of the rows in count, if rows have weights
     group_value,  -- The group that the rule was mined in, if any
+FROM positioned;
+
+CREATE VIEW lode.itemsets AS  -- A set of items that occur together
+WITH placed AS (
+    SELECT *, firsts[run] AS first FROM lode.stored_itemsets, lode.item_lookup
+),
+positioned AS (
+    SELECT *, list_transform(item_ids, lambda id: id + first) AS places FROM placed
+)
+SELECT
+    run,  -- The name of the run
+    itemset_id,  -- Its place in the result, from 1
+    list_select(labels, places) AS items,  -- The items, in item order
+    len(item_ids) AS length,  -- How many there are
+    count,  -- Baskets that hold them all
+    $support AS support,  -- count as a share of all baskets
+    n_rows,  -- All baskets of the run, or of the group
+    array_to_string(list_select(predicates, places), ' AND ') AS predicate,  -- The itemset as a SQL condition on the source table
+    weight,  -- The summed weight of the baskets in count, if they have weights
+    group_value,  -- The group that it was mined in, if any
 FROM positioned;
 
 CREATE VIEW lode.coverage AS  -- A step in building a rule list

@@ -1,0 +1,131 @@
+"""Mined rules on new baskets: which rules held, and what to recommend."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.arrays import from_lists, offsets_of, spans, to_lists
+from rulelode.engine.associations.stored import MinedRun
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.reading import Found
+from rulelode.engine.baskets.walk import Hits, Walk, count_itemsets
+from rulelode.engine.model.rule_frames import with_measures
+from rulelode.messages import counted, note, progress
+
+_COUNTS = ("count", "antecedent_count", "consequent_count", "n_rows")
+
+
+def recount(run: MinedRun, found: Found) -> pl.DataFrame:
+    """Each rule or itemset, as mined and in these baskets.
+
+    A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
+    if it still meets the run's support.
+    """
+    results, settings = run.results, run.facts["settings"]
+    progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found.baskets), 'basket')}")
+    if run.facts["kind"] == "itemsets":
+        sets = {"count": from_lists(results["item_ids"])}
+    else:
+        left, right = (from_lists(results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
+        sets = {"count": np.hstack([left, right]), "antecedent_count": left, "consequent_count": right}
+    counts = {name: np.zeros(results.height, np.int64) for name in [*sets, "n_rows"]}
+    for rows, _, baskets in _by_group(run, found):
+        counts["n_rows"][rows] = len(baskets)
+        for name, padded in sets.items():
+            counts[name][rows] = count_itemsets(baskets, padded[rows])
+
+    if run.facts["kind"] == "itemsets":
+        then, now = (
+            table.select(pl.col("count") / pl.col("n_rows")).to_series().fill_nan(None)
+            for table in (results, pl.DataFrame(counts))
+        )
+        least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])
+        columns = {
+            "items": _labelled(run, sets["count"]),
+            "mined_support": then,
+            "count": counts["count"],
+            "support": now,
+        }
+        frame = results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
+    else:
+        then = with_measures(results.select(_COUNTS), ()).drop(_COUNTS[:-1]).select(pl.all().name.prefix("mined_"))
+        sides = results.select("rule_id", antecedent=_labelled(run, left), consequent=_labelled(run, right))
+        frame = sides.hstack(then).hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
+        frame = frame.with_columns(held=pl.col("confidence") >= settings["min_confidence"])
+    return frame if found.groups is None else frame.with_columns(results["group_value"])
+
+
+def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
+    """For each basket, the first `top` items that it lacks among the consequents of the rules that it matches."""
+    progress(f"Matching {run.results.height:,} rules with {counted(len(found.baskets), 'basket')}")
+    antecedents, consequents = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
+    parts, n_matched = [np.zeros((4, 0), np.int64)], 0
+    for rows, positions, baskets in _by_group(run, found):
+        owners, ranks, rules, items = _best_missing(baskets, antecedents[rows], consequents[rows], top)
+        parts.append(np.array([owners if positions is None else positions[owners], ranks, rows[rules], items]))
+        n_matched += len(baskets)
+    if n_matched < len(found.baskets):
+        note(f"The run has no rules for the group of {counted(len(found.baskets) - n_matched, 'basket')}.")
+    table = np.hstack(parts)
+    owners, ranks, rules, items = table if found.groups is None else table[:, np.argsort(table[0], kind="stable")]
+    measures = with_measures(run.results.select(_COUNTS), ()).select("confidence", "lift")[rules]
+    columns = {
+        "basket": pl.Series(owners + 1) if found.ids is None else found.ids.gather(owners),
+        **({} if found.groups is None else {"group_value": found.groups.gather(owners)}),
+        "rank": ranks,
+        "item": run.labels.gather(items),
+        "rule_id": run.results["rule_id"].gather(rules),
+        "antecedent": _labelled(run, antecedents[rules]),
+    }
+    return pl.DataFrame(columns).hstack(measures)
+
+
+def _by_group(run: MinedRun, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray | None, Baskets]]:
+    """The results of each group, with the positions of its baskets and those baskets."""
+    members = run.results.select("group_value").with_row_index().group_by("group_value").agg("index")
+    rows = {group: index.to_numpy() for group, index in zip(members["group_value"], members["index"], strict=True)}
+    return ((rows[group], positions, baskets) for group, positions, baskets in found.by_group() if group in rows)
+
+
+def _labelled(run: MinedRun, sets: np.ndarray) -> pl.Series:
+    return to_lists(sets, run.labels.cast(pl.Enum(run.labels.unique(maintain_order=True))))
+
+
+def _best_missing(baskets: Baskets, antecedents: np.ndarray, consequents: np.ndarray, top: int) -> np.ndarray:
+    """Rows of basket, rank, rule and item. An *offer* is one item of one rule, numbered in rule order."""
+    offer_rules, places = np.nonzero(consequents >= 0)
+    offer_items = consequents[offer_rules, places].astype(np.int64)
+    walk = Walk(baskets, antecedents, also=offer_items)
+    by_node = np.argsort(walk.trie.ends[offer_rules], kind="stable")
+    node_starts = offsets_of(np.bincount(walk.trie.ends[offer_rules], minlength=len(walk.trie.parents)))
+    by_item = np.argsort(offer_items, kind="stable")
+    item_order, sorted_items = np.argsort(by_item)[by_node], offer_items[by_item]
+    offer_codes = walk.codes[offer_items[by_node]].astype(np.int64)
+
+    def first_offers(keys: np.ndarray) -> np.ndarray:
+        """Of keys (basket, offer in item order), the first for each basket and item."""
+        keys.sort()
+        return keys[np.diff(keys >> 32 << 32 | sorted_items.take(keys & 0xFFFFFFFF), prepend=-1) != 0]
+
+    def in_block(start: int, bits: np.ndarray, found: Iterator[Hits]) -> np.ndarray:
+        keys = [np.zeros(0, np.int64)]
+        for hits in found:
+            owners, offers = spans(node_starts.take(hits.nodes), node_starts.take(hits.nodes + 1))
+            words = hits.words.take(owners)
+            lacking = hits.bits.take(owners) & ~bits.take(offer_codes.take(offers) * bits.shape[1] + words)
+            bases, fresh = (start + 64 * words) << 32 | item_order.take(offers), [keys[0]]
+            while len(left := np.flatnonzero(lacking != 0)):  # one basket of each word at a time
+                lacking, bases = lacking.take(left), bases.take(left)
+                below = lacking - np.uint64(1)
+                fresh.append(bases + (np.bitwise_count(below & ~lacking).astype(np.int64) << 32))
+                lacking &= below
+            keys.append(first_offers(np.concatenate(fresh)))
+        best = first_offers(np.concatenate(keys))
+        best = np.sort(best >> 32 << 32 | by_item.take(best & 0xFFFFFFFF))
+        owners = best >> 32
+        ranks = np.arange(1, len(best) + 1) - np.searchsorted(owners, owners)
+        offers = best[ranks <= top] & 0xFFFFFFFF
+        return np.array([owners[ranks <= top], ranks[ranks <= top], offer_rules[offers], offer_items[offers]])
+
+    return np.hstack([np.zeros((4, 0), np.int64), *walk.by_block(in_block)])

@@ -1,0 +1,90 @@
+"""Which items may, and must, be on each side of a rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.catalog import Catalog
+from rulelode.messages import UsageError, flag
+
+
+@dataclass(frozen=True)
+class Side:
+    allowed: np.ndarray  # for each item
+    required: list[np.ndarray]  # groups of items, each of which must give at least one
+
+    def admits(self, item_ids: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        """For each set of positions in `item_ids`, padded with -1."""
+        admitted = np.ones(len(sets), bool)
+        if not self.allowed[item_ids].all():
+            admitted &= np.append(self.allowed[item_ids], True)[sets].all(axis=1)
+        for group in self.required:
+            admitted &= np.append(group[item_ids], False)[sets].any(axis=1)
+        return admitted
+
+
+@dataclass(frozen=True)
+class Sides:
+    antecedent: Side
+    consequent: Side
+    whole: Side
+
+    def narrowed(self, baskets: Baskets) -> tuple[Baskets, bool]:
+        """What a search needs of the baskets, and whether that is all of them.
+
+        Itemsets that meet the constraints keep their counts; others may lose baskets.
+        """
+        needed = np.ones(len(baskets), bool)
+        for group in self.whole.required:
+            needed &= baskets.holding_any(group)
+        if not needed.all():
+            baskets = baskets.take(np.flatnonzero(needed))
+        if not self.whole.allowed.all():
+            baskets = baskets.recoded(np.where(self.whole.allowed, np.arange(baskets.n_items), -1), baskets.n_items)
+        return baskets, bool(needed.all())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    """Names of items or, in a table, of columns. A required column gives one of its items."""
+
+    require: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    bar: Sequence[str] = ()
+    require_antecedent: Sequence[str] = ()
+    allow_antecedent: Sequence[str] = ()
+    bar_antecedent: Sequence[str] = ()
+    require_consequent: Sequence[str] = ()
+    allow_consequent: Sequence[str] = ()
+    bar_consequent: Sequence[str] = ()
+
+    def sides(self, catalog: Catalog) -> Sides:
+        antecedent, consequent, either = (self._side(catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
+        left, right = antecedent.allowed & either.allowed, consequent.allowed & either.allowed
+        if catalog.summary is not None and catalog.summary.vocabulary.class_items:
+            is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
+            left, right = left & ~is_class, right & is_class
+        required = [*either.required, *antecedent.required, *consequent.required]
+        limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
+        sides = Sides(
+            Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
+        )
+        for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
+            if not all((group & side.allowed).any() for group in side.required):
+                raise UsageError(
+                    "A required item is also barred, or not among the allowed ones. Remove one of the two."
+                )
+        return sides
+
+    def _side(self, catalog: Catalog, suffix: str) -> Side:
+        required, allowed, barred = (
+            [catalog.named(name, flag(verb + suffix)) for name in getattr(self, verb + suffix)]
+            for verb in ("require", "allow", "bar")
+        )
+        nothing = np.zeros(len(catalog), bool)
+        return Side(
+            (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),
+            required,
+        )

@@ -1,0 +1,110 @@
+"""Mined itemsets and rules as frames: with labels for Python callers, or with ids for the store."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.arrays import lists_at, to_lists
+from rulelode.engine.associations.rules import Associations
+from rulelode.engine.associations.search import Part
+from rulelode.engine.baskets.catalog import Catalog
+from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.model.rule_frames import with_measures
+from rulelode.engine.threads import in_threads, thread_count
+
+_ROWS_PER_THREAD = 50_000
+
+Spell = Callable[[np.ndarray], pl.Series]  # what to put in a list for each of these item ids
+
+
+def itemsets_frame(parts: Sequence[Part], catalog: Catalog, is_grouped: bool) -> pl.DataFrame:
+    spell = _labels(catalog, [part.results.item_ids for part in parts])
+
+    def piece(part: Part, rows: slice) -> pl.DataFrame:
+        offsets, counts = part.results.offsets[rows.start : rows.stop + 1], part.results.counts[rows]
+        columns = {"items": _item_lists(part.results, rows, spell), "length": np.diff(offsets), "count": counts}
+        return pl.DataFrame({**columns, "support": counts / part.n_baskets})
+
+    return _assembled(parts, piece, is_grouped)
+
+
+def rules_frame(
+    parts: Sequence[Part], catalog: Catalog, is_grouped: bool, measures: Sequence[str], predicate: bool
+) -> pl.DataFrame:
+    frame = _rules(parts, _labels(catalog, [part.results.lattice.item_ids for part in parts]), is_grouped, measures)
+    if not predicate:
+        return frame
+    spelt = [
+        catalog.predicates_of(np.append(r.lattice.item_ids, -1)[r.lattice.sets[r.antecedents]])
+        for r in (p.results for p in parts)
+    ]
+    return frame.with_columns(predicate=pl.concat(spelt))
+
+
+def stored_itemsets(parts: Sequence[Part]) -> pl.DataFrame:
+    def piece(part: Part, rows: slice) -> pl.DataFrame:
+        columns = {"item_ids": _item_lists(part.results, rows, _ids), "count": part.results.counts[rows]}
+        return pl.DataFrame(columns).with_columns(n_rows=part.n_baskets)
+
+    return _assembled(parts, piece, is_grouped=True).with_row_index("itemset_id", offset=1)
+
+
+def stored_rules(parts: Sequence[Part], catalog: Catalog) -> pl.DataFrame:
+    frame = _rules(parts, _ids, True, None).rename({"antecedent": "antecedent_ids", "consequent": "consequent_ids"})
+    if catalog.summary is None or not catalog.summary.vocabulary.class_items:
+        return frame
+    vocabulary = catalog.summary.vocabulary
+    classes = pl.Series(vocabulary.classes).gather(frame["consequent_ids"].list.first() - len(vocabulary.items))
+    return frame.with_columns(classes.alias("class"))
+
+
+def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None) -> pl.DataFrame:
+    def piece(part: Part, rows: slice) -> pl.DataFrame:
+        rules: Associations = part.results.take(np.arange(rows.start, rows.stop))
+        spelt = spell(rules.lattice.item_ids)
+        columns = {
+            "antecedent": to_lists(rules.lattice.sets.take(rules.antecedents, axis=0), spelt),
+            "consequent": to_lists(rules.consequent_sets.take(rules.consequents, axis=0), spelt),
+            "count": rules.counts,
+            "antecedent_count": rules.antecedent_counts,
+            "consequent_count": rules.consequent_counts,
+            "n_rows": np.full(len(rules), part.n_baskets),
+        }
+        frame = pl.DataFrame(columns)
+        return (frame if measures is None else with_measures(frame, measures)).hstack(pl.DataFrame(rules.extras))
+
+    frame = _assembled(parts, piece, is_grouped)
+    return frame.insert_column(0, pl.Series("rule_id", np.arange(1, frame.height + 1)))
+
+
+def _assembled(parts: Sequence[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool) -> pl.DataFrame:
+    """Large parts are cut into pieces for the threads, and the frame keeps those as its chunks."""
+    tasks = []
+    for part in parts:
+        n_pieces = min(4 * thread_count(), 1 + len(part.results) // _ROWS_PER_THREAD)
+        edges = (np.arange(n_pieces + 1) * len(part.results) // n_pieces).tolist()
+        tasks += [(part, slice(*edge)) for edge in pairwise(edges)]
+
+    def build(task: tuple[Part, slice]) -> pl.DataFrame:
+        frame = piece(*task)
+        return frame.with_columns(group_value=pl.lit(task[0].group, pl.String)) if is_grouped else frame
+
+    return pl.concat(in_threads(build, tasks), rechunk=False)
+
+
+def _item_lists(itemsets: Itemsets, rows: slice, spell: Spell) -> pl.Series:
+    offsets = itemsets.offsets[rows.start : rows.stop + 1]
+    return lists_at(itemsets.codes[offsets[0] : offsets[-1]], offsets - offsets[0], spell(itemsets.item_ids))
+
+
+def _ids(item_ids: np.ndarray) -> pl.Series:
+    return pl.Series(item_ids, dtype=pl.Int32)
+
+
+def _labels(catalog: Catalog, used: Sequence[np.ndarray]) -> Spell:
+    """One enum for all the parts."""
+    item_ids = np.unique(np.concatenate(used))
+    labels = catalog.enum_of(item_ids)
+    return lambda own: labels if len(own) == len(item_ids) else labels.gather(np.searchsorted(item_ids, own))

@@ -1,0 +1,144 @@
+"""One search for itemsets or association rules in a source's baskets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rulelode.engine.associations import filters, thresholds
+from rulelode.engine.associations.constraints import Constraints, Sides
+from rulelode.engine.associations.rules import Associations, make_rules
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.finding import KINDS, Finder
+from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.baskets.lattice import Lattice
+from rulelode.engine.baskets.reading import Found
+from rulelode.engine.mining.search import Search, TooManyResults, least_count
+from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole
+
+MAX_RESULTS = 10_000_000
+DEFAULT_TOP_K = 1_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of one group's results."""
+
+    group: str | None
+    n_baskets: int
+    min_count: int
+    results: Any  # Itemsets or Associations
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssociationSearch(Search, Constraints):
+    min_support: float | None = None  # type: ignore[assignment]
+    needs_support: ClassVar[bool] = False  # without one, it finds the top N
+    itemsets: bool = False
+    kind: str = "frequent"
+    top_k: int | None = None
+    max_length: int | None = None
+    max_consequents: int = 1
+    min_improvement: float | None = None
+    max_p_value: float | None = None
+    correction: str = "holm"
+    max_results: int = MAX_RESULTS
+
+    def __post_init__(self) -> None:
+        Search.__post_init__(self)
+        require_choice("kind", self.kind, KINDS)
+        require_choice("correction", self.correction, filters.CORRECTIONS)
+        for name in ("top_k", "max_length", "max_consequents", "max_results"):
+            require_whole(name, getattr(self, name))
+        for name in ("min_improvement", "max_p_value"):
+            if getattr(self, name) is not None:
+                require_fraction(name, getattr(self, name), zero=True)
+        if self.top_k is not None and self.top_k > self.max_results:
+            raise UsageError(f"--top-k {self.top_k:,} is past --max-results {self.max_results:,}. Raise that too.")
+        if self.top_k is not None and self.kind == "maximal" and self.min_support is None and self.min_count is None:
+            raise UsageError("Which itemsets are maximal depends on the threshold. Give --min-support or --min-count.")
+
+    def search(self, found: Found, statements: list[str]) -> list[Part]:
+        sides, finder, parts = self.sides(found.catalog), Finder(self.engine, statements), []
+        n_results, noun = 0, "itemset" if self.itemsets else "rule"
+        for group, _, baskets in found.by_group():
+            for part in self._search_group(_Group(self, baskets, sides, finder), group, self.max_results - n_results):
+                parts.append(part)
+                n_results += len(part.results)
+        if not n_results:
+            note(f"No {noun} meets the thresholds. {self._looser(_Group(self, found.baskets, sides, finder))}")
+        elif self.top_k and found.groups is None and n_results < self.top_k:
+            note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these settings, and all are here.")
+        return parts
+
+    def _search_group(self, searched: "_Group", group: str | None, limit: int) -> Iterator[Part]:
+        n_baskets, attempt = len(searched.baskets), searched.attempt
+        min_count = self.min_count or (least_count(self.min_support, n_baskets) if self.min_support else 1)
+        try:
+            if self.top_k is None or self.kind == "maximal":
+                results = [attempt(min_count, None, limit)]
+                if self.top_k is not None:
+                    results = [results[0].commonest_first().take(np.arange(min(self.top_k, len(results[0]))))]
+            else:
+                results, min_count = thresholds.top(attempt, self.top_k, min_count, searched.highest, limit)
+        except TooManyResults as error:
+            fitting = (
+                thresholds.fitting_count(attempt, min_count, searched.highest, limit) if self.top_k is None else None
+            )
+            advice = f"--min-count {fitting[0]} gives {fitting[1]:,}. Or set" if fitting else "Set"
+            raise RulelodeError(
+                f"More than {self.max_results:,} {error.what} meet the thresholds. {advice} --max-length, "
+                "--kind closed or --top-k, or raise --max-results."
+            ) from None
+        if not self.itemsets:
+            rules = results[0] if len(results) == 1 else Associations.joined(results)
+            if self.max_p_value is not None:
+                rules = filters.significant(rules, n_baskets, self.max_p_value, self.correction)
+            results = [rules.ranked()]
+        yield from (Part(group, n_baskets, min_count, result) for result in results)
+
+    def _looser(self, searched: "_Group") -> str:
+        """A threshold that finds something."""
+        if self.top_k is None:
+            try:
+                results, _ = thresholds.top(searched.attempt, 1, 1, searched.highest, 100_000)
+            except TooManyResults:
+                results = []
+            best = max((int(result.counts.max(initial=0)) for result in results), default=0)
+            if best and self.max_p_value is None:
+                return f"--min-count {best} would find some."
+        return "Loosen the constraints." if self.itemsets else "Lower --min-confidence, or loosen the filters."
+
+
+class _Group:
+    """The baskets that share a denominator."""
+
+    def __init__(self, search: AssociationSearch, baskets: Baskets, sides: Sides, finder: Finder) -> None:
+        self.baskets, self._search, self._sides = baskets, search, sides
+        self._narrowed, self._is_whole = sides.narrowed(baskets)
+        self._find = partial(finder.find, self._narrowed)
+
+    @property
+    def highest(self) -> int:
+        return int(self._narrowed.item_counts.max(initial=0))
+
+    def attempt(self, min_count: int, max_length: int | None, limit: int) -> Any:
+        search, sides = self._search, self._sides
+        by_sides = search.max_conditions and search.max_conditions + search.max_consequents
+        longest = min(filter(None, (max_length, search.max_length, by_sides)), default=None)
+        itemsets: Itemsets = self._find(min_count, longest, search.kind, limit)
+        is_complete = self._is_whole and search.kind == "frequent"
+        if sides.whole.required and (search.itemsets or not is_complete):
+            itemsets = itemsets.take(np.flatnonzero(sides.whole.admits(itemsets.item_ids, itemsets.padded())))
+        if search.itemsets:
+            return itemsets
+        depth = search.max_consequents if search.min_improvement is None else self.baskets.n_items
+        lattice = Lattice.of_complete(itemsets) if is_complete else Lattice.around(itemsets, depth, self.baskets, limit)
+        rules = make_rules(
+            lattice, self.baskets, sides, search.min_confidence, search.max_conditions, search.max_consequents, limit
+        )
+        if search.min_improvement is None:
+            return rules
+        return filters.improving(rules, len(self.baskets), search.min_improvement)

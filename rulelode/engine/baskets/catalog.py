@@ -1,0 +1,67 @@
+"""What the item ids in baskets stand for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.arrays import to_lists
+from rulelode.engine.rows.rows import Summary
+from rulelode.messages import RulelodeError, suggestion
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Items in item order: `values` for real baskets, or the items of a table's `summary`."""
+
+    layout: str  # long, baskets, one-hot or table
+    column: str | None = None  # where the items were, in the first two
+    values: pl.Series | None = None
+    summary: Summary | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels if self.values is None else self.values)
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        if self.values is not None:
+            return self.values.cast(pl.String)
+        assert self.summary is not None
+        vocabulary = self.summary.vocabulary
+        return pl.Series(
+            map(vocabulary.label, range(len(vocabulary.items) + len(vocabulary.class_items))), dtype=pl.String
+        )
+
+    def enum_of(self, item_ids: np.ndarray) -> pl.Series:
+        labels = self.labels.gather(item_ids) if self.values is None else self.values.gather(item_ids).cast(pl.String)
+        return labels.cast(pl.Enum(labels.unique(maintain_order=True)))
+
+    def predicates(self) -> pl.Series:
+        """Each item as a SQL condition on a source row; for a long table, on a basket's group of rows."""
+        if self.summary is not None:
+            return pl.Series(map(self.summary.vocabulary.condition, range(len(self))), dtype=pl.String)
+        column = sql.identifier(self.column or "")
+        spell = {
+            "long": lambda label: f"bool_or({column} = {sql.text(label)})",
+            "baskets": lambda label: f"list_contains({column}, {sql.text(label)})",
+            "one-hot": lambda label: f"nullif(TRY_CAST({sql.identifier(label)} AS DOUBLE), 'NaN') > 0",
+        }[self.layout]
+        return pl.Series(map(spell, self.labels), dtype=pl.String)
+
+    def predicates_of(self, itemsets: np.ndarray) -> pl.Series:
+        predicates = self.predicates()
+        spelt = to_lists(itemsets, predicates.cast(pl.Enum(predicates.unique())))
+        return spelt.cast(pl.List(pl.String)).list.join(" AND ")
+
+    def named(self, name: str, option: str) -> np.ndarray:
+        """For each item: it has that label or, in a table, is on that column."""
+        found, columns = (self.labels == name).to_numpy(), []
+        if not found.any() and self.summary is not None:
+            columns = [self.summary.vocabulary.entry(item_id)[0].name for item_id in range(len(self))]
+            found = np.array([column == name for column in columns], bool)
+        if not found.any():
+            hint = suggestion(name, [*columns, *self.labels.head(20_000)], "Items are spelt as in the rules.")
+            raise RulelodeError(f"{option} names {name!r}, which is no item{' or column' if columns else ''}. {hint}")
+        return found

@@ -1,0 +1,104 @@
+"""The compiled itemset search: lay the baskets out, then search from each rarest item in parallel."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from rulelode.engine.arrays import ascending, offsets_of
+from rulelode.engine.baskets import layout_kernels, search_kernels
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.items.values import code_type
+from rulelode.engine.mining.search import TooManyResults
+from rulelode.engine.threads import in_threads, thread_count
+from rulelode.messages import progress
+
+_TASKS_PER_THREAD = 12
+_THREADED_LINES = 200_000
+
+
+def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+    """Frequent itemsets come in search order; closed and maximal ones in no set order."""
+    items = baskets.items.view()
+    items.flags.writeable = False  # as Polars' arrays are, so that the kernels compile once
+    baskets = replace(baskets, items=items)
+    parts = in_threads(
+        lambda span: layout_kernels.count_items(baskets.offsets[span[0] : span[1] + 1], items, baskets.n_items),
+        _spans(len(baskets), thread_count()),
+        len(items) > _THREADED_LINES,
+    )
+    counts = sum(parts, np.zeros(baskets.n_items, np.int64))
+    item_ids = np.flatnonzero(counts >= min_count)
+    code_of = np.argsort(counts[item_ids], kind="stable").astype(code_type(len(item_ids)))  # by rank
+    layout = _layout(baskets, item_ids[code_of], counts)
+    roots = _spans(len(item_ids), max(_TASKS_PER_THREAD * thread_count(), len(items) // 500_000))
+    longest = len(item_ids) if max_length is None else min(max_length, len(item_ids))
+    if kind == "frequent":
+        return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, limit))
+
+    found, n_found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))], 0
+    arguments = (layout, min_count, longest, kind == "maximal", limit)
+    for part in in_threads(lambda span: search_kernels.closed_itemsets(*span, *arguments), roots):
+        found.append(part)
+        n_found += len(part[1])
+        if n_found > limit:
+            raise TooManyResults("itemsets")
+        progress(f"Searching: {n_found:,} itemsets so far")
+    ranks, sizes = (np.concatenate(same) for same in zip(*found, strict=True))
+    padded = Itemsets(item_ids, code_of.take(ranks), offsets_of(sizes[:, 0]), sizes[:, 1]).padded()
+    return Itemsets.of_padded(item_ids, ascending(padded), sizes[:, 1].astype(np.int64))
+
+
+def _spans(size: int, n_spans: int) -> list[tuple[int, int]]:
+    return list(pairwise(np.unique(np.arange(n_spans + 1) * size // n_spans).tolist()))
+
+
+def _layout(baskets: Baskets, by_rank: np.ndarray, counts: np.ndarray) -> tuple:
+    """Whichever makes counting all pairs cheaper: whole bitmaps, or lists from which short ones are made."""
+    n_ranks, words = len(by_rank), -(-len(baskets) // 64)
+    rank_of = np.full(baskets.n_items, n_ranks, np.int32)
+    rank_of[by_rank] = np.arange(n_ranks)
+    rank_starts = offsets_of(counts[by_rank])
+    if n_ranks**2 * words > 8 * int(rank_starts[-1]) ** 2 / max(1, len(baskets)):
+        lists = layout_kernels.transpose(baskets.offsets, baskets.items, rank_of, rank_starts)
+        return rank_starts, np.zeros((0, 0), np.uint64), *lists
+    bits, none = np.empty((n_ranks, words), np.uint64), np.zeros(0, np.int32)
+    filling = in_threads(
+        lambda span: layout_kernels.fill_bitmaps(baskets.offsets, baskets.items, rank_of, bits, *span),
+        _spans(words, thread_count()),
+        len(baskets.items) > _THREADED_LINES,
+    )
+    list(filling)
+    return rank_starts, bits, np.zeros(0, np.int64), none, none, none
+
+
+def _frequent(
+    roots: list[tuple[int, int]], layout: tuple, code_of: np.ndarray, min_count: int, longest: int, limit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The graphs are small and tell the result's size, so the result is refused early or written once, in place."""
+
+    def search(span: tuple[int, int]) -> tuple[np.ndarray, float, float]:
+        nodes = search_kernels.frequent_graph(*span, layout, min_count, longest, limit)
+        return nodes, *(search_kernels.graph_size(nodes) if len(nodes) else (np.inf, np.inf))
+
+    graphs, n_sets, n_codes = [], 0, 0
+    for nodes, sets, items in in_threads(search, roots):
+        if n_sets + sets > limit:
+            raise TooManyResults("itemsets")
+        graphs.append((nodes, n_sets, n_codes))
+        n_sets, n_codes = n_sets + int(sets), n_codes + int(items)
+        progress(f"Searching: {n_sets:,} itemsets so far")
+    codes, offsets, counts = (
+        np.empty(n_codes, code_of.dtype),
+        np.empty(n_sets + 1, np.int64),
+        np.empty(n_sets, np.int64),
+    )
+    offsets[0] = 0
+
+    def write(graph: tuple[np.ndarray, int, int]) -> None:
+        nodes, first_set, first_code = graph
+        search_kernels.write_itemsets(nodes, code_of, codes, offsets[first_set + 1 :], counts[first_set:], first_code)
+
+    list(in_threads(write, graphs, n_codes > _THREADED_LINES))
+    return codes, offsets, counts

@@ -1,0 +1,49 @@
+"""Itemsets as flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.arrays import lengths_of, offsets_of
+from rulelode.engine.items.values import code_type
+
+
+@dataclass(frozen=True)
+class Itemsets:
+    """Itemset i is `item_ids[codes[offsets[i]:offsets[i + 1]]]`. Both `item_ids` and each one's codes ascend."""
+
+    item_ids: np.ndarray
+    codes: np.ndarray  # as narrow as they can be
+    offsets: np.ndarray
+    counts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @classmethod
+    def of_padded(cls, item_ids: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> "Itemsets":
+        return cls(
+            item_ids, padded[padded >= 0].astype(code_type(len(item_ids))), offsets_of(lengths_of(padded)), counts
+        )
+
+    def padded(self) -> np.ndarray:
+        """The codes [itemsets, longest], padded with -1."""
+        lengths = np.diff(self.offsets)
+        padded = np.full((len(self), max(1, lengths.max(initial=0))), -1, np.min_scalar_type(-len(self.item_ids) - 1))
+        padded[np.arange(padded.shape[1]) < lengths[:, None]] = self.codes
+        return padded
+
+    def take(self, rows: np.ndarray) -> "Itemsets":
+        return Itemsets.of_padded(self.item_ids, self.padded().take(rows, axis=0), self.counts[rows])
+
+    def commonest_first(self) -> "Itemsets":
+        """Ties go to the shorter, then to item order."""
+        padded = self.padded()
+        by_count = (self.counts.max(initial=0) - self.counts).astype(code_type(self.counts.max(initial=0)))
+        order = row_order(padded, by_count, lengths_of(padded))
+        return Itemsets.of_padded(self.item_ids, padded.take(order, axis=0), self.counts[order])
+
+
+def row_order(padded: np.ndarray, *first: np.ndarray) -> np.ndarray:
+    """Rows by the keys in `first`, then as words in a dictionary: a prefix comes before its extensions."""
+    return np.lexsort((*np.ascontiguousarray(padded.T[::-1]), *first[::-1]))

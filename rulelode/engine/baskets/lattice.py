@@ -1,0 +1,95 @@
+"""Itemsets linked to their subsets, which is all that making rules from them needs."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rulelode.engine.arrays import lengths_of
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.itemsets import Itemsets, row_order
+from rulelode.engine.baskets.walk import count_itemsets
+from rulelode.engine.mining.search import TooManyResults
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Sets of codes, by length and then item order. So the first `len(item_ids)` are the items themselves."""
+
+    item_ids: np.ndarray
+    sets: np.ndarray  # [n, longest], padded with -1
+    lengths: np.ndarray
+    counts: np.ndarray
+    subsets: np.ndarray  # [longest, n]: the set without its j-th item; -1 for the empty set
+    members: np.ndarray  # the sets that were mined, as against those added as subsets
+
+    @classmethod
+    def of_complete(cls, itemsets: Itemsets) -> "Lattice":
+        """For itemsets that include all their own subsets, as the frequent ones do."""
+        padded = itemsets.padded()
+        in_dictionary = row_order(padded)
+        lengths = lengths_of(padded)[in_dictionary]
+        places = np.argsort(lengths, kind="stable")
+        order, lengths = in_dictionary[places], lengths[places]
+        sets, subsets = padded.take(order, axis=0), np.full(padded.shape[::-1], -1, np.int32)
+        starts = np.searchsorted(lengths, np.arange(1, padded.shape[1] + 2)).tolist()
+        keys = np.arange(starts[1])  # of the level before: (its own prefix + 1, its last item)
+        for length, ((before, start), (_, stop)) in enumerate(pairwise(pairwise(starts)), start=2):
+            # In a dictionary, a set's prefix is the last shorter set before it.
+            prefixes = before + np.searchsorted(places[before:start], places[start:stop]) - 1
+            last = sets[start:stop, length - 1].astype(np.int64)
+            subsets[length - 1, start:stop] = prefixes
+            for row in subsets[: length - 1]:
+                row[start:stop] = before + np.searchsorted(keys, (row.take(prefixes).astype(np.int64) + 1) << 32 | last)
+            keys = (prefixes + 1) << 32 | last
+        return cls(itemsets.item_ids, sets, lengths, itemsets.counts[order], subsets, np.arange(len(sets)))
+
+    @classmethod
+    def around(cls, itemsets: Itemsets, depth: int, baskets: Baskets, limit: int) -> "Lattice":
+        """Any itemsets, with their subsets up to `depth` items shorter, which are counted in the baskets."""
+        mined = itemsets.padded()
+        singles = np.full((len(itemsets.item_ids), mined.shape[1]), -1, mined.dtype)
+        singles[:, 0] = np.arange(len(singles))
+        layers = [singles, mined]
+        for _ in range(min(depth, mined.shape[1] - 1)):
+            layers.append(distinct_rows(np.vstack([_without(layers[-1], j)[1] for j in range(mined.shape[1])]))[0])
+            if sum(map(len, layers[2:])) > limit:
+                raise TooManyResults("subsets of the itemsets")
+        sets, _ = distinct_rows(np.vstack(layers))
+        keys, subsets = _keys(sets), np.full(sets.shape[::-1], -1, np.int32)
+        for position, row in enumerate(subsets):
+            longer, shorter = _without(sets, position)
+            row[longer] = np.searchsorted(keys, _keys(shorter))  # meaningless in the last layer, where none is used
+        counts = count_itemsets(baskets, np.append(itemsets.item_ids, -1)[sets])
+        return cls(
+            itemsets.item_ids, sets, lengths_of(sets), counts, subsets, np.sort(np.searchsorted(keys, _keys(mined)))
+        )
+
+    def unextended(self, kind: str) -> np.ndarray:
+        """In a complete lattice, the sets that are `closed` or `maximal`."""
+        kept = np.ones(len(self.sets) + 1, bool)
+        for row in self.subsets:
+            kept[row if kind == "maximal" else row[self.counts[row] == self.counts]] = False
+        return np.flatnonzero(kept[:-1])
+
+
+def distinct_rows(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows by length and item order, and each row's place among them."""
+    order = row_order(padded, lengths_of(padded))
+    ordered, is_new = padded.take(order, axis=0), np.ones(len(padded), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    places = np.empty(len(padded), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], places
+
+
+def _without(sets: np.ndarray, position: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sets that have this position and another, and what is left of them without it."""
+    longer = np.flatnonzero(sets[:, max(position, 1)] >= 0) if sets.shape[1] > 1 else np.zeros(0, np.intp)
+    return longer, np.pad(np.delete(sets[longer], position, axis=1), ((0, 0), (0, 1)), constant_values=-1)
+
+
+def _keys(sets: np.ndarray) -> np.ndarray:
+    """Byte strings that sort by length and item order."""
+    digits = np.column_stack([lengths_of(sets).astype(sets.dtype), sets + 1]).astype(f">u{sets.itemsize}")
+    return np.ascontiguousarray(digits).view(f"S{digits.shape[1] * digits.itemsize}").ravel()
