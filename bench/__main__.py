@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.harness import Bench
 from rulelode import Note
 
-SUITES = ("class_rules", "classifiers", "scoring", "papers")
+SUITES = ("class_rules", "baskets", "classifiers", "scoring", "papers")
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
 parser.add_argument("data", type=Path, help="the folder of public data sets")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import rulelode
 from rulelode.messages import UsageError
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rulelode.terminal.views import Views
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
 
 def _print_version(asked: bool) -> None:
     if asked:
@@ -32,7 +33,15 @@ def main(
 
 
 @app.command()
-def load(source: opt.Source, name: opt.TableName, layout: opt.FileLayout = None, categorical: opt.Categorical = None, replace: opt.Replace = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def load(
+    source: opt.Source,
+    name: opt.TableName,
+    layout: opt.FileLayout = None,
+    categorical: opt.Categorical = None,
+    replace: opt.Replace = False,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Copy a file into the database.
 
     Example: rulelode load customers.csv --name customers
@@ -42,7 +51,49 @@ def load(source: opt.Source, name: opt.TableName, layout: opt.FileLayout = None,
 
 
 @app.command()
-def mine(source: opt.Source, target: opt.Target = None, itemsets: opt.Itemsets = False, ignore: opt.Ignore = None, categorical: opt.Categorical = None, name: opt.Name = None, replace: opt.Replace = False, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, group_by: opt.GroupBy = None, min_support: opt.MinSupport = None, min_count: opt.MinCount = None, top_k: opt.TopK = None, support_of: opt.SupportOf = None, min_confidence: opt.MinConfidence = None, kind: opt.Kind = None, max_conditions: opt.MaxConditions = None, max_consequents: opt.MaxConsequents = None, max_length: opt.MaxLength = None, min_improvement: opt.MinImprovement = None, max_p_value: opt.MaxPValue = None, correction: opt.Correction = None, max_results: opt.MaxResults = None, require: opt.Require = None, allow: opt.Allow = None, bar: opt.Bar = None, require_antecedent: opt.Require = None, allow_antecedent: opt.Allow = None, bar_antecedent: opt.Bar = None, require_consequent: opt.Require = None, allow_consequent: opt.Allow = None, bar_consequent: opt.Bar = None, bins: opt.Bins = None, n_bins: opt.NBins = None, cuts: opt.Cuts = None, engine: opt.Engine = None, explain_sql: opt.ExplainSql = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def mine(
+    source: opt.Source,
+    target: opt.Target = None,
+    itemsets: opt.Itemsets = False,
+    ignore: opt.Ignore = None,
+    categorical: opt.Categorical = None,
+    name: opt.Name = None,
+    replace: opt.Replace = False,
+    basket: opt.Basket = None,
+    item: opt.Item = None,
+    layout: opt.Layout = None,
+    group_by: opt.GroupBy = None,
+    min_support: opt.MinSupport = None,
+    min_count: opt.MinCount = None,
+    top_k: opt.TopK = None,
+    support_of: opt.SupportOf = None,
+    min_confidence: opt.MinConfidence = None,
+    kind: opt.Kind = None,
+    max_conditions: opt.MaxConditions = None,
+    max_consequents: opt.MaxConsequents = None,
+    max_length: opt.MaxLength = None,
+    min_improvement: opt.MinImprovement = None,
+    max_p_value: opt.MaxPValue = None,
+    correction: opt.Correction = None,
+    max_results: opt.MaxResults = None,
+    require: opt.Require = None,
+    allow: opt.Allow = None,
+    bar: opt.Bar = None,
+    require_antecedent: opt.Require = None,
+    allow_antecedent: opt.Allow = None,
+    bar_antecedent: opt.Bar = None,
+    require_consequent: opt.Require = None,
+    allow_consequent: opt.Allow = None,
+    bar_consequent: opt.Bar = None,
+    bins: opt.Bins = None,
+    n_bins: opt.NBins = None,
+    cuts: opt.Cuts = None,
+    engine: opt.Engine = None,
+    explain_sql: opt.ExplainSql = False,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Find and store association rules, class rules or itemsets.
 
     Defaults: the top 1,000 by support of all rows, confidence 0.5, any length.
@@ -54,7 +105,36 @@ def mine(source: opt.Source, target: opt.Target = None, itemsets: opt.Itemsets =
 
 
 @app.command()
-def train(source: opt.OptionalSource = None, target: opt.Target = None, model: opt.Model = None, task: opt.Task = None, sample: opt.Sample = None, ignore: opt.Ignore = None, categorical: opt.Categorical = None, name: opt.Name = None, replace: opt.Replace = False, from_run: opt.FromRun = None, where: opt.Where = None, min_support: opt.MinSupport = None, min_count: opt.MinCount = None, support_of: opt.SupportOf = None, min_confidence: opt.MinConfidence = None, max_conditions: opt.MaxConditions = None, k: opt.K = None, dynamic_support: opt.DynamicSupport = None, alpha: opt.Alpha = None, consequent: opt.Consequent = None, bins: opt.Bins = None, n_bins: opt.NBins = None, cuts: opt.Cuts = None, engine: opt.Engine = None, seed: opt.Seed = 0, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def train(
+    source: opt.OptionalSource = None,
+    target: opt.Target = None,
+    model: opt.Model = None,
+    task: opt.Task = None,
+    sample: opt.Sample = None,
+    ignore: opt.Ignore = None,
+    categorical: opt.Categorical = None,
+    name: opt.Name = None,
+    replace: opt.Replace = False,
+    from_run: opt.FromRun = None,
+    where: opt.Where = None,
+    min_support: opt.MinSupport = None,
+    min_count: opt.MinCount = None,
+    support_of: opt.SupportOf = None,
+    min_confidence: opt.MinConfidence = None,
+    max_conditions: opt.MaxConditions = None,
+    k: opt.K = None,
+    dynamic_support: opt.DynamicSupport = None,
+    alpha: opt.Alpha = None,
+    consequent: opt.Consequent = None,
+    bins: opt.Bins = None,
+    n_bins: opt.NBins = None,
+    cuts: opt.Cuts = None,
+    engine: opt.Engine = None,
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Train and store a model.
 
     The default model is cba for classes, and crqar for numbers.
@@ -66,7 +146,19 @@ def train(source: opt.OptionalSource = None, target: opt.Target = None, model: o
 
 
 @app.command()
-def score(run: opt.Run, source: opt.Source, output: opt.Output = None, into: opt.Into = None, keep: opt.Keep = None, explain: opt.Explain = False, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def score(
+    run: opt.Run,
+    source: opt.Source,
+    output: opt.Output = None,
+    into: opt.Into = None,
+    keep: opt.Keep = None,
+    explain: opt.Explain = False,
+    exact: opt.Exact = False,
+    replace: opt.Replace = False,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Give each row a prediction, and the rule behind it.
 
     Example: rulelode score churn new.csv --keep id --output scores.csv
@@ -77,7 +169,20 @@ def score(run: opt.Run, source: opt.Source, output: opt.Output = None, into: opt
 
 
 @app.command()
-def evaluate(run: opt.Run, source: opt.Source, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, output: opt.Output = None, into: opt.Into = None, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def evaluate(
+    run: opt.Run,
+    source: opt.Source,
+    basket: opt.Basket = None,
+    item: opt.Item = None,
+    layout: opt.Layout = None,
+    output: opt.Output = None,
+    into: opt.Into = None,
+    exact: opt.Exact = False,
+    replace: opt.Replace = False,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Measure a model, or recount mined rules, on new data.
 
     Example: rulelode evaluate churn holdout.csv
@@ -87,7 +192,23 @@ def evaluate(run: opt.Run, source: opt.Source, basket: opt.Basket = None, item: 
 
 
 @app.command()
-def recommend(run: opt.Run, source: opt.Source, top: opt.Top = 5, where: opt.Where = None, order_by: opt.OrderBy = None, basket: opt.Basket = None, item: opt.Item = None, layout: opt.Layout = None, output: opt.Output = None, into: opt.Into = None, exact: opt.Exact = False, replace: opt.Replace = False, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def recommend(
+    run: opt.Run,
+    source: opt.Source,
+    top: opt.Top = 5,
+    where: opt.Where = None,
+    order_by: opt.OrderBy = None,
+    basket: opt.Basket = None,
+    item: opt.Item = None,
+    layout: opt.Layout = None,
+    output: opt.Output = None,
+    into: opt.Into = None,
+    exact: opt.Exact = False,
+    replace: opt.Replace = False,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Give each basket the best items that it lacks.
 
     Example: rulelode recommend shop carts.csv --top 3 --output offers.csv
@@ -98,7 +219,25 @@ def recommend(run: opt.Run, source: opt.Source, top: opt.Top = 5, where: opt.Whe
 
 
 @app.command()
-def compare(source: opt.Sources, target: opt.Target = None, models: opt.Models = None, task: opt.Task = None, ignore: opt.Ignore = None, categorical: opt.Categorical = None, folds: opt.Folds = 10, repeats: opt.Repeats = 1, group: opt.Group = None, test: opt.Test = None, sample: opt.Samples = None, name: opt.Name = None, replace: opt.Replace = False, seed: opt.Seed = 0, threads: opt.Threads = None, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def compare(
+    source: opt.Sources,
+    target: opt.Target = None,
+    models: opt.Models = None,
+    task: opt.Task = None,
+    ignore: opt.Ignore = None,
+    categorical: opt.Categorical = None,
+    folds: opt.Folds = 10,
+    repeats: opt.Repeats = 1,
+    group: opt.Group = None,
+    test: opt.Test = None,
+    sample: opt.Samples = None,
+    name: opt.Name = None,
+    replace: opt.Replace = False,
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Cross-validate models, and test their differences.
 
     Example: rulelode compare customers.csv --target churned --model cba --model caar
@@ -108,7 +247,18 @@ def compare(source: opt.Sources, target: opt.Target = None, models: opt.Models =
 
 
 @app.command()
-def rules(run: opt.Run, where: opt.Where = None, order_by: opt.OrderBy = None, limit: opt.Limit = None, header: opt.Header = False, tree: opt.Tree = False, shown_as: opt.Format = "table", exact: opt.Exact = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def rules(
+    run: opt.Run,
+    where: opt.Where = None,
+    order_by: opt.OrderBy = None,
+    limit: opt.Limit = None,
+    header: opt.Header = False,
+    tree: opt.Tree = False,
+    shown_as: opt.Format = "table",
+    exact: opt.Exact = False,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Show a run's rules or itemsets.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
@@ -123,7 +273,14 @@ def rules(run: opt.Run, where: opt.Where = None, order_by: opt.OrderBy = None, l
 
 
 @app.command()
-def sql(query: opt.Query, write: opt.Write = False, shown_as: opt.Format = "table", exact: opt.Exact = False, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+def sql(
+    query: opt.Query,
+    write: opt.Write = False,
+    shown_as: opt.Format = "table",
+    exact: opt.Exact = False,
+    db: opt.Db = opt.DB,
+    as_json: opt.Json = False,
+) -> None:
     """Run SQL on the database.
 
     Example: rulelode sql "select antecedent, lift from lode.rules limit 10"

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 from scipy import stats
 
-import generated
-from oracles import baskets as oracle
 from rulelode import RulelodeError, mine_itemsets, mine_rules
 from rulelode.engine.baskets import walk
 from rulelode.sql.measures import MEASURES
+
+import generated
+from oracles import baskets as oracle
 
 
 def listed(frame):
@@ -48,12 +48,18 @@ def test_constraints_equal_filtering(seed):
     left = rng.choice([{}, {"require": [a]}, {"allow": [a, b, c]}, {"bar": [b]}, {"require": [a], "bar": [c]}])
     right = rng.choice([{}, {"require": [b]}, {"allow": [b, c]}, {"bar": [a, d]}])
     either = rng.choice([{}, {}, {"require": [b]}, {"bar": [d]}])
-    wishes = {**{f"{k}_antecedent": v for k, v in left.items()}, **{f"{k}_consequent": v for k, v in right.items()}, **either}
+    wishes = {
+        **{f"{k}_antecedent": v for k, v in left.items()},
+        **{f"{k}_consequent": v for k, v in right.items()},
+        **either,
+    }
     options = {**settings(seed), "kind": "frequent"}
     expected = [
         rule
         for rule in oracle.rules(baskets, **options)
-        if oracle.admits(rule[0], **left) and oracle.admits(rule[1], **right) and oracle.admits(rule[0] + rule[1], **either)
+        if oracle.admits(rule[0], **left)
+        and oracle.admits(rule[1], **right)
+        and oracle.admits(rule[0] + rule[1], **either)
     ]
     assert listed(mine_rules(baskets, **options, **wishes)) == oracle.ranked(expected)
 
@@ -62,12 +68,19 @@ def test_constraints_equal_filtering(seed):
 def test_top_k_is_exact(seed):
     baskets, top_k = generated.baskets(seed), [1, 7, 150][seed % 3]
     options = {"min_confidence": [0.5, 0.9][seed % 2], "max_consequents": 1 + (seed % 5 == 0)}
-    assert listed(mine_rules(baskets, top_k=top_k, **options)) == oracle.ranked(oracle.rules(baskets, 1, **options)[:top_k])
+    assert listed(mine_rules(baskets, top_k=top_k, **options)) == oracle.ranked(
+        oracle.rules(baskets, 1, **options)[:top_k]
+    )
 
 
 def test_top_k_survives_astronomical_ties():
     found = listed(mine_rules([list(range(100))] * 2 + [[98, 99]], top_k=4, engine="bitmap"))
-    assert [rule[:3] for rule in found] == [(("98",), ("99",), 3), (("99",), ("98",), 3), (("0",), ("1",), 2), (("1",), ("0",), 2)]
+    assert [rule[:3] for rule in found] == [
+        (("98",), ("99",), 3),
+        (("99",), ("98",), 3),
+        (("0",), ("1",), 2),
+        (("1",), ("0",), 2),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -83,14 +96,22 @@ def test_improvement_is_over_every_sub_rule(seed):
 
 @pytest.mark.parametrize("correction", ["none", "bonferroni", "holm", "bh"])
 def test_significance_is_fishers_test(correction):
-    baskets = next(found for found in map(generated.baskets, range(99)) if len(found) > 100 and len(oracle.counts_of(found)) > 100)
+    rng = random.Random(0)
+    baskets = [[item for item in "abcde" if rng.random() < share] for share in [0.3, 0.7] * 75]
     rules = oracle.ranked(oracle.rules(baskets, 5, 0.3))
     raw = np.array([oracle.fisher(rule, len(baskets)) for rule in rules])
     holm = [max(other * (raw >= other).sum() for other in raw[raw <= p]) for p in raw]
-    corrected = {"none": raw, "bonferroni": raw * len(raw), "holm": holm, "bh": stats.false_discovery_control(np.minimum(raw, 1))}[correction]
+    corrected = {
+        "none": raw,
+        "bonferroni": raw * len(raw),
+        "holm": holm,
+        "bh": stats.false_discovery_control(np.minimum(raw, 1)),
+    }[correction]
     found = mine_rules(baskets, min_count=5, min_confidence=0.3, max_p_value=0.05, correction=correction)
     assert 0 < found.height < len(rules)
-    assert dict(zip(listed(found), found["p_value"], strict=True)) == pytest.approx({r: p for r, p in zip(rules, corrected, strict=True) if p <= 0.05})
+    assert dict(zip(listed(found), found["p_value"], strict=True)) == pytest.approx(
+        {r: p for r, p in zip(rules, corrected, strict=True) if p <= 0.05}
+    )
 
 
 def test_measures_agree_with_mlxtend_scipy_and_the_view(db):
@@ -99,12 +120,21 @@ def test_measures_agree_with_mlxtend_scipy_and_the_view(db):
     flags = pd.DataFrame(np.random.default_rng(0).random((60, 5)) < 0.55, columns=list("abcde"))
     ours = mine_rules(flags, min_support=0.1, min_confidence=0, max_consequents=4, measures="all")
     theirs = association_rules(apriori(flags, 0.1, use_colnames=True), len(flags), min_threshold=0)
-    theirs = {(tuple(sorted(row["antecedents"])), tuple(sorted(row["consequents"]))): row for _, row in theirs.iterrows()}
+    theirs = {
+        (tuple(sorted(row["antecedents"])), tuple(sorted(row["consequents"]))): row for _, row in theirs.iterrows()
+    }
     assert len(theirs) == ours.height > 50
     same = ["support", "confidence", "lift", "leverage", "conviction", "jaccard", "kulczynski", "certainty"]
     for rule, row in zip(listed(ours), ours.iter_rows(named=True), strict=True):
         left, right, both, n_left, n_right = rule
-        expected = {ours: theirs[left, right][name] for ours, name in {**dict(zip(same, same, strict=True)), "zhang": "zhangs_metric", "coverage": "antecedent support"}.items()}
+        expected = {
+            ours: theirs[left, right][name]
+            for ours, name in {
+                **dict(zip(same, same, strict=True)),
+                "zhang": "zhangs_metric",
+                "coverage": "antecedent support",
+            }.items()
+        }
         table = [[both, n_left - both], [n_right - both, 60 - n_left - n_right + both]]
         expected["chi_squared"] = stats.chi2_contingency(table, correction=False).statistic
         expected["odds_ratio"] = stats.fisher_exact(table).statistic
@@ -129,7 +159,9 @@ def test_two_baskets_of_three():
 def test_class_rules_are_the_same_through_the_general_search(db, customers):
     options = {"target": "churned", "min_count": 20, "ignore": "customer_id"}
     assert listed(mine_rules(customers, max_length=9, **options)) == listed(mine_rules(customers, **options))
-    chosen = mine_rules(customers, require_antecedent="contract", bar="payment", allow_consequent="churned=yes", **options)
+    chosen = mine_rules(
+        customers, require_antecedent="contract", bar="payment", allow_consequent="churned=yes", **options
+    )
     assert listed(chosen) == [
         rule
         for rule in listed(mine_rules(customers, **options))
@@ -141,7 +173,12 @@ def test_class_rules_are_the_same_through_the_general_search(db, customers):
 
 def test_each_group_has_its_own_denominator(db):
     stores = {"north": generated.baskets(1), "south": generated.baskets(5), None: generated.baskets(7)}
-    lines = [(store, order, item) for store, baskets in stores.items() for order, basket in enumerate(baskets) for item in basket or [None]]
+    lines = [
+        (store, order, item)
+        for store, baskets in stores.items()
+        for order, basket in enumerate(baskets)
+        for item in basket or [None]
+    ]
     long = pl.DataFrame(lines, schema=["store", "order", "sku"], orient="row")
     for mine in (mine_itemsets, mine_rules):
         found = mine(long, basket="order", item="sku", group_by="store", min_support=0.1)
@@ -166,7 +203,9 @@ def test_recounting_and_recommending_equal_trying_every_rule(db, seed, monkeypat
     expected = [(a, c, counts[tuple(sorted(a + c))], counts[a], counts[c]) for a, c, *_ in listed(rules)]
     assert listed(result["results"]) == expected
     held = [None if not left else Fraction(both, left) >= Fraction(3, 5) for _, _, both, left, _ in expected]
-    assert [result[key] for key in ("held", "failed", "untested")] == [held.count(value) for value in (True, False, None)]
+    assert [result[key] for key in ("held", "failed", "untested")] == [
+        held.count(value) for value in (True, False, None)
+    ]
 
     choice = {"where": "lift > 1", "order_by": "lift desc"} if seed % 2 else {}
     ordered = db.rules("r", **choice)["rule_id", "antecedent", "consequent"].rows()
@@ -178,7 +217,12 @@ def test_recounting_and_recommending_equal_trying_every_rule(db, seed, monkeypat
 
 
 def test_runs_from_tables_apply_to_tables(db, customers):
-    for name, options in {"class": {"target": "churned"}, "any": {}, "sets": {"itemsets": True}, "groups": {"target": "churned", "group_by": "contract"}}.items():
+    for name, options in {
+        "class": {"target": "churned"},
+        "any": {},
+        "sets": {"itemsets": True},
+        "groups": {"target": "churned", "group_by": "contract"},
+    }.items():
         db.mine("customers.csv", min_support=0.05, ignore="customer_id", name=name, **options)
         result = db.evaluate(name, "customers.csv")
         assert result["failed"] == result["untested"] == 0

@@ -3,10 +3,12 @@ import random
 import pytest
 from polars.testing import assert_frame_equal
 
+from rulelode import Note, RulelodeError, mine_itemsets, mine_rules
+from rulelode.engine.associations import thresholds
+from rulelode.engine.baskets import finding
+
 import generated
 from oracles import baskets as oracle
-from rulelode import Note, RulelodeError, mine_itemsets
-from rulelode.engine.baskets import finding
 
 ENGINES = ["auto", "sql", "bitmap"]
 
@@ -28,21 +30,39 @@ def test_engines_equal_brute_force_and_each_other(seed, kind):
     options = {"min_count": rng.choice([1, 2, 3, 8]), "kind": kind, "max_length": rng.choice([None, None, 1, 2, 4])}
     found = mine_itemsets(baskets, engine="bitmap", threads=1 + seed % 3, **options)
     expected = oracle.itemsets(baskets, **options)
-    assert (sorted(listed(found)), found["length"].sum()) == (sorted(expected), sum(len(items) for items, _ in expected))
+    assert (sorted(listed(found)), found["length"].sum()) == (
+        sorted(expected),
+        sum(len(items) for items, _ in expected),
+    )
     assert kind == "frequent" or listed(found) == expected
     shuffled = [rng.sample(basket, len(basket)) for basket in rng.sample(baskets, len(baskets))]
-    assert_frame_equal(mine_itemsets(shuffled, engine="sql" if seed % 4 == 0 else "auto", **options), found, check_exact=True)
+    assert_frame_equal(
+        mine_itemsets(shuffled, engine="sql" if seed % 4 == 0 else "auto", **options), found, check_exact=True
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_constraints_equal_filtering(seed):
     rng, baskets = random.Random(seed), generated.baskets(seed)
     items = rng.sample(sorted({item for basket in baskets for item in basket}), 4)
-    wishes = {"require": items[: rng.randint(0, 2)], "bar": items[3:] * rng.randint(0, 1), "allow": items[2:3] * (seed % 3 == 0)}
+    wishes = {
+        "require": items[: rng.randint(0, 2)],
+        "bar": items[3:] * rng.randint(0, 1),
+        "allow": items[2:3] * (seed % 3 == 0),
+    }
     kind = rng.choice(["frequent", "closed", "maximal"])
-    usable = [[i for i in basket if oracle.admits([i], bar=wishes["bar"], allow=wishes["allow"] and wishes["allow"] + wishes["require"])] for basket in baskets]
+    usable = [
+        [
+            i
+            for i in basket
+            if oracle.admits([i], bar=wishes["bar"], allow=wishes["allow"] and wishes["allow"] + wishes["require"])
+        ]
+        for basket in baskets
+    ]
     expected = [entry for entry in oracle.itemsets(usable, 2, kind) if oracle.admits(entry[0], **wishes)]
-    assert sorted(listed(mine_itemsets(baskets, min_count=2, kind=kind, engine=ENGINES[seed % 2 * 2], **wishes))) == sorted(expected)
+    assert sorted(
+        listed(mine_itemsets(baskets, min_count=2, kind=kind, engine=ENGINES[seed % 2 * 2], **wishes))
+    ) == sorted(expected)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -62,7 +82,10 @@ def test_with_no_support_the_top_thousand_survive_astronomical_ties():
 
 
 def test_closed_sets_are_found_without_listing_subsets():
-    assert listed(mine_itemsets(LONG, min_count=1, kind="closed", engine="bitmap")) == [(("i099",), 3), (tuple(LONG[0]), 2)]
+    assert listed(mine_itemsets(LONG, min_count=1, kind="closed", engine="bitmap")) == [
+        (("i099",), 3),
+        (tuple(LONG[0]), 2),
+    ]
     assert listed(mine_itemsets(LONG, min_count=1, kind="maximal")) == [(tuple(LONG[0]), 2)]
 
 
@@ -85,18 +108,28 @@ def test_too_many_results_is_an_error_with_a_threshold(engine):
 @pytest.mark.parametrize(
     ("baskets", "options", "expected"),
     [
-        ([["tea", "lemon"]] * 7 + [["salt"]] * 93, {"min_support": 0.07}, {"salt": 93, "tea": 7, "lemon": 7, "lemon tea": 7}),
+        (
+            [["tea", "lemon"]] * 7 + [["salt"]] * 93,
+            {"min_support": 0.07},
+            {"salt": 93, "tea": 7, "lemon": 7, "lemon tea": 7},
+        ),
         ([["a"]] * 3 + [[item] for item in "bcdefgh"], {"min_support": 0.3}, {"a": 3}),
         ([["milk", "milk", "bun"], ["milk"], ["bun", "bun"]], {"min_count": 1}, {"milk": 2, "bun": 2, "bun milk": 1}),
         ({"a": [3, 0, 1], "b": [2, 1, 0]}, {"min_count": 1}, {"a": 2, "b": 2, "a b": 1}),
         ([["a", "", None, " "], [None]], {"min_support": 0.5}, {"a": 1}),
-        ({"shirt": ["red", "blue"], "hat": ["blue", "red"]}, {"min_count": 1, "max_length": 1}, dict.fromkeys(["shirt=red", "shirt=blue", "hat=red", "hat=blue"], 1)),
+        (
+            {"shirt": ["red", "blue"], "hat": ["blue", "red"]},
+            {"min_count": 1, "max_length": 1},
+            dict.fromkeys(["shirt=red", "shirt=blue", "hat=red", "hat=blue"], 1),
+        ),
         ([list("xy"), list("xz"), list("xz"), ["z"]], {"min_count": 1, "kind": "maximal"}, {"x y": 1, "x z": 2}),
         ([[10, 9, -1], [10, 9]], {"min_count": 2}, {"9": 2, "10": 2, "9 10": 2}),
     ],
 )
 def test_known_pitfalls(engine, baskets, options, expected):
-    assert {" ".join(items): count for items, count in listed(mine_itemsets(baskets, engine=engine, **options))} == expected
+    assert {
+        " ".join(items): count for items, count in listed(mine_itemsets(baskets, engine=engine, **options))
+    } == expected
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -104,3 +137,16 @@ def test_nothing_found_keeps_the_columns_and_suggests_a_threshold(engine):
     with pytest.warns(Note, match="--min-count 2 would find some"):
         found = mine_itemsets([["a"], ["a"], ["b"]], min_count=3, engine=engine)
     assert (found.height, found.columns) == (0, ["items", "length", "count", "support"])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_top_k_is_exact_when_trials_overflow(seed, monkeypatch):
+    monkeypatch.setattr(thresholds, "_TRIAL_LIMIT", 1)
+    monkeypatch.setattr(thresholds, "_TRIAL_RESULTS_PER_WANTED", 1)
+    baskets, top_k = generated.baskets(seed), 3 + 5 * seed
+    assert listed(mine_itemsets(baskets, top_k=top_k, engine="bitmap")) == oracle.itemsets(baskets, 1)[:top_k]
+    found = mine_rules(baskets, top_k=top_k, min_confidence=0.9, engine="bitmap")
+    expected = oracle.ranked(oracle.rules(baskets, 1, 0.9)[:top_k])
+    assert [(tuple(left), tuple(right)) for left, right in found["antecedent", "consequent"].rows()] == [
+        r[:2] for r in expected
+    ]

@@ -105,6 +105,8 @@ def test_the_fimi_sets(data, name, count, n_itemsets, rule_count, confidence, n_
 
 
 def test_groceries(data):
-    by_sql, by_bitmap = (mine_rules(data / "baskets/groceries.csv", min_support=0.001, engine=e) for e in ("sql", "bitmap"))
+    by_sql, by_bitmap = (
+        mine_rules(data / "baskets/groceries.csv", min_support=0.001, engine=e) for e in ("sql", "bitmap")
+    )
     assert by_sql.height == 5_668
     assert by_sql.equals(by_bitmap)

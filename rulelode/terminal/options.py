@@ -76,15 +76,19 @@ Cuts = Annotated[list[str] | None, _value("COL=A,B", "Your own cuts: age=30,50. 
 
 Model = Annotated[str | None, _value("NAME", "cba, caar, causal-tree or crqar.")]
 Sample = Annotated[float | None, _value("SIZE", "Train on a fraction, or a number, of the rows.")]
-K = Annotated[float | None, _value("SHARE", "caar: how near a round's best confidence a rule must be.", _LEARNERS, "--k")]
+K = Annotated[
+    float | None, _value("SHARE", "caar: how near a round's best confidence a rule must be.", _LEARNERS, "--k")
+]
 DynamicSupport = Annotated[
-    bool | None, _switch("--dynamic-support/--fixed-support", "caar: support is of the remaining rows, or all.", _LEARNERS)
+    bool | None,
+    _switch("--dynamic-support/--fixed-support", "caar: support is of the remaining rows, or all.", _LEARNERS),
 ]
 Alpha = Annotated[float | None, _value("SHARE", "causal-tree: 1 is factor analysis. Default: search.", _LEARNERS)]
 Consequent = Annotated[str | None, _value("KIND", "crqar: a line for each rule (default), or category.", _LEARNERS)]
 
 Models = Annotated[
-    list[str] | None, _value("NAME", "Repeatable, and may carry settings: cba:max_conditions=2. Default: all.", None, "--model")
+    list[str] | None,
+    _value("NAME", "Repeatable, and may carry settings: cba:max_conditions=2. Default: all.", None, "--model"),
 ]
 Folds = Annotated[int, _value("N", "Stratified for classes.")]
 Repeats = Annotated[int, _value("N", "Shuffles of the folds.")]

@@ -62,7 +62,9 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     for row in fallen.head(_SHOWN_FAILURES).iter_rows(named=True):
         text = " -> ".join(", ".join(row[side]) for side in ("items", "antecedent", "consequent") if side in row)
         tested = row.get("antecedent_count", row["count"])
-        rows.append([row[results.columns[0]], text, share(row[f"mined_{measure}"], 1), share(row[measure], 1), f"{tested:,}"])
+        rows.append(
+            [row[results.columns[0]], text, share(row[f"mined_{measure}"], 1), share(row[measure], 1), f"{tested:,}"]
+        )
     if rows:
         yield from ("", grid(["id", "largest falls", "mined", "now", "baskets"], rows, right=(2, 3, 4)))
 

@@ -30,8 +30,13 @@ def rule_list(rules: pl.DataFrame) -> RenderableType:
 
 def itemset_list(itemsets: pl.DataFrame) -> RenderableType:
     groups = ["group_value"] if itemsets["group_value"].count() else []
-    rows = [[*row[3:], ", ".join(row[0]), f"{row[1]:,}", share(row[2])] for row in itemsets.select("items", "count", "support", *groups).rows()]
-    return grid([*(["group"] * len(groups)), "items", "count", "support"], rows, right=(len(groups) + 1, len(groups) + 2))
+    rows = [
+        [*row[3:], ", ".join(row[0]), f"{row[1]:,}", share(row[2])]
+        for row in itemsets.select("items", "count", "support", *groups).rows()
+    ]
+    return grid(
+        [*(["group"] * len(groups)), "items", "count", "support"], rows, right=(len(groups) + 1, len(groups) + 2)
+    )
 
 
 def _figures(rule: Mapping[str, Any]) -> list[str]:

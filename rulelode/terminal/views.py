@@ -43,7 +43,11 @@ class Views:
         run, noun = summary["run"], "itemset" if summary["kind"] == "itemsets" else "rule"
         size, target = summary[f"n_{noun}s"], summary["target"]
         what = f"a {summary['model']} model with {counted(size, noun)}" if "model" in summary else counted(size, noun)
-        origin = f" for {target}, from {counted(summary['n_rows'], 'row')}" if target else f" from {counted(summary['n_rows'], 'basket')}"
+        origin = (
+            f" for {target}, from {counted(summary['n_rows'], 'row')}"
+            if target
+            else f" from {counted(summary['n_rows'], 'basket')}"
+        )
         headline = f"Stored {run!r}: {what}{origin}."
         if "statements" in summary:
             self._write("\n\n".join(summary["statements"]) + "\n")
@@ -64,7 +68,9 @@ class Views:
         if self._as_json and output is None and into is None:
             raise UsageError("With --json, say where the rows go: --output FILE or --into TABLE.")
 
-    def delivered(self, rows: pl.DataFrame, noun: str, run: str, output: str | None, into: str | None, exact: bool) -> None:
+    def delivered(
+        self, rows: pl.DataFrame, noun: str, run: str, output: str | None, into: str | None, exact: bool
+    ) -> None:
         if output is None and into is None:
             self.rows(rows, "table" if self._console.is_terminal else "csv", exact, "--output FILE")
         elif not self._printed_json({"run": run, "rows": rows.height, "output": output, "table": into}):

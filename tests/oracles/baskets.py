@@ -21,7 +21,11 @@ def itemsets(baskets, min_count, kind="frequent", max_length=None):
         for subset in combinations(items, len(items) - 1)
         if kind == "maximal" or (kind == "closed" and frequent.get(subset) == count)
     }
-    found = [(items, count) for items, count in frequent.items() if items not in extended and len(items) <= (max_length or 99)]
+    found = [
+        (items, count)
+        for items, count in frequent.items()
+        if items not in extended and len(items) <= (max_length or 99)
+    ]
     return sorted(found, key=lambda entry: (-entry[1], len(entry[0]), entry[0]))
 
 

@@ -15,15 +15,20 @@ Attempt = Callable[[int, int | None, int], Result]  # from a least count, a grea
 
 _STEP_DOWN = 0.7
 _TRIAL_LIMIT = 100_000
+_TRIAL_RESULTS_PER_WANTED = 50
 _LONGEST_TRIED = 12
 
 
 def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> tuple[list[Result], int]:
     """The commonest results, in one or two parts, and a least count that finds them."""
-    trial_limit = min(limit, max(_TRIAL_LIMIT, 50 * wanted))
+    trial_limit = min(limit, max(_TRIAL_LIMIT, _TRIAL_RESULTS_PER_WANTED * wanted))
     too_low, too_high = lowest - 1, max(highest, lowest) + 1  # counts that give more than a trial may hold, and too few
     fewer: list[Result] = []
-    while too_high - too_low > 1:
+    while too_high > lowest:
+        if too_high - too_low == 1:
+            if (tied := _shortest_tied(attempt, too_low, wanted - sum(map(len, fewer)), limit)) is not None:
+                return [*fewer, tied], too_low
+            too_low, trial_limit = lowest - 1, limit  # not ties, then: rules are few among the itemsets
         min_count = (too_low + too_high) // 2 if too_low >= lowest else max(lowest, int(too_high * _STEP_DOWN))
         progress(f"Looking for the top {wanted:,}: trying a count of {min_count:,}")
         try:
@@ -31,10 +36,6 @@ def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit:
                 found = attempt(min_count, None, trial_limit).commonest_first()
         except TooManyResults:
             too_low = min_count
-            if too_high - too_low == 1:
-                if (tied := _shortest_tied(attempt, too_low, wanted - sum(map(len, fewer)), limit)) is not None:
-                    return [*fewer, tied], too_low
-                too_low, trial_limit = lowest - 1, limit  # not ties, then: rules are few among the itemsets
             continue
         if len(found) >= wanted:
             return [found.take(np.arange(wanted))], min_count

@@ -224,7 +224,7 @@ def _coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarra
         return series.replace_strict(
             distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True), default=-1
         ).fill_null(-1).cast(pl.Int32).to_numpy(), distinct
-    if series.dtype not in (pl.Categorical, pl.Enum):
+    if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
         text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
         starts = range(0, max(1, len(text)), _TEXTS_PER_THREAD)
         series = pl.concat(in_threads(lambda start: text.slice(start, _TEXTS_PER_THREAD).cast(dictionary), starts))

@@ -23,7 +23,7 @@ def value_type_of(name: str, dtype: pl.DataType) -> ValueType:
         return "date"
     if isinstance(dtype, pl.Datetime):
         return "timestamptz" if dtype.time_zone else "timestamp"
-    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time, pl.Null):
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum, pl.Time, pl.Null):
         return "text"
     raise RulelodeError(f"Column {name!r} holds {dtype} values, which make no items. Convert it, or use --ignore.")
 
@@ -81,7 +81,7 @@ def as_codes(series: pl.Series) -> tuple[list[str], np.ndarray]:
         dictionary = pl.Categories.random()
         coded = series.cast(pl.Categorical(dictionary))
         labels = dictionary.to_series()
-    elif series.dtype in (pl.Categorical, pl.Enum):
+    elif series.dtype.base_type() in (pl.Categorical, pl.Enum):
         # A categorical's dictionary may be shared with other columns, so keep only what occurs here.
         distinct = series.drop_nulls().unique()
         shared = distinct.to_physical().to_numpy()

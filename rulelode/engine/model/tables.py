@@ -47,7 +47,10 @@ def rule_tables(summary: Summary, rules: Rules) -> dict[str, pl.DataFrame]:
 
 def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
     columns = _columns_table(summary.vocabulary)
-    return {"columns": columns[:-1] if summary.vocabulary.target == NO_TARGET else columns, "items": _items_table(summary)}
+    return {
+        "columns": columns[:-1] if summary.vocabulary.target == NO_TARGET else columns,
+        "items": _items_table(summary),
+    }
 
 
 def model_tables(model: Model) -> RunTables:
@@ -152,7 +155,9 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
     with reading_run(store, name, f"choose rules from {name!r}") as connection:
         facts = run_facts(connection, name)
         if facts["kind"] != "rules" or facts["target"] is None or facts["settings"]["group_by"]:
-            raise RulelodeError(f"Run {name!r} does not hold mined class rules. Make some with mine --target, without groups.")
+            raise RulelodeError(
+                f"Run {name!r} does not hold mined class rules. Make some with mine --target, without groups."
+            )
         summary = load_summary(connection, name)
         query = f"""
             SELECT antecedent_ids, consequent_ids, count, antecedent_count FROM lode.stored_rules
@@ -164,7 +169,14 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
 def load_summary(connection: Connection, name: str) -> Summary:
     rows = stored(connection, name, "columns", "column_id")
     columns = [
-        Column(row["name"], row["kind"], row["value_type"], tuple(row["categories"]), tuple(row["cuts"]), row["has_missing"])
+        Column(
+            row["name"],
+            row["kind"],
+            row["value_type"],
+            tuple(row["categories"]),
+            tuple(row["cuts"]),
+            row["has_missing"],
+        )
         for row in rows.iter_rows(named=True)
     ]
     target = columns.pop() if "output" in rows["side"] else NO_TARGET

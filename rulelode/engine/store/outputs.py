@@ -75,7 +75,11 @@ def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:
             return column.dt.to_string()
         if column.dtype == pl.Binary:
             return column.bin.encode("hex")
-        return defuse(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+        return (
+            defuse(column.cast(pl.String))
+            if column.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
+            else column
+        )
 
     names = defuse(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame([flatten(column).alias(name) for column, name in zip(frame, names, strict=True)])
