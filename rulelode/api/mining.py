@@ -167,12 +167,10 @@ class Mining(AssociationSearch, Reading):
             if name in _FOR_RULES and options.get("itemsets"):
                 raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets.")
         is_guessing = not {"min_support", "min_count", "top_k"} & options.keys()
-        names = {name: names_of(options.get(name)) for name in ("ignore", "categorical", *_CONSTRAINTS)}
-        job = cls(
-            **options
-            | names
-            | ({"top_k": min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))} if is_guessing else {})
-        )
+        options |= {name: names_of(options.get(name)) for name in ("ignore", "categorical", *_CONSTRAINTS)}
+        if is_guessing:
+            options["top_k"] = min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))
+        job = cls(**options)
         if is_guessing:
             what = "itemsets" if job.itemsets else "rules that meet the confidence"
             note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")

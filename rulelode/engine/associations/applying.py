@@ -1,6 +1,7 @@
 """Mined rules on new baskets: which rules held, and what to recommend."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def recount(run: MinedRun, found: Found) -> pl.DataFrame:
             for table in (results, pl.DataFrame(counts))
         )
         least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])
-        columns = {
+        columns: dict[str, Any] = {
             "items": _labelled(run, sets["count"]),
             "mined_support": then,
             "count": counts["count"],
@@ -49,9 +50,9 @@ def recount(run: MinedRun, found: Found) -> pl.DataFrame:
         }
         frame = results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
     else:
-        then = with_measures(results.select(_COUNTS), ()).drop(_COUNTS[:-1]).select(pl.all().name.prefix("mined_"))
+        mined = with_measures(results.select(_COUNTS), ()).drop(_COUNTS[:-1]).select(pl.all().name.prefix("mined_"))
         sides = results.select("rule_id", antecedent=_labelled(run, left), consequent=_labelled(run, right))
-        frame = sides.hstack(then).hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
+        frame = sides.hstack(mined).hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
         frame = frame.with_columns(held=pl.col("confidence") >= settings["min_confidence"])
     return frame if found.groups is None else frame.with_columns(results["group_value"])
 

@@ -27,7 +27,8 @@ def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit:
     while too_high > lowest:
         if too_high - too_low == 1:
             if (tied := _shortest_tied(attempt, too_low, wanted - sum(map(len, fewer)), limit)) is not None:
-                return [*fewer, tied], too_low
+                fewer.append(tied)
+                return fewer, too_low
             too_low, trial_limit = lowest - 1, limit  # not ties, then: rules are few among the itemsets
         min_count = (too_low + too_high) // 2 if too_low >= lowest else max(lowest, int(too_high * _STEP_DOWN))
         progress(f"Looking for the top {wanted:,}: trying a count of {min_count:,}")
