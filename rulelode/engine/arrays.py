@@ -30,9 +30,9 @@ def lists_at(codes: np.ndarray, offsets: np.ndarray, values: pl.Series | None) -
     return lists.list.eval(pl.element().cat.to(values.dtype)) if values.dtype == pl.Enum else lists
 
 
-def to_lists(padded: np.ndarray, values: pl.Series | None = None) -> pl.Series:
+def to_lists(padded: np.ndarray, values: pl.Series | None = None, lengths: np.ndarray | None = None) -> pl.Series:
     """Rows padded with -1 as lists."""
-    return lists_at(padded[padded >= 0], offsets_of(lengths_of(padded)), values)
+    return lists_at(padded[padded >= 0], offsets_of(lengths_of(padded) if lengths is None else lengths), values)
 
 
 def lengths_of(padded: np.ndarray) -> np.ndarray:

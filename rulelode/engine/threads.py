@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 # Below this many rows, a task on one column is over before a thread has started.
 THREADED_ROWS = 20_000
+_PIECE_ROWS = 100_000
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -27,6 +28,12 @@ def thread_limit(threads: int | None) -> AbstractContextManager[None]:
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return _limit.get() or cores or 1
+
+
+def in_pieces(n_rows: int) -> list[slice]:
+    """At least one slice, and enough that each one's temporary arrays stay in cache."""
+    n_pieces = 1 + n_rows // _PIECE_ROWS
+    return [slice(piece * n_rows // n_pieces, (piece + 1) * n_rows // n_pieces) for piece in range(n_pieces)]
 
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile: bool = True) -> Iterator[Result]:

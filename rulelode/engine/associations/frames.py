@@ -1,20 +1,17 @@
 """Mined itemsets and rules as frames: with labels for Python callers, or with ids for the store."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import lists_at, to_lists
-from rulelode.engine.associations.rules import Associations
+from rulelode.engine.associations.rules import Ranked
 from rulelode.engine.associations.search import Part
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.model.rule_frames import with_measures
-from rulelode.engine.threads import in_threads, thread_count
-
-_ROWS_PER_THREAD = 50_000
+from rulelode.engine.threads import in_pieces, in_threads
 
 Spell = Callable[[np.ndarray], pl.Series]  # what to put in a list for each of these item ids
 
@@ -33,11 +30,11 @@ def itemsets_frame(parts: Sequence[Part], catalog: Catalog, is_grouped: bool) ->
 def rules_frame(
     parts: Sequence[Part], catalog: Catalog, is_grouped: bool, measures: Sequence[str], predicate: bool
 ) -> pl.DataFrame:
-    frame = _rules(parts, _labels(catalog, [part.results.lattice.item_ids for part in parts]), is_grouped, measures)
+    frame = _rules(parts, _labels(catalog, [part.results.item_ids for part in parts]), is_grouped, measures)
     if not predicate:
         return frame
     spelt = [
-        catalog.predicates_of(np.append(r.lattice.item_ids, -1)[r.lattice.sets[r.antecedents]])
+        catalog.predicates_of(np.append(r.item_ids, -1)[r.source.lattice.sets[r.antecedents]])
         for r in (p.results for p in parts)
     ]
     return frame.with_columns(predicate=pl.concat(spelt))
@@ -62,18 +59,19 @@ def stored_rules(parts: Sequence[Part], catalog: Catalog) -> pl.DataFrame:
 
 def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None) -> pl.DataFrame:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
-        rules: Associations = part.results.take(np.arange(rows.start, rows.stop))
-        spelt = spell(rules.lattice.item_ids)
+        rules: Ranked = part.results
+        lattice, spelt = rules.source.lattice, spell(rules.item_ids)
+        antecedents, consequents = rules.antecedents[rows].astype(np.intp), rules.consequents[rows].astype(np.intp)
         columns = {
-            "antecedent": to_lists(rules.lattice.sets.take(rules.antecedents, axis=0), spelt),
-            "consequent": to_lists(rules.consequent_sets.take(rules.consequents, axis=0), spelt),
-            "count": rules.counts,
-            "antecedent_count": rules.antecedent_counts,
-            "consequent_count": rules.consequent_counts,
-            "n_rows": np.full(len(rules), part.n_baskets),
+            "antecedent": to_lists(lattice.sets.take(antecedents, axis=0), spelt, lattice.lengths.take(antecedents)),
+            "consequent": to_lists(rules.source.consequent_sets.take(consequents, axis=0), spelt),
+            "count": rules.counts[rows],
+            "antecedent_count": lattice.counts.take(antecedents),
+            "consequent_count": rules.source.consequent_set_counts.take(consequents),
+            "n_rows": np.full(len(antecedents), part.n_baskets),
         }
-        frame = pl.DataFrame(columns)
-        return (frame if measures is None else with_measures(frame, measures)).hstack(pl.DataFrame(rules.extras))
+        frame = pl.DataFrame(columns) if measures is None else with_measures(pl.DataFrame(columns), measures)
+        return frame.hstack([pl.Series(name, column[rows]) for name, column in rules.extras.items()])
 
     frame = _assembled(parts, piece, is_grouped)
     return frame.insert_column(0, pl.Series("rule_id", np.arange(1, frame.height + 1)))
@@ -81,11 +79,7 @@ def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequ
 
 def _assembled(parts: Sequence[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool) -> pl.DataFrame:
     """Large parts are cut into pieces for the threads, and the frame keeps those as its chunks."""
-    tasks = []
-    for part in parts:
-        n_pieces = min(4 * thread_count(), 1 + len(part.results) // _ROWS_PER_THREAD)
-        edges = (np.arange(n_pieces + 1) * len(part.results) // n_pieces).tolist()
-        tasks += [(part, slice(*edge)) for edge in pairwise(edges)]
+    tasks = [(part, rows) for part in parts for rows in in_pieces(len(part.results))]
 
     def build(task: tuple[Part, slice]) -> pl.DataFrame:
         frame = piece(*task)

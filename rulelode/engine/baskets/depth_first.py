@@ -63,14 +63,14 @@ def _layout(baskets: Baskets, by_rank: np.ndarray, counts: np.ndarray) -> tuple:
     if n_ranks**2 * words > 8 * int(rank_starts[-1]) ** 2 / max(1, len(baskets)):
         lists = layout_kernels.transpose(baskets.offsets, baskets.items, rank_of, rank_starts)
         return rank_starts, np.zeros((0, 0), np.uint64), *lists
-    bits, none = np.empty((n_ranks, words), np.uint64), np.zeros(0, np.int32)
+    bits = np.empty((n_ranks, words), np.uint64)
     filling = in_threads(
         lambda span: layout_kernels.fill_bitmaps(baskets.offsets, baskets.items, rank_of, bits, *span),
         _spans(words, thread_count()),
         len(baskets.items) > _THREADED_LINES,
     )
     list(filling)
-    return rank_starts, bits, np.zeros(0, np.int64), none, none, none
+    return rank_starts, bits, np.zeros(0, np.uint32), np.zeros((0, 3), np.uint32)
 
 
 def _frequent(

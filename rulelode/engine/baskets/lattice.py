@@ -1,6 +1,7 @@
 """Itemsets linked to their subsets, which is all that making rules from them needs."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets, row_order
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
+from rulelode.engine.threads import THREADED_ROWS, in_threads
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Lattice:
             prefixes = before + np.searchsorted(places[before:start], places[start:stop]) - 1
             last = sets[start:stop, length - 1].astype(np.int64)
             subsets[length - 1, start:stop] = prefixes
-            for row in subsets[: length - 1]:
-                row[start:stop] = before + np.searchsorted(keys, (row.take(prefixes).astype(np.int64) + 1) << 32 | last)
+            link = partial(_link, slice(start, stop), prefixes, last, keys, before)
+            list(in_threads(link, list(subsets[: length - 1]), stop - start > THREADED_ROWS // 4))
             keys = (prefixes + 1) << 32 | last
         return cls(itemsets.item_ids, sets, lengths, itemsets.counts[order], subsets, np.arange(len(sets)))
 
@@ -81,6 +83,11 @@ def distinct_rows(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places = np.empty(len(padded), np.int64)
     places[order] = np.cumsum(is_new) - 1
     return ordered[is_new], places
+
+
+def _link(level: slice, prefixes: np.ndarray, last: np.ndarray, keys: np.ndarray, before: int, row: np.ndarray) -> None:
+    """A set without one item of its prefix is that shorter prefix with the same last item."""
+    row[level] = before + np.searchsorted(keys, (row.take(prefixes).astype(np.int64) + 1) << 32 | last)
 
 
 def _without(sets: np.ndarray, position: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,11 @@ A frequent item's *rank* is its place from rarest to commonest. `rank_of` gives 
 import numpy as np
 from numba import njit
 
+from rulelode.engine.rows.kernel import popcount
+
+START, OWN, STOP = range(3)
+_STRIDE = 16
+
 
 @njit(nogil=True, cache=True)
 def count_items(offsets: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
@@ -37,26 +42,33 @@ def fill_bitmaps(
 @njit(nogil=True, cache=True)
 def transpose(
     offsets: np.ndarray, items: np.ndarray, rank_of: np.ndarray, rank_starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Baskets as ascending ranks (offsets, ranks), and for each rank its baskets and its place in each."""
-    n_ranks, n_baskets = len(rank_starts) - 1, len(offsets) - 1
-    holders, filled = np.empty(rank_starts[-1], np.int32), rank_starts.copy()
-    last_seen_in, ranked_offsets = np.full(n_ranks, -1, np.int64), np.zeros(n_baskets + 1, np.int64)
-    for basket in range(n_baskets):
-        ranked_offsets[basket + 1] = ranked_offsets[basket]
-        for line in range(offsets[basket], offsets[basket + 1]):
-            rank = rank_of[items[line]]
-            if rank < n_ranks and last_seen_in[rank] != basket:
-                last_seen_in[rank], holders[filled[rank]] = basket, basket
-                filled[rank] += 1
-                ranked_offsets[basket + 1] += 1
-    ranks, places, filled = np.empty(len(holders), np.int32), np.empty(len(holders), np.int32), ranked_offsets.copy()
+) -> tuple[np.ndarray, np.ndarray]:
+    """All baskets as ascending `ranks`, and `visits` [lines, 3]: for each rank in turn, the baskets that hold it.
+
+    A visit is where its basket starts in `ranks`, where the rank itself is, and where the basket stops.
+    """
+    n_ranks, n_lines = len(rank_starts) - 1, rank_starts[-1]
+    visits, filled = np.empty((n_lines, 3), np.uint32), rank_starts.copy()
+    last_seen_in, own, start = np.full(n_ranks + 1, -1, np.int64), np.empty(n_ranks + 1, np.int64), 0
+    for basket in range(len(offsets) - 1):
+        size = 0
+        for line in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
+            own[size] = rank = np.uint64(rank_of[np.uint64(items[line])])
+            size += (rank < n_ranks) & (last_seen_in[rank] != basket)
+            last_seen_in[rank] = basket
+        for place in range(size):
+            visit = np.uint64(filled[np.uint64(own[place])])
+            filled[np.uint64(own[place])] += 1
+            visits[visit, START], visits[visit, STOP] = start, start + size
+        start += size
+    ranks, placed = np.zeros(n_lines + _STRIDE, np.uint32), np.zeros(n_lines + 1, np.uint32)
     for rank in range(n_ranks):
-        for entry in range(rank_starts[rank], rank_starts[rank + 1]):
-            basket = holders[entry]
-            ranks[filled[basket]], places[entry] = rank, filled[basket] - ranked_offsets[basket]
-            filled[basket] += 1
-    return ranked_offsets, ranks, holders, places
+        for visit in range(np.uint64(rank_starts[rank]), np.uint64(rank_starts[rank + 1])):
+            first = visits[visit, START]
+            visits[visit, OWN] = line = first + placed[first]
+            ranks[line] = rank
+            placed[first] += 1
+    return ranks, visits
 
 
 @njit(nogil=True, cache=True)
@@ -65,23 +77,38 @@ def project(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ranks that are frequent with `root`, ascending and with it; their counts; and their flat bitmaps.
 
-    Dense data has `all_bits`, which serve as they are. Sparse data gets short bitmaps over the root's baskets alone.
+    Dense data has `all_bits`, which serve as they are; `with_rarer` includes those before the root.
+    Sparse data gets short bitmaps over the root's baskets alone, and only for commoner items.
     `tallies` is scratch space for each rank, zero before and after.
     """
-    rank_starts, all_bits, offsets, ranks, holders, places = layout
+    rank_starts, all_bits, ranks, visits = layout
     if len(all_bits):
         first = 0 if with_rarer else root
         counts = rank_starts[first + 1 :] - rank_starts[first:-1]
         return np.arange(first, len(all_bits)), counts, all_bits[first:].ravel()
 
-    begin, end = rank_starts[root], rank_starts[root + 1]
-    n_lines = 0
-    for entry in range(begin, end):
-        n_lines += offsets[holders[entry] + 1] - offsets[holders[entry]]
+    # The baskets' tails go into one array, each starting with the root. Flat loops then have no branch to guess.
+    begin, end, n_lines = rank_starts[root], rank_starts[root + 1], 0
+    for visit in range(np.uint64(begin), np.uint64(end)):
+        n_lines += np.int64(visits[visit, STOP] - visits[visit, OWN])
+    tails, at = np.empty(n_lines + _STRIDE, np.uint32), np.uint64(0)
+    for visit in range(np.uint64(begin), np.uint64(end)):
+        line, size = np.uint64(visits[visit, OWN]), np.uint64(visits[visit, STOP] - visits[visit, OWN])
+        for place in range(np.uint64(_STRIDE)):  # most tails are shorter, and the next overwrites the excess
+            tails[at + place] = ranks[line + place]
+        for place in range(np.uint64(_STRIDE), size):
+            tails[at + place] = ranks[line + place]
+        at += size
     seen, n_seen = np.empty(min(n_lines, len(tallies)) + 1, np.int64), 0
-    for entry in range(begin, end):
-        for line in range(offsets[holders[entry]] + (0 if with_rarer else places[entry]), offsets[holders[entry] + 1]):
-            seen[n_seen] = rank = np.uint64(ranks[line])
+    if n_lines > len(tallies) - root:
+        for rank in tails[:n_lines]:
+            tallies[rank] += 1
+        for rank in range(root, len(tallies)):
+            seen[n_seen] = rank
+            n_seen += tallies[rank] > 0
+    else:
+        for rank in tails[:n_lines]:
+            seen[n_seen] = rank
             n_seen += tallies[rank] == 0
             tallies[rank] += 1
     n_kept = 0
@@ -96,13 +123,41 @@ def project(
     for slot in range(n_kept):
         counts[slot], tallies[kept[slot]] = tallies[kept[slot]], (slot + 1) * words
     bits = np.zeros((n_kept + 1) * words, np.uint64)  # the first bitmap takes the ranks that were not kept
-    for entry in range(begin, end):
-        word, bit = (entry - begin) >> 6, np.uint64(1) << np.uint64((entry - begin) & 63)
-        for line in range(offsets[holders[entry]] + (0 if with_rarer else places[entry]), offsets[holders[entry] + 1]):
-            bits[np.uint64(tallies[np.uint64(ranks[line])] + word)] |= bit
+    row = np.uint64(0) - np.uint64(1)
+    for rank in tails[:n_lines]:
+        row += np.uint64(rank == root)
+        bits[np.uint64(tallies[rank]) + (row >> np.uint64(6))] |= np.uint64(1) << (row & np.uint64(63))
     for rank in kept:
         tallies[rank] = 0
     return kept, counts, bits[words:]
+
+
+@njit(nogil=True, cache=True)
+def tally_baskets(root: int, layout: tuple, bitmap: np.ndarray, count: int, needed: int, tallies: np.ndarray) -> bool:
+    """In sparse data, read the `count` baskets of a short bitmap. Tallies count up from `tallies[-1]` as it was.
+
+    With `needed`: whether an item rarer than the root is in that many of them, which a few baskets usually settle.
+    With 0: tally every commoner item, which beats intersecting bitmaps when the baskets are few and the items many.
+    """
+    rank_starts, _, ranks, visits = layout
+    zero = best = tallies[-1]
+    tallies[-1] += count
+    for word in range(len(bitmap)):
+        bits = bitmap[word]
+        while bits:
+            visit = np.uint64(rank_starts[root] + 64 * word + popcount(~bits & (bits - np.uint64(1))))
+            bits &= bits - np.uint64(1)
+            first, stop = (
+                (visits[visit, START], visits[visit, OWN]) if needed else (visits[visit, OWN], visits[visit, STOP])
+            )
+            for line in range(np.uint64(first), np.uint64(stop)):
+                rank = ranks[line]
+                tallies[rank] = tally = max(tallies[rank], zero) + 1
+                best = max(best, tally)
+            count -= 1
+            if needed and (best - zero >= needed or best - zero + count < needed):
+                return best - zero >= needed
+    return False
 
 
 @njit(inline="always")

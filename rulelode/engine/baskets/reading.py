@@ -18,12 +18,11 @@ from rulelode.engine.sources.frames import basket_source
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
-from rulelode.engine.threads import in_threads
+from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError, UsageError, counted, note, require_choice
 
 LAYOUTS = ("long", "baskets", "one-hot", "table")
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
-_TEXTS_PER_THREAD = 250_000
 
 
 @dataclass(frozen=True)
@@ -226,20 +225,20 @@ def _coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarra
         ).fill_null(-1).cast(pl.Int32).to_numpy(), distinct
     if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
         text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
-        starts = range(0, max(1, len(text)), _TEXTS_PER_THREAD)
-        series = pl.concat(in_threads(lambda start: text.slice(start, _TEXTS_PER_THREAD).cast(dictionary), starts))
-    present = series.drop_nulls().unique()
+        series = pl.concat(in_threads(lambda rows: text[rows].cast(dictionary), in_pieces(len(text))))
+    physical = series.to_physical().cast(pl.UInt32)
+    present = series.unique().drop_nulls()
     table = pl.DataFrame({"physical": present.to_physical(), "label": present.cast(pl.String)})
+    missing = int(table["physical"].to_numpy().max(initial=0)) + 1
     if blank_is_missing:
         table = table.filter(pl.col("label").str.strip_chars() != "")
     numbers = table["label"].cast(pl.Int64, strict=False)
     if numbers.cast(pl.String).equals(table["label"]):
         table = table.with_columns(label=numbers)
     table = table.sort("label")
-    missing = int(present.to_physical().to_numpy().max(initial=0)) + 1
     places = np.full(missing + 1, -1, np.int32)
     places[table["physical"].to_numpy()] = np.arange(table.height)
-    return places.take(series.to_physical().cast(pl.UInt32).fill_null(missing).to_numpy()), table["label"]
+    return places.take(physical.fill_null(missing).to_numpy()), table["label"]
 
 
 def _quantities(column: pl.Series) -> np.ndarray:

@@ -7,8 +7,11 @@ in `pool`. An item is *perfect* there if every basket with the prefix has it.
 import numpy as np
 from numba import njit
 
-from rulelode.engine.baskets.layout_kernels import project
+from rulelode.engine.baskets.layout_kernels import project, tally_baskets
 from rulelode.engine.rows.kernel import popcount
+
+# Costs, in words intersected: starting an intersection, and reading one basket.
+_INTERSECTION_WORDS, _BASKET_WORDS = 8, 60
 
 RANK, COUNT, CHILD, LINK = range(4)  # the fields of a node; LINK is the next sibling, or in a frame its bitmap
 
@@ -20,6 +23,26 @@ def _intersect(pool: np.ndarray, left: int, right: int, both: int, words: int) -
         pool[into + word] = shared = pool[first + word] & pool[second + word]
         count += popcount(shared)
     return count
+
+
+@njit(inline="always")
+def _least_reading(
+    root: int,
+    layout: tuple,
+    pool: np.ndarray,
+    own: int,
+    words: int,
+    count: int,
+    n_siblings: int,
+    min_count: int,
+    readings: np.ndarray,
+) -> int:
+    """What a sibling's reading must reach for it to be frequent here; 0 where reading the baskets would not pay."""
+    if len(layout[1]) or n_siblings * (words + _INTERSECTION_WORDS) < _BASKET_WORDS * count:
+        return 0
+    least = readings[-1] + min_count
+    tally_baskets(root, layout, pool[own : own + words], count, np.int64(0), readings)
+    return least
 
 
 @njit(nogil=True, cache=True)
@@ -51,7 +74,7 @@ def frequent_graph(
     n_ranks = len(layout[0]) - 1
     nodes, n_nodes, previous_root = np.empty((1024, 4), np.int32), 0, -1
     pool, tallies = np.empty(1024, np.uint64), np.zeros(n_ranks, np.int64)
-    frames = np.empty((n_ranks + 1, 5), np.int64)
+    frames, readings = np.empty((n_ranks + 1, 5), np.int64), np.zeros(n_ranks + 1, np.int64)
     shares = max_length >= n_ranks  # a shared subtree would be too deep under a length limit
     for root in range(first_root, stop_root):
         ranks, counts, bits = project(root, layout, min_count, False, tallies)
@@ -91,7 +114,14 @@ def frequent_graph(
                     return nodes[:0]
                 nodes = _grown(nodes, n_nodes + stop - node)
             own = base + (node - 1 - start) * words
+            least = (
+                _least_reading(root, layout, pool, own, words, np.int64(count), stop - node, min_count, readings)
+                if depth
+                else 0
+            )
             for sibling in range(node, stop):
+                if readings[np.uint64(nodes[sibling, RANK])] < least:
+                    continue
                 shared = count
                 if nodes[sibling, COUNT] != prefix_count:
                     shared = _intersect(
@@ -170,11 +200,13 @@ def _has_passed_extension(
     words: int,
     needed: int,
     is_all: bool,
+    readings: np.ndarray,
+    least: int,
 ) -> bool:
     """Whether an item that the search has passed, in any open frame, is in `needed` of the baskets at `own`."""
     for level in range(depth, -1, -1):
         for entry in range(frames[level, 1] - 2, frames[level, 0] - 1, -1):
-            if entries[entry, COUNT] >= needed:
+            if entries[entry, COUNT] >= needed and readings[np.uint64(entries[entry, RANK])] >= least:
                 other = entries[entry, LINK]
                 if (
                     _is_inside(pool, own, other, words)
@@ -197,7 +229,7 @@ def closed_itemsets(
     n_ranks = len(layout[0]) - 1
     found, sizes, n_found, n_sizes = np.empty(1024, np.int32), np.empty((1024, 2), np.int32), 0, 0
     entries, pool, tallies = np.empty((1024, 4), np.int64), np.empty(1024, np.uint64), np.zeros(n_ranks, np.int64)
-    prefix = np.empty(n_ranks, np.int32)
+    prefix, readings, is_sparse = np.empty(n_ranks, np.int32), np.zeros(n_ranks + 1, np.int64), not len(layout[1])
     frames = np.empty((n_ranks + 1, 5), np.int64)  # first entry, next entry, stop entry, free pool, prefix length
     for root in range(first_root, stop_root):
         ranks, counts, bits = project(root, layout, min_count, True, tallies)
@@ -220,10 +252,17 @@ def closed_itemsets(
                 pool = _grown(pool, top + (stop - entry + 2) * words)
             if 2 * stop - entry > len(entries):
                 entries = _grown(entries, 2 * stop - entry)
-            if _has_passed_extension(pool, entries, frames, depth, own, top, words, count, True):
+            if _has_passed_extension(pool, entries, frames, depth, own, top, words, count, True, readings, np.int64(0)):
+                continue
+            if is_sparse and tally_baskets(root, layout, pool[own : own + words], count, count, readings):
                 continue
             prefix[length], length, end = entries[entry, RANK], length + 1, stop
+            least = (
+                _least_reading(root, layout, pool, own, words, count, stop - entry, min_count, readings) if depth else 0
+            )
             for sibling in range(entry + 1, stop):
+                if readings[np.uint64(entries[sibling, RANK])] < least:
+                    continue
                 shared = _intersect(pool, own, entries[sibling, LINK], top, words)
                 if shared == count:
                     prefix[length], length = entries[sibling, RANK], length + 1
@@ -250,10 +289,15 @@ def closed_itemsets(
                     own, count, end = together, shared, stop
             if length > max_length:
                 continue
-            if not maximal or (
-                end == stop
-                and not _has_passed_extension(pool, entries, frames, depth, own, top + words, words, min_count, False)
-            ):
+            is_wanted = not maximal or end == stop
+            if maximal and is_wanted and is_sparse:
+                is_wanted = not tally_baskets(root, layout, pool[own : own + words], count, min_count, readings)
+            if maximal and is_wanted:
+                least = _least_reading(root, layout, pool, own, words, count, stop // 2, min_count, readings)
+                is_wanted = not _has_passed_extension(
+                    pool, entries, frames, depth, own, top + words, words, min_count, False, readings, least
+                )
+            if is_wanted:
                 found = found if n_found + length <= len(found) else _grown(found, n_found + length)
                 sizes = sizes if n_sizes < len(sizes) else _grown(sizes, n_sizes)
                 for place in range(length):
