@@ -244,3 +244,20 @@ def test_runs_from_tables_apply_to_tables(db, customers):
 def test_bad_options(options, message):
     with pytest.raises(RulelodeError, match=message):
         mine_rules([["milk", "bun"]], **{"min_count": 1, **options})
+
+
+def test_a_class_rule_run_recommends_without_the_target(db, customers):
+    db.mine(customers, target="churned", basket="customer_id", min_support=0.01, name="r")
+    offers = db.recommend("r", customers[5:9].drop("churned"), top=1)
+    assert offers["basket"].to_list() == customers["customer_id"][5:9].to_list()
+
+
+def test_an_itemset_is_held_to_the_runs_own_threshold(db):
+    db.mine([["a"]] * 7 + [["c"]] * 93, itemsets=True, min_count=5, name="r")
+    assert [db.evaluate("r", [["a"]] * n + [["c"]] * (100 - n))["failed"] for n in (5, 4)] == [0, 1]
+
+
+@pytest.mark.parametrize("engine", ["sql", "bitmap"])
+def test_constraints_at_their_edges(engine):
+    assert mine_rules([[1], [2]], require=[1, 2], min_count=1, engine=engine).is_empty()
+    assert mine_rules([[1, 2, 3]], allow=1, require_consequent=2, min_count=1, engine=engine).height == 1

@@ -116,3 +116,41 @@ def test_the_basket_job_through_the_commands(cli):
     assert [line.split(",")[:3] for line in offers[1:]] == [[str(order), "1", "bun"] for order in range(5)]
     assert "itemsets" in cli("runs").stdout
     assert "is for rules" in cli("mine june.csv --itemsets --min-confidence 0.9", code=2).stderr
+
+
+def test_a_wide_table_and_options_on_sparse_frames(db):
+    wide = pl.DataFrame([[*basket, None, None][:3] for basket in BASKETS], orient="row")
+    assert same(wide, layout="wide")
+    db.load(wide, name="wide")
+    db.mine("wide", layout="wide", min_count=1, name="r")
+    for predicate, count in db.rules("r")["predicate", "antecedent_count"].rows():
+        assert db.sql(f"from wide where {predicate}").height == count
+    flags = FLAGS.astype(pd.SparseDtype(bool, False)).assign(id=range(5), shop=list("xxxyy"))
+    assert same(flags, ignore=["id", "shop"])
+    options = {"basket": "id", "group_by": "shop", "min_count": 1}
+    assert (
+        mine_itemsets(flags, **options).rows()
+        == mine_itemsets(flags.astype(dict.fromkeys(ITEMS, bool)), **options).rows()
+    )
+    with pytest.raises(RulelodeError, match="No column 'shop'"):
+        mine_itemsets(sparse.eye_array(2), group_by="shop")
+
+
+def test_new_data_is_never_forced_into_the_runs_layout(db, folder):
+    db.mine(BASKETS, min_count=1, name="r")
+    LONG.write_csv("long.csv")
+    FLAGS.astype(int).to_csv("flags.csv", index=False)
+    (folder / "cart.csv").write_text("jam,milk\n")
+    (folder / "quote.csv").write_text('milk,jam\n"milk\nbun\n')
+    counts = db.rules("r")["count"]
+    assert db.evaluate("r", "flags.csv")["results"]["count"].equals(counts)
+    assert db.evaluate("r", "long.csv", **LONG_COLUMNS)["results"]["count"].equals(counts)
+    assert db.recommend("r", "cart.csv", top=1)["item"].to_list() == ["bun"]
+    with pytest.raises(RulelodeError, match="Cannot tell where the items are"):
+        db.evaluate("r", "long.csv")
+    with pytest.raises(RulelodeError, match="quote that is not closed"):
+        db.evaluate("r", "quote.csv")
+    with pytest.warns(Note, match="none of the items"):
+        assert db.recommend("r", [["new"]]).is_empty()
+    db.mine(LONG, name="long", **LONG_COLUMNS)
+    assert db.recommend("long", {"order": [9], "product": ["jam"]}, item="product")["basket"][0] == 9

@@ -202,10 +202,16 @@ def test_the_targets_type_picks_the_task(db, steel):
 def test_a_printed_rule_can_be_checked_on_a_calculator(cli, db, steel):
     steel.drop("grade").drop_nans().write_csv("steel.csv")
     cli("train steel.csv --target strength --name m")
-    row = db.score("m", "steel.csv", keep=["cr", "heat"]).row(0, named=True)
+    row = db.score("m", "steel.csv", keep=["cr", "heat"]).cast({"cr": float, "heat": float}).row(0, named=True)
     printed = cli(f"rules m --where 'rule_id = {row['rule_id']}'").stdout
     assert f"THEN {row['interval_lower']} <= strength <= {row['interval_upper']}, strength = " in printed
     assert eval(printed.rpartition("strength = ")[2], row) == pytest.approx(row["prediction"], rel=1e-5)
     assert "spread" in cli("rules m --header").stdout
     assert len(cli("rules m --tree").stdout.splitlines()) == db.view("tree_nodes", "m").height
     assert "a plain line" in cli("evaluate m steel.csv").stdout
+
+
+def test_a_printed_line_has_enough_digits_where_large_terms_cancel():
+    X = {"t": 1.7e9 + 10 * np.arange(100)}
+    row = CRQARRegressor().fit(X, np.arange(100.0)).explain(X).row(3, named=True)
+    assert eval(row["explanation"].rpartition(" = ")[2], {"t": X["t"][3]}) == pytest.approx(row["prediction"], abs=1e-3)

@@ -101,7 +101,7 @@ def test_an_id_makes_no_rule_and_a_leak_is_named(db, learner, customers):
 
 def test_odd_names_and_values_give_the_same_model(db, learner, customers):
     plain = customers.drop("customer_id")
-    names = dict(zip(plain.columns, ["^.*$", "a.b", "größe", "it's \"", "prediction", "order"], strict=True))
+    names = dict(zip(plain.columns, ["*", "a.b", "größe", "it's \"", "prediction", "order"], strict=True))
     spell = {"monthly": "m=,|", "two-year": "t'\"<b>", "yearly": "y\n[red]"}
     odd = pl.DataFrame([(c.replace(spell) if c.name == "contract" else c).alias(names[c.name]) for c in plain])
     db.train(plain, target="churned", model=learner, name="plain")
@@ -110,8 +110,8 @@ def test_odd_names_and_values_give_the_same_model(db, learner, customers):
     assert_frame_equal(db.score("it's odd", odd), db.score("plain", plain))
     for predicate, expected in db.rules("it's odd")["predicate", "antecedent_count"][::5].rows():
         assert db.sql(f"select count(*) from \"odd 'table'\" where {predicate}").item() == expected
-    kept = db.score("it's odd", odd, keep=["prediction", "^.*$"])
-    assert kept.columns[:3] == ["source_prediction", "^.*$", "prediction"]
+    kept = db.score("it's odd", odd, keep=["prediction", "*"])
+    assert kept.columns[:3] == ["source_prediction", "*", "prediction"]
 
 
 def test_rows_without_a_target_are_left_out(db, learner, customers):

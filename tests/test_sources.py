@@ -137,3 +137,44 @@ def test_mixed_python_objects_are_categories():
 def test_bad_frames(source, message):
     with pytest.raises(RulelodeError, match=message):
         mine_rules(source, target="y", min_count=1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_names_that_polars_would_take_for_patterns(cli, db, suffix):
+    columns = {
+        "^n$": [1.5, 2.5, None, 4.5],
+        "^t$": ["a", "b", None, "a"],
+        "^f$": [True, False] * 2,
+        "^y$": [0, 1, None, 1],
+    }
+    getattr(pl.DataFrame(columns), f"write_{suffix}")(f"t.{suffix}")
+    for number, options in enumerate(["", "--categorical ^n$", "--model caar", "--task regression"]):
+        cli(f"train t.{suffix} --target ^y$ --name m{number} {options}")
+        assert cli(f"score m{number} t.{suffix} --keep ^t$ --explain").stdout.startswith("^t$,prediction")
+        cli(f"evaluate m{number} t.{suffix}")
+    for options in ("", "--basket ^f$ --item ^t$", "--group-by ^t$", "--layout wide", "--layout one-hot --ignore ^t$"):
+        cli(f"mine t.{suffix} --min-count 1 {options}")
+    cli(f"load t.{suffix} --name t")
+    assert db.sql("from t").columns == list(columns)
+
+
+def test_kept_columns_stay_as_written(db, folder):
+    (folder / "t.csv").write_text("key,y\n1.10,a\n1.1,b\n+49,a\n")
+    db.train("t.csv", target="y", name="m")
+    assert db.score("m", "t.csv", keep="key")["key"].to_list() == ["1.10", "1.1", "+49"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "[1.1, 2.1, null]::decimal(5, 2)[]",
+        "['02:00', '02:00:00.5', null]::time[]",
+        "['2020-01-01', 'infinity', null]::date[]",
+    ],
+)
+def test_predicates_on_rarer_database_types(cli, db, values):
+    db.sql(f"create table t as select ({values})[i % 3 + 1] as d, 'c' || i % 3 as y from range(60) t(i)", write=True)
+    assert db.train("t", target="y", model="caar", name="m")["n_rules"] == 3
+    for predicate, count in db.rules("m")["predicate", "antecedent_count"].rows():
+        assert db.sql(f"from t where {predicate}").height == count
+    assert "c1" in cli("sql 'from t'").stdout

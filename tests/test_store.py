@@ -74,10 +74,16 @@ def test_a_failed_write_leaves_the_old_run_whole(stocked, customers, monkeypatch
 
 
 def test_sql_is_read_only_unless_asked(stocked, folder):
-    for query in ("drop table customers", "select 1; delete from customers", "copy customers to 'out.csv'"):
+    for query in (
+        "drop table customers",
+        "create table t as select 1",
+        "select 1; delete from customers",
+        "copy customers to 'out.csv'",
+    ):
         with pytest.raises(RulelodeError, match="--write"):
             stocked.sql(query)
     assert stocked.sql("select count(*) from customers").item() == 2000
+    assert stocked.sql("pivot (select churned from customers) on churned using count(*)").columns == ["no", "yes"]
     assert not (folder / "out.csv").exists()
     with pytest.raises(RulelodeError, match="does not exist"):
         stocked.sql("from folder")  # a Python variable

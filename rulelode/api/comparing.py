@@ -26,6 +26,7 @@ def compare(
     source: Any,
     *,
     target: str | None = None,
+    model: Any = None,
     models: Any = None,
     ignore: str | Iterable[str] | None = None,
     categorical: str | Iterable[str] | None = None,
@@ -41,14 +42,16 @@ def compare(
 ) -> Comparison:
     """Cross-validate models beside a baseline, or measure them on the source `test`.
 
-    `source` is one source, or a list of them. `models` is a list, or a dict by label, of names such as "cba", names
-    with settings such as "cba:max_conditions=2", or rulelode estimators; by default, all that suit the target.
-    Several `sample` sizes give a learning curve. The result has the frames `summary`, `ranking`, `duels`, `curve`
-    and `folds`.
+    `source` is one source, or a list of them. `models` (or `model`) is a list, or a dict by label, of names such as
+    "cba", names with settings such as "cba:max_conditions=2", or rulelode estimators; by default, all that suit the
+    target. Several `sample` sizes give a learning curve. The result has the frames `summary`, `ranking`, `duels`,
+    `curve` and `folds`.
     """
     plan = Plan(
         folds=folds, repeats=repeats, seed=seed, samples=() if sample is None else np.atleast_1d(sample).tolist()
     )
+    models = model if models is None else models
+    task = task or _task_of_estimators(models)
     contenders, sources = _contenders(models), list(source) if isinstance(source, list | tuple) else [source]
     tasks = set(TASKS).intersection(*(tasks_of(model, task) for model, _ in contenders.values()), tasks_of(None, task))
     if not sources:
@@ -73,6 +76,13 @@ def compare(
     return Comparison.of(trials)
 
 
+def _task_of_estimators(models: Any) -> str | None:
+    listed = (
+        models.values() if isinstance(models, Mapping) else models if isinstance(models, list | tuple) else [models]
+    )
+    return next((model.task for model in listed if hasattr(model, "task")), None)
+
+
 def _contenders(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
     """Each model's name and settings, by label."""
     if not isinstance(models, Mapping):
@@ -84,8 +94,10 @@ def _contenders(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
     for label, model in models.items():
         if label in _BASELINES:
             raise UsageError(f"{label!r} is a baseline, which every comparison has already. Leave it out.")
-        if not (isinstance(model, str) or hasattr(model, "learner_settings")):
-            raise UsageError(f"A model is a name such as 'cba', or a rulelode estimator, not {model!r}.")
+        if not (isinstance(model, str) or (hasattr(model, "learner_settings") and not isinstance(model, type))):
+            raise UsageError(
+                f"A model is a name such as 'cba', or a rulelode estimator such as CBAClassifier(), not {model!r}."
+            )
         contenders[str(label)] = parsed_model(model) if isinstance(model, str) else model.learner_settings()
     return contenders
 

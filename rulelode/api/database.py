@@ -34,6 +34,9 @@ from rulelode.engine.store.scratch import fetch
 from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice, require_whole
 
+# A PIVOT starts by creating a temporary type. Any other CREATE fails on the read-only connection.
+_READING_STATEMENTS = {getattr(duckdb.StatementType, kind) for kind in ("SELECT", "EXPLAIN", "CREATE", "MULTI")}
+
 Columns = str | Iterable[str] | None
 FilePath = str | os.PathLike[str]
 
@@ -195,7 +198,7 @@ class Database:
         path = self._checked_destinations(source, output, into, replace)
         with thread_limit(threads):
             model, table = tables.load_model(self._store, run), open_source(source, self._store)
-            kept = list(table.read(names).values()) if (names := names_of(keep)) else []
+            kept = list(table.read(names, as_written=names).values()) if (names := names_of(keep)) else []
             scores = _beside(kept, scores_frame(Scores.of_table(model, table), explain))
             return self._delivered(scores, path, into, exact, replace)
 
@@ -225,13 +228,14 @@ class Database:
                 model = tables.load_model(self._store, run)
                 return {"run": run, **evaluation.evaluate(model, open_source(source, self._store))}
             mined = MinedRun.load(self._store, run)
-            found = mined.read(source, self._store, basket=basket, item=item, layout=layout)
+            found = mined.read(source, self._store, with_target=True, basket=basket, item=item, layout=layout)
             results = self._delivered(applying.recount(mined, found), path, into, exact, replace)
         held = results["held"]
         tallies = {"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()}
         return {
             "run": run,
             "rows": len(found.baskets),
+            "unit": "row" if mined.summary else "basket",
             mined.facts["kind"]: results.height,
             **tallies,
             "results": results,
@@ -255,13 +259,13 @@ class Database:
         threads: int | None = None,
     ) -> pl.DataFrame:
         """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules."""
-        require_whole("top", top)
+        require_whole("top", top or 0)
         path = self._checked_destinations(source, output, into, replace)
         with thread_limit(threads):
             mined = MinedRun.load(self._store, run, where, order_by)
             if mined.facts["kind"] != "rules":
                 raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
-            found = mined.read(source, self._store, basket=basket, item=item, layout=layout)
+            found = mined.read(source, self._store, with_target=False, basket=basket, item=item, layout=layout)
             return self._delivered(applying.recommend(mined, found, top), path, into, exact, replace)
 
     def rules(
@@ -300,9 +304,13 @@ class Database:
             kinds = {statement.type for statement in connection.extract_statements(query)}
             if not kinds:
                 raise UsageError("The query is empty.")
-            if not write and kinds - {duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN}:
-                raise RulelodeError("Only queries run without --write. Add it to change the database or write a file.")
-            return fetch(connection, query)
+            refusal = RulelodeError("Only queries run without --write. Add it to change the database or write a file.")
+            if not write and not kinds <= _READING_STATEMENTS:
+                raise refusal
+            try:
+                return outputs.with_infinite_dates_as_text(fetch(connection, query))
+            except duckdb.Error as error:
+                raise refusal if "read-only mode" in str(error) else error from None
 
     def runs(self) -> pl.DataFrame:
         """`lode.runs`, oldest first."""

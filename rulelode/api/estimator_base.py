@@ -27,7 +27,7 @@ class RuleEstimator(BaseEstimator):
     """X is Polars, pandas, Arrow or NumPy data. Text, categories and missing values need no encoding."""
 
     _model: ClassVar[str]
-    _task: ClassVar[str]
+    task: ClassVar[str]
     categorical: str | Iterable[str] | None
     threads: int | None
 
@@ -39,11 +39,11 @@ class RuleEstimator(BaseEstimator):
         return self._model, settings
 
     def fit(self, X: Any, y: Any) -> Self:
-        learner = LEARNERS[self._model][self._task](**self.learner_settings()[1])
+        learner = LEARNERS[self._model][self.task](**self.learner_settings()[1])
         table, categorical = frame_table(X), names_of(self.categorical)
-        target = _target_series(y, "class" if self._task == "classification" else "target")
+        target = _target_series(y, "class" if self.task == "classification" else "target")
         table.require(name for name in categorical if name != target.name)
-        task = self._task if target.name in categorical else implied_task(target, [self._task])
+        task = self.task if target.name in categorical else implied_task(target, [self.task])
         with thread_limit(self.threads):
             inputs = list(table.read(table.column_names).values())
             if len(inputs[0]) != len(target):
@@ -110,7 +110,7 @@ class RuleEstimator(BaseEstimator):
 
 
 class RuleClassifier(ClassifierMixin, RuleEstimator):
-    _task = "classification"
+    task = "classification"
 
     def fit(self, X: Any, y: Any) -> Self:
         known = super().fit(X, y).model_.vocabulary.target
@@ -129,7 +129,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
 
 
 class RuleRegressor(RegressorMixin, RuleEstimator):
-    _task = "regression"
+    task = "regression"
 
     def predict(self, X: Any) -> np.ndarray:
         return self._scores(X).values

@@ -188,7 +188,10 @@ class Mining(AssociationSearch, Reading):
         if self.support_of != "all":
             raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
         found = self.read(
-            source, store, self._binning("mdl" if self.target else "quantile"), every_id_used=store is not None
+            source,
+            store,
+            self._binning("mdl" if self.target else "quantile"),
+            every_id_used=store is not None or any(getattr(self, name) for name in _CONSTRAINTS),
         )
         return found, self.search(found, [] if statements is None else statements)
 

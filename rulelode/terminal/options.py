@@ -46,7 +46,7 @@ Ignore = Annotated[list[str] | None, _value("COL", "Leave a column out. Repeatab
 Categorical = Annotated[list[str] | None, _value("COL", "Read a column as categories. Repeatable.")]
 Basket = Annotated[str | None, _value("COL", "The column that identifies a basket.", _SOURCE)]
 Item = Annotated[str | None, _value("COL", "A column of items, or of lists of items.", _SOURCE)]
-Layout = Annotated[str | None, _value("KIND", "long, baskets, one-hot or table. Default: as it looks.", _SOURCE)]
+Layout = Annotated[str | None, _value("KIND", "long, baskets, wide, one-hot or table. Default: as it looks.", _SOURCE)]
 FileLayout = Annotated[str | None, _value("KIND", "table or baskets. Default: as it looks.")]
 GroupBy = Annotated[str | None, _value("COL", "Mine each value's baskets on their own.", _SOURCE)]
 

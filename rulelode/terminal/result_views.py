@@ -53,10 +53,10 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     """How many held, and those that fell furthest."""
     kind, results = "rules" if "rules" in result else "itemsets", result["results"]
     measure = "confidence" if kind == "rules" else "support"
-    yield f"{result['run']!r} on {counted(result['rows'], 'basket')}"
+    yield f"{result['run']!r} on {counted(result['rows'], result['unit'])}"
     yield f"{result['held']:,} of {result[kind]:,} {kind} still meet the {measure}; {result['failed']:,} do not."
     if result["untested"]:
-        yield f"{result['untested']:,} could not be tested: no basket has their conditions."
+        yield f"{result['untested']:,} could not be tested: their conditions never occur."
     fallen = results.filter(~pl.col("held")).sort(pl.col(measure) - pl.col(f"mined_{measure}"), maintain_order=True)
     rows = []
     for row in fallen.head(_SHOWN_FAILURES).iter_rows(named=True):
@@ -66,7 +66,7 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
             [row[results.columns[0]], text, share(row[f"mined_{measure}"], 1), share(row[measure], 1), f"{tested:,}"]
         )
     if rows:
-        yield from ("", grid(["id", "largest falls", "mined", "now", "baskets"], rows, right=(2, 3, 4)))
+        yield from ("", grid(["id", "largest falls", "mined", "now", result["unit"] + "s"], rows, right=(2, 3, 4)))
 
 
 def _confusion(classes: list[str], matrix: list[list[int]], width: int) -> RenderableType:

@@ -41,7 +41,9 @@ def recount(run: MinedRun, found: Found) -> pl.DataFrame:
             table.select(pl.col("count") / pl.col("n_rows")).to_series().fill_nan(None)
             for table in (results, pl.DataFrame(counts))
         )
-        least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])
+        least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
+        if settings["min_count"]:
+            least = pl.Series(settings["min_count"] / results["n_rows"].to_numpy())
         columns: dict[str, Any] = {
             "items": _labelled(run, sets["count"]),
             "mined_support": then,
@@ -66,7 +68,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
         owners, ranks, rules, items = _best_missing(baskets, antecedents[rows], consequents[rows], top)
         parts.append(np.array([owners if positions is None else positions[owners], ranks, rows[rules], items]))
         n_matched += len(baskets)
-    if n_matched < len(found.baskets):
+    if found.groups is not None and n_matched < len(found.baskets):
         note(f"The run has no rules for the group of {counted(len(found.baskets) - n_matched, 'basket')}.")
     table = np.hstack(parts)
     owners, ranks, rules, items = table if found.groups is None else table[:, np.argsort(table[0], kind="stable")]

@@ -83,6 +83,10 @@ class Constraints:
             [catalog.named(name, flag(verb + suffix)) for name in getattr(self, verb + suffix)]
             for verb in ("require", "allow", "bar")
         )
+        if allowed and not suffix:  # an item required on one side is allowed there
+            allowed += [
+                catalog.named(name, "--require") for name in (*self.require_antecedent, *self.require_consequent)
+            ]
         nothing = np.zeros(len(catalog), bool)
         return Side(
             (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),

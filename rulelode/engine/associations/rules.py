@@ -112,7 +112,9 @@ class Associations:
         if len(pieces) > 1:
             words.partition(len(words) // 2)
         list(in_threads(np.ndarray.sort, np.split(words, [len(words) // 2]) if len(pieces) > 1 else [words]))
-        ranked = Ranked(self, *(np.empty(len(self), dtype) for dtype in (np.int32, np.int32, np.int64)), {})
+        ranked = Ranked(
+            self, np.empty(len(self), np.int32), np.empty(len(self), np.int32), np.empty(len(self), np.int64), {}
+        )
 
         def unpack(rows: slice) -> None:
             doubts, sets = words[rows] // np.uint64(n_ties), words[rows] // np.uint64(n_consequents)

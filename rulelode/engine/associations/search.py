@@ -1,6 +1,7 @@
 """One search for itemsets or association rules in a source's baskets."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -68,7 +69,8 @@ class AssociationSearch(Search, Constraints):
                 parts.append(part)
                 n_results += len(part.results)
         if not n_results:
-            note(f"No {noun} meets the thresholds. {self._looser(_Group(self, found.baskets, sides, finder))}")
+            groups = [_Group(self, baskets, sides, finder) for *_, baskets in found.by_group()]
+            note(f"No {noun} meets the thresholds. {self._looser(groups)}")
         elif self.top_k and found.groups is None and n_results < self.top_k:
             note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these settings, and all are here.")
         return parts
@@ -84,14 +86,7 @@ class AssociationSearch(Search, Constraints):
             else:
                 results, min_count = thresholds.top(attempt, self.top_k, min_count, searched.highest, limit)
         except TooManyResults as error:
-            fitting = (
-                thresholds.fitting_count(attempt, min_count, searched.highest, limit) if self.top_k is None else None
-            )
-            advice = f"--min-count {fitting[0]} gives {fitting[1]:,}. Or set" if fitting else "Set"
-            raise RulelodeError(
-                f"More than {self.max_results:,} {error.what} meet the thresholds. {advice} --max-length, "
-                "--kind closed or --top-k, or raise --max-results."
-            ) from None
+            raise self._too_many(error.what, searched, min_count, limit) from None
         if not self.itemsets:
             rules = results[0] if len(results) == 1 else Associations.joined(results)
             if self.max_p_value is not None:
@@ -99,16 +94,29 @@ class AssociationSearch(Search, Constraints):
             results = [rules.ranked()]
         yield from (Part(group, n_baskets, min_count, result) for result in results)
 
-    def _looser(self, searched: "_Group") -> str:
+    def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
+        remedies = (
+            f"{'Lower' if self.max_length else 'Set'} --max-length{', use --kind closed' * (self.kind == 'frequent')}"
+        )
+        remedies += ", or raise --max-results."
+        if self.top_k is not None:
+            return RulelodeError(
+                f"Finding the top {self.top_k:,} takes more than {self.max_results:,} {what}. {remedies}"
+            )
+        fitting = thresholds.fitting_count(searched.attempt, min_count, searched.highest, limit)
+        advice = f"--min-count {fitting[0]} gives {fitting[1]:,}. Otherwise: " if fitting else ""
+        return RulelodeError(f"More than {self.max_results:,} {what} meet the support. {advice}{remedies}")
+
+    def _looser(self, groups: list["_Group"]) -> str:
         """A threshold that finds something."""
-        if self.top_k is None:
-            try:
-                results, _ = thresholds.top(searched.attempt, 1, 1, searched.highest, 100_000)
-            except TooManyResults:
-                results = []
-            best = max((int(result.counts.max(initial=0)) for result in results), default=0)
-            if best and self.max_p_value is None:
-                return f"--min-count {best} would find some."
+        best = 0
+        for group in groups if self.top_k is None and self.max_p_value is None else []:
+            if group.highest > best:
+                with suppress(TooManyResults):
+                    results, _ = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
+                    best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
+        if best:
+            return f"--min-count {best} would find some."
         return "Loosen the constraints." if self.itemsets else "Lower --min-confidence, or loosen the filters."
 
 

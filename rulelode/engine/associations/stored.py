@@ -1,7 +1,8 @@
 """A mined run to stored tables, and back."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,17 @@ from rulelode.engine.associations import frames
 from rulelode.engine.associations.search import Part
 from rulelode.engine.baskets.reading import Found, Reading
 from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import tables
 from rulelode.engine.rows.rows import Summary
+from rulelode.engine.sources.basket_files import starts_with_items
+from rulelode.engine.sources.files import matching_files
+from rulelode.engine.sources.frames import Sparse, basket_source
+from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, reading_run
 from rulelode.engine.store.scratch import fetch
-from rulelode.messages import RulelodeError, UsageError, listing
+from rulelode.messages import RulelodeError, UsageError, listing, note
 
 
 def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> dict[str, pl.DataFrame]:
@@ -28,7 +34,7 @@ def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> dict[str,
     )
     if catalog.summary is not None:
         return {**tables.summary_tables(catalog.summary), **results}
-    column = {"column_id": [0], "side": "input", "name": catalog.column or "items", "kind": "basket"}
+    column = {"column_id": [0], "side": "input", "name": ", ".join(catalog.columns) or "items", "kind": "basket"}
     items = {
         "label": catalog.labels,
         "values": lists_of(catalog.labels, np.ones(len(catalog), np.int64)),
@@ -53,7 +59,7 @@ class MinedRun:
             facts = tables.run_facts(connection, name)
             kind, own = facts["kind"], f"WHERE run = {sql.text(name)}"
             if kind not in ("rules", "itemsets"):
-                raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Make some with mine.")
+                raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Name a run that mine made.")
             key = f"{kind.removesuffix('s')}_id"
             columns = (
                 "item_ids"
@@ -73,40 +79,54 @@ class MinedRun:
             is_table = facts["settings"]["layout"] == "table"
             return cls(name, facts, labels, tables.load_summary(connection, name) if is_table else None, results)
 
-    def read(self, source: Any, store: Store, **reading: str | None) -> Found:
-        """New baskets with this run's item ids. Unless told otherwise, they are laid out like its own."""
+    def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
+        """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         settings, given = self.facts["settings"], {name: value for name, value in reading.items() if value}
-        if self.summary is not None:
-            if given.keys() - {"basket"}:
-                raise UsageError(f"Run {self.name!r} was mined from a table, so it applies to a table like that one.")
-            names = [column.name for column in self.summary.vocabulary.columns]
-            like = Reading(
-                layout="table", target=self.facts["target"], group_by=settings["group_by"], categorical=names, **given
-            )
-            return like.read(source, store, self.summary)
-        found = self._read_baskets(source, store, given)
         known = dict(zip(self.labels, range(len(self.labels)), strict=True))
-        item_ids = np.array([known.get(label, -1) for label in found.catalog.labels], np.int32)
-        if found.catalog.summary is not None or (len(item_ids) and (item_ids < 0).all()):
-            raise RulelodeError(
-                f"{found.name} has none of the run's items, but {listing(found.catalog.labels.head(4).to_list())}. "
-                "Say where its items are, with --basket, --item or --layout."
+        if self.summary is None:
+            source = basket_source(
+                source,
+                [*settings["ignore"], *filter(None, (settings["group_by"], settings["basket"], reading["basket"]))],
             )
-        return Found(found.name, found.baskets.recoded(item_ids, len(known)), found.catalog, found.ids, found.groups)
+        paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
+        if (
+            not given
+            and self.summary is None
+            and paths
+            and paths[0].stat().st_size
+            and starts_with_items(paths[0], known)
+        ):
+            given = {"layout": "baskets"}
+        is_ragged = given.get("layout") == "baskets" and not given.get("item", settings["item"])
+        columns = (
+            list(source.aside) if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
+        )
+        own: dict[str, Any] = {name: settings[name] for name in ("basket", "item") if settings[name] in columns}
+        own |= {"ignore": [name for name in settings["ignore"] if name in columns], "group_by": settings["group_by"]}
 
-    def _read_baskets(self, source: Any, store: Store, given: dict[str, Any]) -> Found:
-        settings, bins = self.facts["settings"], Binning(bins="quantile")
-        own = {name: settings[name] for name in ("layout", "basket", "item", "ignore")}
-        if not given and (settings["basket"] or settings["item"] or settings["layout"] == "one-hot"):
-            try:
-                return Reading(group_by=settings["group_by"], **own).read(source, store, bins)
-            except RulelodeError as error:  # a source of another layout, or a fault that reading it so will show again
-                try:
-                    found = Reading(group_by=settings["group_by"]).read(source, store, bins)
-                except RulelodeError:
-                    raise error from None
-                if found.catalog.summary is not None:
-                    raise
-                return found
-        layout = "baskets" if not given and settings["layout"] == "baskets" else None
-        return Reading(group_by=settings["group_by"], **{"layout": layout, **given}).read(source, store, bins)
+        if self.summary is not None:
+            if "item" in given or given.get("layout", "table") != "table":
+                raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
+            summary = (
+                self.summary
+                if with_target
+                else replace(self.summary, vocabulary=replace(self.summary.vocabulary, target=NO_TARGET))
+            )
+            found = Reading(**own | given | {"layout": "table"}).read(source, store, summary)
+            return replace(found, baskets=replace(found.baskets, n_items=len(self.labels)))
+
+        is_alike = settings["layout"] == "one-hot" and any(name in known for name in columns)
+        if is_alike or (settings["layout"] == "wide" and len(columns) > 1):
+            own["layout"] = settings["layout"]
+        found = Reading(**own | given).read(source, store, Binning(bins="quantile"))
+        if found.catalog.summary is not None:
+            raise RulelodeError(
+                f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "
+                "Say so with --basket, --item or --layout."
+            )
+        item_ids = np.array([known.get(label, -1) for label in found.catalog.labels], np.int32)
+        if len(item_ids) and (item_ids < 0).all():
+            note(
+                f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
+            )
+        return replace(found, baskets=found.baskets.recoded(item_ids, len(known)))

@@ -1,5 +1,6 @@
 """What the item ids in baskets stand for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,8 +17,8 @@ from rulelode.messages import RulelodeError, suggestion
 class Catalog:
     """Items in item order: `values` for real baskets, or the items of a table's `summary`."""
 
-    layout: str  # long, baskets, one-hot or table
-    column: str | None = None  # where the items were, in the first two
+    layout: str
+    columns: Sequence[str] = ()  # where the items were, unless the columns are the items
     values: pl.Series | None = None
     summary: Summary | None = None
 
@@ -42,10 +43,12 @@ class Catalog:
         """Each item as a SQL condition on a source row; for a long table, on a basket's group of rows."""
         if self.summary is not None:
             return pl.Series(map(self.summary.vocabulary.condition, range(len(self))), dtype=pl.String)
-        column = sql.identifier(self.column or "")
+        column = ", ".join(map(sql.identifier, self.columns))
+        cells = ", ".join(f"CAST({sql.identifier(name)} AS VARCHAR)" for name in self.columns)
         spell = {
             "long": lambda label: f"bool_or({column} = {sql.text(label)})",
             "baskets": lambda label: f"list_contains({column}, {sql.text(label)})",
+            "wide": lambda label: f"{sql.text(label)} IN ({cells})",
             "one-hot": lambda label: f"nullif(TRY_CAST({sql.identifier(label)} AS DOUBLE), 'NaN') > 0",
         }[self.layout]
         return pl.Series(map(spell, self.labels), dtype=pl.String)

@@ -60,6 +60,8 @@ class Finder:
     ) -> Itemsets:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
         counts = baskets.item_counts[item_ids]
+        if not len(item_ids):
+            return Itemsets.of_padded(item_ids, np.zeros((0, 1), np.int8), counts)
         if kind == "frequent":
             padded, found = self._frequent(baskets.only(item_ids), counts, min_count, max_length, limit)
             ranks = np.append(np.argsort(np.argsort(counts, kind="stable")), -1)

@@ -62,11 +62,11 @@ def transpose(
             visits[visit, START], visits[visit, STOP] = start, start + size
         start += size
     ranks, placed = np.zeros(n_lines + _STRIDE, np.uint32), np.zeros(n_lines + 1, np.uint32)
-    for rank in range(n_ranks):
-        for visit in range(np.uint64(rank_starts[rank]), np.uint64(rank_starts[rank + 1])):
-            first = visits[visit, START]
-            visits[visit, OWN] = line = first + placed[first]
-            ranks[line] = rank
+    for ascending in range(n_ranks):
+        for entry in range(np.uint64(rank_starts[ascending]), np.uint64(rank_starts[ascending + 1])):
+            first = visits[entry, START]
+            visits[entry, OWN] = line = first + placed[first]
+            ranks[line] = ascending
             placed[first] += 1
     return ranks, visits
 
@@ -88,7 +88,7 @@ def project(
         return np.arange(first, len(all_bits)), counts, all_bits[first:].ravel()
 
     # The baskets' tails go into one array, each starting with the root. Flat loops then have no branch to guess.
-    begin, end, n_lines = rank_starts[root], rank_starts[root + 1], 0
+    begin, end, n_lines = rank_starts[root], rank_starts[root + 1], np.int64(0)
     for visit in range(np.uint64(begin), np.uint64(end)):
         n_lines += np.int64(visits[visit, STOP] - visits[visit, OWN])
     tails, at = np.empty(n_lines + _STRIDE, np.uint32), np.uint64(0)
@@ -99,7 +99,7 @@ def project(
         for place in range(np.uint64(_STRIDE), size):
             tails[at + place] = ranks[line + place]
         at += size
-    seen, n_seen = np.empty(min(n_lines, len(tallies)) + 1, np.int64), 0
+    seen, n_seen = np.empty(min(n_lines, np.int64(len(tallies))) + 1, np.int64), 0
     if n_lines > len(tallies) - root:
         for rank in tails[:n_lines]:
             tallies[rank] += 1

@@ -14,14 +14,14 @@ from rulelode.engine.items.bins import Binning
 from rulelode.engine.rows.encoding import encode_as_run, encode_series, encode_table
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.sources import cells
-from rulelode.engine.sources.frames import basket_source
+from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
 from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError, UsageError, counted, note, require_choice
 
-LAYOUTS = ("long", "baskets", "one-hot", "table")
+LAYOUTS = ("long", "baskets", "wide", "one-hot", "table")
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
 
 
@@ -74,9 +74,14 @@ class Reading:
 
         Without `every_id_used`, small whole numbers are their own item ids, which saves a pass.
         """
-        source = basket_source(source)
-        if isinstance(source, tuple):
-            return _sparse(*source)
+        aside = [name for name in (self.basket, self.group_by) if name]
+        source = (
+            source
+            if self.target or (self.item and self.item != "items")
+            else basket_source(source, [*aside, *self.ignore])
+        )
+        if isinstance(source, Sparse):
+            return self._sparse(source)
         has_header = self.layout not in (None, "baskets") or any((self.basket, self.group_by, self.target, self.ignore))
         table = open_source(source, store, False if has_header or self.item else True if self.layout else None)
         table.require([*filter(None, (self.basket, self.item, self.group_by)), *self.ignore, *self.categorical])
@@ -84,14 +89,17 @@ class Reading:
             found = self._long(table)
             if found is not None:
                 return found
-        aside = [name for name in (self.basket, self.group_by) if name]
-        if self.target or (table.default_target and not self.item and self.layout != "baskets"):
+        has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
+        if has_target and not self.item and self.layout != "baskets":
             return self._with_target(table, bins)
         names = [self.item] if self.item else [n for n in table.column_names if n not in (*aside, *self.ignore)]
         if not names:
             raise UsageError(f"No column of {table.name} is left to take items from.")
-        as_written = table.column_names if isinstance(bins, Summary) else [*aside, *self.categorical]
+        as_written = (
+            table.column_names if isinstance(bins, Summary) or self.layout == "wide" else [*aside, *self.categorical]
+        )
         series = table.read([*names, *aside], as_written)
+        series |= {name: series[name].alias("") for name in aside}
         columns = [series[name] for name in names]
         if not len(columns[0]):
             raise RulelodeError(f"{table.name} has no rows.")
@@ -99,14 +107,42 @@ class Reading:
         if layout == "table":
             baskets, catalog = self._table(table, columns, bins)
         else:
-            baskets, catalog = _one_hot(columns) if layout == "one-hot" else _lists(columns, every_id_used)
+            baskets, catalog = _one_hot(columns) if layout == "one-hot" else _lists(columns, layout, every_id_used)
         groups = values.as_labels(series[self.group_by]) if self.group_by else None
         return Found(table.name, baskets, catalog, series.get(self.basket or ""), groups)
+
+    def _sparse(self, source: Sparse) -> Found:
+        """Items are the column numbers, or the names of a sparse pandas frame."""
+        for name in filter(None, (self.basket, self.group_by, *self.ignore)):
+            if name not in source.aside:
+                raise RulelodeError(
+                    f"No column {name!r} in the sparse data. To name columns, use a sparse pandas frame."
+                )
+        matrix = source.matrix
+        if not matrix.shape[0]:
+            raise RulelodeError("The sparse matrix has no rows.")
+        if (matrix.data < 0).any():
+            raise RulelodeError("The sparse matrix has a negative quantity. Keep only the entries above 0.")
+        if not (matrix.data > 0).all():
+            matrix = matrix > 0
+        baskets, names = (
+            Baskets(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1]),
+            pl.Series(np.arange(matrix.shape[1])),
+        )
+        if source.names is not None:
+            names = pl.Series(source.names, dtype=pl.String)
+            baskets, names = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names)), names.sort()
+        groups = values.as_labels(source.aside[self.group_by]) if self.group_by else None
+        return Found("the data", baskets, Catalog("one-hot", values=names), source.aside.get(self.basket or ""), groups)
 
     def _layout_of(self, columns: Sequence[pl.Series]) -> str:
         if self.item or (len(columns) == 1 and columns[0].dtype in (pl.List, pl.Array)):
             return "baskets"
         if self.categorical or not all(map(_holds_quantities, columns)):
+            note(
+                "Took each row as a basket of column=value items. For order lines, give --basket and --item; "
+                "for an item in each cell or column, --layout wide or one-hot."
+            )
             return "table"
         zeros = sum(len(column) - np.count_nonzero(_quantities(column) > 0) for column in columns)
         if max(np.nanmax(_quantities(column), initial=0) for column in columns) <= 1:
@@ -147,7 +183,7 @@ class Reading:
         if (items < 0).any():
             owners, items = owners[items >= 0], items[items >= 0]
         baskets = Baskets.of_lines(owners, items, len(ids), len(item_values))
-        return Found(table.name, baskets, Catalog("long", self.item, item_values), ids.alias(self.basket), groups)
+        return Found(table.name, baskets, Catalog("long", [self.item], item_values), ids, groups)
 
     def _table(self, table: Table, columns: Sequence[pl.Series], bins: Binning | Summary) -> tuple[Baskets, Catalog]:
         if isinstance(bins, Summary):
@@ -188,11 +224,20 @@ def _of_rows(rows: Rows) -> tuple[Baskets, Catalog]:
     return Baskets.of_lengths((matrix >= 0).sum(axis=1), matrix[matrix >= 0], len(catalog)), catalog
 
 
-def _lists(columns: Sequence[pl.Series], every_id_used: bool) -> tuple[Baskets, Catalog]:
-    column = columns[0].arr.to_list() if columns[0].dtype == pl.Array else columns[0]
+def _lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+    """From one column of lists, or in the wide layout from the cells of several columns."""
+    if layout == "wide":
+        items, item_values = _coded(
+            pl.concat(values.as_labels(column).alias("") for column in columns), blank_is_missing=True
+        )
+        owners = np.tile(np.arange(len(columns[0])), len(columns))[items >= 0]
+        baskets = Baskets.of_lines(owners, items[items >= 0], len(columns[0]), len(item_values))
+        return baskets, Catalog(layout, [column.name for column in columns], item_values)
+    name, column = columns[0].name, columns[0].alias("")
+    column = column.arr.to_list() if column.dtype == pl.Array else column
     if len(columns) > 1 or column.dtype != pl.List:
         raise RulelodeError(
-            f"Baskets need one column of lists, named with --item, and {column.name!r} "
+            f"Baskets need one column of lists, named with --item, and {name!r} "
             f"{'is one of several' if len(columns) > 1 else f'holds {column.dtype} values'}. "
             "For a table with one item a row, give --basket COL and --item COL."
         )
@@ -203,13 +248,13 @@ def _lists(columns: Sequence[pl.Series], every_id_used: bool) -> tuple[Baskets, 
         highest = int(items.view(f"u{items.itemsize}").max())  # a negative number reads as a huge one
         if highest < min(len(items), 2 ** (8 * items.itemsize - 1)):
             return Baskets.of_lengths(lengths, items, highest + 1), Catalog(
-                "baskets", column.name, pl.Series(np.arange(highest + 1))
+                "baskets", [name], pl.Series(np.arange(highest + 1))
             )
     items, item_values = _coded(flat, blank_is_missing=True)
     baskets = Baskets.of_lengths(lengths, items, len(item_values))
     if (items < 0).any():  # the id -1 picks the last new id, which removes it
         baskets = baskets.recoded(np.append(np.arange(len(item_values)), -1), len(item_values))
-    return baskets, Catalog("baskets", column.name, item_values)
+    return baskets, Catalog("baskets", [name], item_values)
 
 
 def _coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray, pl.Series]:
@@ -243,13 +288,13 @@ def _coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarra
 
 def _quantities(column: pl.Series) -> np.ndarray:
     if column.dtype == pl.String:
-        column = column.str.to_lowercase().replace({"true": "1", "false": "0"})
+        column = column.alias("").str.to_lowercase().replace({"true": "1", "false": "0"}).alias(column.name)
     return values.as_doubles(column, "number")
 
 
 def _holds_quantities(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return bool(column.drop_nulls().str.to_lowercase().is_in(["true", "false"]).all())
+        return bool(column.alias("").drop_nulls().str.to_lowercase().is_in(["true", "false"]).all())
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         return False
     numbers = _quantities(column)
@@ -260,26 +305,10 @@ def _one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
     """Each column is an item, present where its number is above 0."""
     columns, holders = sorted(columns, key=lambda column: column.name), []
     for column in columns:
-        numbers = column.fill_null(False).to_numpy() if column.dtype == pl.Boolean else _quantities(column)
+        numbers = column.alias("").fill_null(False).to_numpy() if column.dtype == pl.Boolean else _quantities(column)
         if (numbers < 0).any():
             raise RulelodeError(f"Column {column.name!r} has a negative quantity. Correct it, or use --layout table.")
         holders.append(np.flatnonzero(numbers > 0))
     items = np.repeat(np.arange(len(columns)), [len(rows) for rows in holders])
     baskets = Baskets.of_lines(np.concatenate(holders), items, len(columns[0]), len(columns))
     return baskets, Catalog("one-hot", values=pl.Series([column.name for column in columns]))
-
-
-def _sparse(matrix: Any, names: Sequence[str] | None) -> Found:
-    """Items are the column numbers, or the names of a sparse pandas frame."""
-    if not matrix.shape[0]:
-        raise RulelodeError("The sparse matrix has no rows.")
-    if (matrix.data < 0).any():
-        raise RulelodeError("The sparse matrix has a negative quantity. Keep only the entries above 0.")
-    if not (matrix.data > 0).all():
-        matrix = matrix > 0
-    baskets = Baskets(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1])
-    if names is None:
-        return Found("the data", baskets, Catalog("one-hot", values=pl.Series(np.arange(matrix.shape[1]))))
-    labels = pl.Series(names, dtype=pl.String)
-    baskets = baskets.recoded(labels.rank("ordinal").to_numpy() - 1, len(labels))
-    return Found("the data", baskets, Catalog("one-hot", values=labels.sort()))

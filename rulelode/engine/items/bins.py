@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.items.intervals import cluster_gaps
-from rulelode.engine.items.values import ValueType, as_doubles, kind_of, require_finite
+from rulelode.engine.items.values import DAY, ValueType, as_doubles, kind_of, require_finite
 from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
 
 METHODS = ("mdl", "quantile", "width", "cluster")
 MAX_BINS = 10_000
-_DAY = 86_400e6  # microseconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +26,7 @@ class Binning:
 
     def __post_init__(self) -> None:
         require_choice("bins", self.bins, METHODS)
-        require_whole("n_bins", self.n_bins, least=2)
+        require_whole("n_bins", self.n_bins or 0, least=2)
         if self.n_bins > MAX_BINS:
             raise UsageError(f"--n-bins can be at most {MAX_BINS:,}, not {self.n_bins:,}.")
         if self.cuts is not None and not isinstance(self.cuts, Mapping):
@@ -48,7 +47,7 @@ class Binning:
                 gaps = _mdl_gaps(counts) if self.bins == "mdl" else _quantile_gaps(counts, self.n_bins)
             cuts = [midpoint(float(values[gap]), float(values[gap + 1])) for gap in gaps]
         if kind_of(value_type) == "date":
-            unit = _DAY if value_type == "date" else 1.0
+            unit = DAY if value_type == "date" else 1.0
             cuts = [math.floor(cut / unit) * unit for cut in cuts]
         return tuple(sorted(set(cuts)))
 

@@ -40,10 +40,8 @@ def condition(column: Column, item: Item) -> str:
     if column.kind == "basket":
         contains = f"list_contains({name}, {values})"
         return contains if item.operator == "in" else f"NOT coalesce({contains}, false)"
-    if column.kind == "number":
-        name = f"TRY_CAST({name} AS DOUBLE)"
-    if column.kind == "number" or column.value_type == "float":
-        name = f"nullif({name}, 'NaN')"  # DuckDB sorts NaN above every number; to us it is missing
+    if column.kind == "number" or (column.value_type == "float" and item.operator == "missing"):
+        name = f"nullif(TRY_CAST({name} AS DOUBLE), 'NaN')"  # DuckDB sorts NaN above every number; to us it is missing
     if item.operator == "missing":
         return f"{name} IS NULL"
     if item.operator != "range":

@@ -6,10 +6,14 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.sources import cells
+from rulelode.engine.store.outputs import with_infinite_dates_as_text
 from rulelode.messages import RulelodeError
 
 Kind = Literal["number", "date", "category", "basket"]
 ValueType = Literal["text", "integer", "float", "boolean", "date", "timestamp", "timestamptz"]
+
+DAY = 86_400e6  # microseconds
+_END_OF_TIME = 9e18  # DuckDB stores infinite dates as the largest integers
 
 
 def value_type_of(name: str, dtype: pl.DataType) -> ValueType:
@@ -36,23 +40,28 @@ def kind_of(value_type: ValueType) -> Kind:
 
 def as_doubles(series: pl.Series, kind: Kind) -> np.ndarray:
     """Numbers, or dates in microseconds since 1970 (UTC), with NaN for missing."""
-    value_type = value_type_of(series.name, series.dtype)
+    name, series = series.name, series.alias("")
+    value_type = value_type_of(name, series.dtype)
     if value_type == "text":
-        series = _parsed(cells.tidy(series.cast(pl.String)), kind)
+        series = _parsed(name, cells.tidy(series.cast(pl.String)), kind)
     elif (kind_of(value_type) == "date") != (kind == "date") and as_labels(series).count():
-        raise RulelodeError(f"Column {series.name!r} must hold {kind}s, but holds {series.dtype} values.")
-    if series.dtype.is_temporal():
-        series = series.dt.epoch("us")
-    return series.cast(pl.Float64).to_numpy()
+        raise RulelodeError(f"Column {name!r} must hold {kind}s, but holds {series.dtype} values.")
+    if not series.dtype.is_temporal():
+        return series.cast(pl.Float64).to_numpy()
+    is_date = series.dtype == pl.Date
+    moments = (series.to_physical() if is_date else series.dt.epoch("us")).cast(pl.Float64).to_numpy() * (
+        DAY if is_date else 1
+    )
+    return np.where(np.abs(moments) > _END_OF_TIME, np.copysign(np.inf, moments), moments)
 
 
-def _parsed(written: pl.Series, kind: Kind) -> pl.Series:
+def _parsed(name: str, written: pl.Series, kind: Kind) -> pl.Series:
     parsed = cells.timestamps(written) if kind == "date" else cells.numbers(written)
     if parsed.count() < written.count():
         strays = written.filter(parsed.is_null() & ~written.is_in(cells.MISSING_NUMBER))
         if strays.len():
             raise RulelodeError(
-                f"Column {written.name!r} must hold {kind}s, but has the value {strays[0]!r}. "
+                f"Column {name!r} must hold {kind}s, but has the value {strays[0]!r}. "
                 "Correct it, or leave the cell empty."
             )
     return parsed
@@ -70,13 +79,17 @@ def require_finite(name: str, numbers: np.ndarray) -> None:
 
 def as_labels(series: pl.Series) -> pl.Series:
     """Each value's text, with one spelling for 1 and 1.0."""
+    name, series = series.name, series.alias("")
+    if series.dtype == pl.Time:
+        return series.dt.to_string("%H:%M:%S%.f").alias(name)
     if not series.dtype.is_float():
-        return series.cast(pl.String)
-    return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+        return series.cast(pl.String).alias(name)
+    return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0").alias(name)
 
 
 def as_codes(series: pl.Series) -> tuple[list[str], np.ndarray]:
     """The distinct labels in no set order, and each row's index among them; missing is one past the last."""
+    series = series.alias("")
     if series.dtype == pl.String:
         dictionary = pl.Categories.random()
         coded = series.cast(pl.Categorical(dictionary))
@@ -142,7 +155,10 @@ def description(series: pl.Series) -> dict[str, object]:
         kind: str = "basket" if isinstance(series.dtype, pl.List) else kind_of(value_type_of(series.name, series.dtype))
     except RulelodeError:
         kind = "other"
-    present = series.drop_nulls().drop_nans() if series.dtype.is_float() else series.drop_nulls()
-    example = str(present.head(1).to_list()[0]) if present.len() else None
+    present = series.alias("").drop_nulls()
+    present = present.drop_nans() if series.dtype.is_float() else present
+    example = (
+        str(with_infinite_dates_as_text(present.head(1).to_frame()).to_series().to_list()[0]) if present.len() else None
+    )
     counts = {"missing": series.len() - present.len(), "distinct": present.n_unique()}
     return {"column": series.name, "kind": kind, **counts, "example": example}

@@ -26,7 +26,7 @@ def scores_and_truth(model: Model, table: Table) -> tuple[Scores, EncodedColumn]
     actual = encode_column(series[target.name], target.kind)
     labelled = labelled_rows(actual)
     if labelled is not None:
-        actual, series = actual.take(labelled), {name: column.gather(labelled) for name, column in series.items()}
+        actual, series = actual.take(labelled), {name: column[labelled] for name, column in series.items()}
     return Scores.of_series(model, columns, series), actual
 
 

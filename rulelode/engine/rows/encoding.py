@@ -24,9 +24,13 @@ _MOST_INTEGER_CLASSES = 20
 
 def names_of(columns: str | Iterable[object] | None) -> list[str]:
     """An option that takes one column or several."""
-    if isinstance(columns, str):
-        return [columns]
-    return [] if columns is None else [str(name) for name in columns]
+    if columns is None:
+        return []
+    return (
+        [str(name) for name in columns]
+        if isinstance(columns, Iterable) and not isinstance(columns, str)
+        else [str(columns)]
+    )
 
 
 def encode_table(
@@ -60,7 +64,7 @@ def implied_task(target: pl.Series, tasks: Collection[str]) -> str:
     if "classification" not in tasks:
         return "regression"
     if "regression" not in tasks:
-        if target.dtype.is_numeric() and (target.cast(pl.Float64).fill_nan(None) % 1 != 0).any():
+        if target.dtype.is_numeric() and (target.alias("").cast(pl.Float64).fill_nan(None) % 1 != 0).any():
             raise RulelodeError(
                 f"The target {target.name!r} holds continuous numbers, not classes. To predict a number, use "
                 f"--model crqar; if each value is a class, add --categorical {target.name}."
@@ -68,7 +72,7 @@ def implied_task(target: pl.Series, tasks: Collection[str]) -> str:
         return "classification"
     if not target.dtype.is_integer():
         return "regression" if target.dtype.is_numeric() else "classification"
-    n_values = target.drop_nulls().n_unique()
+    n_values = target.alias("").drop_nulls().n_unique()
     task, other = TASKS if n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
     note(
         f"Assumed {task}: the target {target.name!r} holds {n_values:,} different integers. "
@@ -105,7 +109,7 @@ def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
     present = ~np.isnan(numbers)
     codes = codes.astype(values.code_type(len(numbers)))
     return EncodedColumn(
-        series.name, kind, value_type, codes, (), numbers[present], series.gather(example_rows[present])
+        series.name, kind, value_type, codes, (), numbers[present], series.alias("").gather(example_rows[present])
     )
 
 

@@ -1,7 +1,8 @@
 """Files with one basket a line: FIMI `.dat`, LUCS-KDD `.num`, and ragged CSV. Each is a list column, `items`."""
 
 import csv
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -37,7 +38,7 @@ def ragged_table(name: str, paths: Sequence[Path]) -> Table:
     for path in paths:
         separator, _ = _sample(path)
         with opened(path) as file:
-            lines += csv.reader(file, delimiter=separator, skipinitialspace=True)
+            lines += csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
     stripped = pl.element().str.strip_chars()
     baskets = pl.Series(lines, dtype=pl.List(pl.String)).list.eval(stripped.filter(stripped != ""))
     return replace(frame_table({"items": _records(name, baskets)}), name=name)
@@ -55,6 +56,22 @@ def looks_ragged(path: Path) -> bool:
     widths = {sum(bool(cell.strip()) for cell in line) for line in [first, *others]}
     is_only_header = any(sorted(line) == sorted(first) for line in others) and len(widths) == 1 and len(first) > 3
     return len(recurring) * 2 > len(items) and not is_only_header and (len(widths) > 1 or not has_numbers)
+
+
+def starts_with_items(path: Path, known: Collection[str]) -> bool:
+    """Whether the first line is a basket of known items, and not the header over their quantities."""
+    if Path(path.name.lower().removesuffix(".gz")).suffix in (*SPACED_SUFFIXES, ".parquet", ".pq"):
+        return False
+    _, (first, *others) = _sample(path)
+    items = [cell.strip() for cell in first if cell.strip() in known]
+    below = [
+        line[place].strip().lower()
+        for line in others
+        for place, cell in enumerate(first[: len(line)])
+        if cell.strip() in known
+    ]
+    is_quantities = bool(below) and all(re.fullmatch(r"[\d.]*|true|false", cell) for cell in below)
+    return bool(items) and (not is_quantities or all(map(str.isdecimal, items)))
 
 
 def _sample(path: Path) -> tuple[str, list[list[str]]]:

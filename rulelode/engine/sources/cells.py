@@ -45,6 +45,7 @@ def typed(column: pl.Series) -> pl.Series:
 
 def refuse_stray_words(column: pl.Series) -> None:
     """One typing slip must not turn a column of measurements into hundreds of categories."""
+    name, column = column.name, column.alias("")
     if (
         column.dtype != pl.String
         or numbers(column.head(1000)).count() < _MOSTLY_NUMBERS / 2 * column.head(1000).count()
@@ -56,8 +57,8 @@ def refuse_stray_words(column: pl.Series) -> None:
     is_mostly_numbers = parsed.len() >= _MOSTLY_NUMBERS * present.len() and parsed.n_unique() > _FEW_CODES
     if strays.len() and is_mostly_numbers and not parsed.str.contains(_CODE).any():
         raise RulelodeError(
-            f"Column {column.name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as "
-            f"{strays[0]!r}. Correct or empty those cells, or add --categorical {column.name}."
+            f"Column {name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as "
+            f"{strays[0]!r}. Correct or empty those cells, or add --categorical {name}."
         )
 
 

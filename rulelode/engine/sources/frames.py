@@ -1,7 +1,8 @@
 """Polars, pandas, Arrow and NumPy data as a `Table`."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def frame_table(data: Any) -> Table:
         return _table([str(name) for name in data.columns], [column for _, column in data.items()])
     if isinstance(data, Mapping):
         return _table([str(name) for name in data], list(data.values()))
-    if hasattr(data, "__arrow_c_stream__"):
+    if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
         return frame_table(pl.DataFrame(data))
     if hasattr(data, "toarray"):
         raise RulelodeError("A sparse matrix is not a table of columns. Pass a frame or a dense array.")
@@ -39,16 +40,24 @@ def frame_table(data: Any) -> Table:
     return _table([f"x{position}" for position in range(array.shape[1])], list(array.T))
 
 
-def basket_source(data: Any) -> Any:
-    """Lists of lists as a list column, sparse data as (CSR matrix, column names), and anything else as it is."""
+@dataclass(frozen=True)
+class Sparse:
+    matrix: Any  # SciPy CSR
+    names: list[str] | None = None
+    aside: Mapping[str, pl.Series] = field(default_factory=dict)  # columns that are not items
+
+
+def basket_source(data: Any, aside: Collection[str] = ()) -> Any:
+    """Lists of lists as a list column, sparse data as `Sparse`, and anything else as it is."""
     if hasattr(data, "tocsr"):
-        return data.tocsr(), None
-    if (
-        _is_pandas(data, "DataFrame")
-        and len(data.columns)
-        and all(hasattr(column.array, "sp_index") for _, column in data.items())
-    ):
-        return data.sparse.to_coo().tocsr(), [str(name) for name in data.columns]
+        return Sparse(data.tocsr())
+    if _is_pandas(data, "DataFrame"):
+        others = {str(name): column for name, column in data.items() if str(name) in aside}
+        is_item = [str(name) not in others for name in data.columns]
+        if any(is_item) and all(hasattr(dtype, "fill_value") for dtype in data.dtypes[is_item]):
+            items = data.loc[:, is_item]
+            kept = {name: to_series(name, np.asarray(column)) for name, column in others.items()}
+            return Sparse(items.sparse.to_coo().tocsr(), [str(name) for name in items.columns], kept)
     if isinstance(data, pl.Series) or _is_pandas(data, "Series"):
         return {"items": data}
     if isinstance(data, list | tuple | Iterator):

@@ -15,7 +15,8 @@ from rulelode.messages import RulelodeError, listing, suggestion
 class Table:
     """Named columns that are read only when asked for.
 
-    Columns travel as series, never through `pl.col`, which would take a name such as `*` for a pattern.
+    Polars takes a name such as `^x$` for a pattern, even in a series' own methods. So columns travel as series, and
+    whatever computes on one first takes its name off.
     """
 
     name: str
@@ -47,15 +48,15 @@ class Table:
         columns = self.fetch(list(dict.fromkeys(names)))
 
         def interpret(column: pl.Series) -> pl.Series:
-            column = cells.tidy(column)
-            return column if column.name in as_written else cells.typed(column)
+            tidy = cells.tidy(column.alias(""))
+            return (tidy if column.name in as_written else cells.typed(tidy)).alias(column.name)
 
         if self.is_text:
             columns = list(in_threads(interpret, columns, len(columns[0]) > THREADED_ROWS))
         return {column.name: column for column in columns}
 
     def batches(self, names: Sequence[str]) -> Iterator[list[pl.Series]]:
-        """The named columns, some rows at a time. Text stays as written."""
+        """The named columns, some rows at a time and without their names. Text stays as written."""
         self.require(names)
         for columns in self.stream(names) if self.stream else [self.fetch(names)]:
-            yield list(map(cells.tidy, columns)) if self.is_text else columns
+            yield [cells.tidy(column.alias("")) if self.is_text else column.alias("") for column in columns]

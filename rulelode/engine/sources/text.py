@@ -21,5 +21,7 @@ def opened(path: Path) -> Iterator[IO[str]]:
             yield file
     except UnicodeDecodeError:
         raise RulelodeError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
-    except (csv.Error, OSError, EOFError) as error:
+    except csv.Error as error:
+        raise RulelodeError(f"Cannot read {path}: {error}. Look for a quote that is not closed.") from None
+    except (OSError, EOFError) as error:
         raise RulelodeError(f"Cannot read {path}: {error}.") from None

@@ -56,6 +56,19 @@ def write_frame(frame: pl.DataFrame, path: Path, exact: bool = False) -> None:
                 for_csv(frame, exact).write_csv(draft, separator="\t" if suffix == ".tsv" else ",")
 
 
+def with_infinite_dates_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """DuckDB has the dates 'infinity' and '-infinity', which neither Polars nor Python can print."""
+    for position, column in enumerate(frame):
+        if column.dtype.base_type() in (pl.Date, pl.Datetime):
+            ticks = column.alias("").to_physical()
+            is_infinite = (ticks.abs() == ticks.upper_bound()[0]).fill_null(False)
+            if is_infinite.any():
+                text = column.alias("").set(is_infinite, None).cast(pl.String)
+                text = text.set(is_infinite & (ticks > 0), "infinity").set(is_infinite & (ticks < 0), "-infinity")
+                frame.replace_column(position, text.alias(column.name))
+    return frame
+
+
 def for_json(frame: pl.DataFrame) -> pl.DataFrame:
     """Decimals become numbers and bytes become hex. Polars' writer spells dates, and makes NaN and infinity null."""
     return frame.with_columns(pl.selectors.decimal().cast(pl.Float64), pl.selectors.binary().bin.encode("hex"))
@@ -82,4 +95,4 @@ def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:
         )
 
     names = defuse(pl.Series(frame.columns, dtype=pl.String))
-    return pl.DataFrame([flatten(column).alias(name) for column, name in zip(frame, names, strict=True)])
+    return pl.DataFrame([flatten(column.alias("")).alias(name) for column, name in zip(frame, names, strict=True)])
