@@ -32,7 +32,14 @@ def lists_at(codes: np.ndarray, offsets: np.ndarray, values: pl.Series | None) -
 
 def to_lists(padded: np.ndarray, values: pl.Series | None = None, lengths: np.ndarray | None = None) -> pl.Series:
     """Rows padded with -1 as lists."""
-    return lists_at(padded[padded >= 0], offsets_of(lengths_of(padded) if lengths is None else lengths), values)
+    if padded.shape[1] == 1 and padded.min(initial=0) >= 0:
+        return lists_at(padded.ravel(), np.arange(len(padded) + 1), values)
+    return lists_at(unpadded(padded), offsets_of(lengths_of(padded) if lengths is None else lengths), values)
+
+
+def unpadded(padded: np.ndarray) -> np.ndarray:
+    flat = pl.Series(padded.ravel())
+    return flat.filter(flat >= 0).to_numpy()  # three times as fast as a NumPy mask
 
 
 def lengths_of(padded: np.ndarray) -> np.ndarray:

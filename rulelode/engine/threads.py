@@ -3,9 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 from rulelode.messages import require_whole, setting
@@ -16,6 +18,7 @@ Result = TypeVar("Result")
 # Below this many rows, a task on one column is over before a thread has started.
 THREADED_ROWS = 20_000
 _PIECE_ROWS = 100_000
+_WORKER = "rulelode-worker"
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -38,13 +41,14 @@ def in_pieces(n_rows: int) -> list[slice]:
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile: bool = True) -> Iterator[Result]:
     """Yield each task's result in order. Few tasks run ahead, so an error or Ctrl-C stops the work soon."""
-    threads = min(thread_count(), len(tasks))
-    if threads <= 1 or not worthwhile:
+    threads = thread_count()
+    # A task that waited on tasks of its own could leave no thread to run them.
+    if threads == 1 or len(tasks) < 2 or not worthwhile or current_thread().name.startswith(_WORKER):
         yield from map(work, tasks)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = _pool(threads, os.getpid())
+    running: deque[Future[Result]] = deque()
     try:
-        running: deque[Future[Result]] = deque()
         for task in tasks:
             running.append(pool.submit(work, task))
             if len(running) > 4 * threads:
@@ -52,4 +56,10 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile
         while running:
             yield running.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in running if not future.cancel()])
+
+
+@cache
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """Kept between calls, since starting threads costs more than many tasks do. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, _WORKER)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import lists_at, to_lists
-from rulelode.engine.associations.rules import Ranked
+from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.associations.search import Part
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.itemsets import Itemsets

@@ -4,16 +4,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from rulelode.engine.arrays import lengths_of
 from rulelode.engine.associations.constraints import Sides
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
 from rulelode.engine.baskets.walk import count_itemsets
-from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.search import TooManyResults
-from rulelode.engine.threads import THREADED_ROWS, in_pieces, in_threads
+from rulelode.engine.threads import THREADED_ROWS, in_threads
 
 _UNADMITTED_PER_RULE = 10  # confident rules that constraints turn down take memory too
 
@@ -82,68 +80,6 @@ class Associations:
         """Ties go to the shorter, then to item order."""
         return self.take(np.lexsort((self.antecedents, self.wholes, -self.counts)))
 
-    def ranked(self) -> "Ranked":
-        """By confidence, count, the shorter antecedent, and item order."""
-        lattice, n_consequents = self.lattice, len(self.consequent_sets)
-        # At one confidence, the larger count has the larger antecedent count. So all ties are settled by the
-        # antecedent's place in this order, and then by the consequent.
-        most = int(lattice.counts.max(initial=0))
-        by_count = np.argsort((most - lattice.counts).astype(code_type(most)), kind="stable").astype(np.int32)
-        places = np.empty(len(by_count), np.int64)
-        places[by_count] = np.arange(len(by_count)) * n_consequents
-        n_ties, scale = len(by_count) * n_consequents, 2.0 * most * most  # unequal confidences differ by 2 / scale
-
-        def key_parts(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            totals = lattice.counts.take(self.antecedents[rows])
-            doubts = (totals - lattice.counts.take(self.wholes[rows])) / totals
-            return doubts, places.take(self.antecedents[rows]) + self.consequents[rows]
-
-        pieces = in_pieces(len(self))
-        parts = list(in_threads(key_parts, pieces))
-        if self.extras or (max(doubts.max(initial=0) for doubts, _ in parts) * scale + 2) * n_ties >= 2**64:
-            keys = pl.DataFrame(list(map(np.concatenate, zip(*parts, strict=True))), orient="col")
-            rules = self.take(keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy().astype(np.intp))
-            return Ranked(self, rules.antecedents, rules.consequents, rules.counts, rules.extras)
-
-        # A whole rule fits in one word, and sorting words is several times faster than finding their order.
-        words = np.concatenate(
-            [(doubts * scale).astype(np.uint64) * np.uint64(n_ties) + ties.view(np.uint64) for doubts, ties in parts]
-        )
-        if len(pieces) > 1:
-            words.partition(len(words) // 2)
-        list(in_threads(np.ndarray.sort, np.split(words, [len(words) // 2]) if len(pieces) > 1 else [words]))
-        ranked = Ranked(
-            self, np.empty(len(self), np.int32), np.empty(len(self), np.int32), np.empty(len(self), np.int64), {}
-        )
-
-        def unpack(rows: slice) -> None:
-            doubts, sets = words[rows] // np.uint64(n_ties), words[rows] // np.uint64(n_consequents)
-            ranked.consequents[rows] = words[rows] - sets * np.uint64(n_consequents)
-            ranked.antecedents[rows] = by_count.take((sets - doubts * np.uint64(len(by_count))).view(np.int64))
-            ranked.counts[rows] = np.rint((1 - doubts / scale) * lattice.counts.take(ranked.antecedents[rows]))
-
-        if len(self):
-            list(in_threads(unpack, pieces))
-        return ranked
-
-
-@dataclass(frozen=True)
-class Ranked:
-    """Rules in their final order, as places in the sets of `source`."""
-
-    source: Associations
-    antecedents: np.ndarray
-    consequents: np.ndarray
-    counts: np.ndarray
-    extras: dict[str, np.ndarray]
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    @property
-    def item_ids(self) -> np.ndarray:
-        return self.source.lattice.item_ids
-
 
 def make_rules(
     lattice: Lattice,
@@ -160,7 +96,9 @@ def make_rules(
     may_lead = sides.antecedent.admits(item_ids, lattice.sets) & (
         lattice.lengths.astype(np.int64) <= (max_conditions or len(item_ids))
     )
-    wholes = lattice.members[sides.whole.admits(item_ids, lattice.sets[lattice.members])].astype(np.int32)
+    wholes = lattice.members.astype(np.int32)
+    if sides.whole.required:
+        wholes = wholes[sides.whole.admits(item_ids, lattice.sets[wholes])]
     # Items move in ascending order, so that each consequent is reached once: the next is at `earliest` or later.
     antecedents, earliest, moved = (
         wholes,
@@ -169,10 +107,10 @@ def make_rules(
     )
     found, n_found, width = [], 0, min(max_consequents, lattice.sets.shape[1])
 
-    def move(state: list[np.ndarray], position: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def move(state: list[np.ndarray], lengths: np.ndarray, position: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The confident rules that come of moving one position: all, to go on from, and those that are admitted."""
         wholes, antecedents, earliest, moved = state
-        rows = np.flatnonzero((lattice.lengths.take(antecedents) > max(position, 1)) & (earliest <= position))
+        rows = np.flatnonzero((lengths > max(position, 1)) & (earliest <= position))
         shorter = lattice.subsets[position].take(antecedents.take(rows))
         confident = np.flatnonzero(counts.take(wholes.take(rows)) / counts.take(shorter) >= min_confidence)
         rows, shorter = rows.take(confident), shorter.take(confident)
@@ -192,7 +130,11 @@ def make_rules(
     state = [wholes, antecedents, earliest, moved]
     for size in range(1, width + 1):
         steps = []
-        for step, rules in in_threads(partial(move, state), range(len(lattice.subsets)), len(state[0]) > THREADED_ROWS):
+        for step, rules in in_threads(
+            partial(move, state, lattice.lengths.take(state[1])),
+            range(len(lattice.subsets)),
+            len(state[0]) > THREADED_ROWS,
+        ):
             steps.append(step)
             found.append(rules)
             n_found += len(rules[0])

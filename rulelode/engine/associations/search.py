@@ -10,6 +10,7 @@ import numpy as np
 
 from rulelode.engine.associations import filters, thresholds
 from rulelode.engine.associations.constraints import Constraints, Sides
+from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.finding import KINDS, Finder
@@ -30,7 +31,7 @@ class Part:
     group: str | None
     n_baskets: int
     min_count: int
-    results: Any  # Itemsets or Associations
+    results: Any  # Itemsets, or Ranked rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +92,7 @@ class AssociationSearch(Search, Constraints):
             rules = results[0] if len(results) == 1 else Associations.joined(results)
             if self.max_p_value is not None:
                 rules = filters.significant(rules, n_baskets, self.max_p_value, self.correction)
-            results = [rules.ranked()]
+            results = [ranked(rules)]
         yield from (Part(group, n_baskets, min_count, result) for result in results)
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:

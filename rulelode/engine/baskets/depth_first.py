@@ -1,6 +1,7 @@
 """The compiled itemset search: lay the baskets out, then search from each rarest item in parallel."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,19 +20,18 @@ _THREADED_LINES = 200_000
 
 
 def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
-    """Frequent itemsets come in search order; closed and maximal ones in no set order."""
+    """Frequent itemsets come in search order; closed and maximal ones commonest first."""
     items = baskets.items.view()
     items.flags.writeable = False  # as Polars' arrays are, so that the kernels compile once
     baskets = replace(baskets, items=items)
-    parts = in_threads(
-        lambda span: layout_kernels.count_items(baskets.offsets[span[0] : span[1] + 1], items, baskets.n_items),
-        _spans(len(baskets), thread_count()),
-        len(items) > _THREADED_LINES,
-    )
-    counts = sum(parts, np.zeros(baskets.n_items, np.int64))
+    shares = [baskets.offsets[start : stop + 1] for start, stop in _spans(len(baskets), thread_count())]
+    counting = partial(layout_kernels.count_items, items=items, n_items=baskets.n_items)
+    share_counts = np.array(list(in_threads(counting, shares, len(items) > _THREADED_LINES)), np.int64)
+    share_counts = share_counts.reshape(len(shares), baskets.n_items)
+    counts = share_counts.sum(axis=0)
     item_ids = np.flatnonzero(counts >= min_count)
     code_of = np.argsort(counts[item_ids], kind="stable").astype(code_type(len(item_ids)))  # by rank
-    layout = _layout(baskets, item_ids[code_of], counts)
+    layout = _layout(baskets, item_ids[code_of], shares, share_counts[:, item_ids[code_of]])
     roots = _spans(len(item_ids), max(_TASKS_PER_THREAD * thread_count(), len(items) // 500_000))
     longest = len(item_ids) if max_length is None else min(max_length, len(item_ids))
     if kind == "frequent":
@@ -47,22 +47,36 @@ def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: 
         progress(f"Searching: {n_found:,} itemsets so far")
     ranks, sizes = (np.concatenate(same) for same in zip(*found, strict=True))
     padded = Itemsets(item_ids, code_of.take(ranks), offsets_of(sizes[:, 0]), sizes[:, 1]).padded()
-    return Itemsets.of_padded(item_ids, ascending(padded), sizes[:, 1].astype(np.int64))
+    return Itemsets.by_count(item_ids, ascending(padded).astype(padded.dtype), sizes[:, 1].astype(np.int64))
 
 
 def _spans(size: int, n_spans: int) -> list[tuple[int, int]]:
     return list(pairwise(np.unique(np.arange(n_spans + 1) * size // n_spans).tolist()))
 
 
-def _layout(baskets: Baskets, by_rank: np.ndarray, counts: np.ndarray) -> tuple:
-    """Whichever makes counting all pairs cheaper: whole bitmaps, or lists from which short ones are made."""
+def _layout(baskets: Baskets, by_rank: np.ndarray, shares: list[np.ndarray], share_counts: np.ndarray) -> tuple:
+    """Whichever makes counting all pairs cheaper: whole bitmaps, or lists from which short ones are made.
+
+    Each thread has a share of the baskets, given as their offsets, in which the ranks have `share_counts`.
+    """
     n_ranks, words = len(by_rank), -(-len(baskets) // 64)
     rank_of = np.full(baskets.n_items, n_ranks, np.int32)
     rank_of[by_rank] = np.arange(n_ranks)
-    rank_starts = offsets_of(counts[by_rank])
+    rank_starts = offsets_of(share_counts.sum(axis=0))
     if n_ranks**2 * words > 8 * int(rank_starts[-1]) ** 2 / max(1, len(baskets)):
-        lists = layout_kernels.transpose(baskets.offsets, baskets.items, rank_of, rank_starts)
-        return rank_starts, np.zeros((0, 0), np.uint64), *lists
+        ranks, visits = (
+            np.zeros(rank_starts[-1] + layout_kernels.STRIDE, np.uint32),
+            np.empty((rank_starts[-1], 3), np.uint32),
+        )
+
+        def transpose(share: int) -> None:
+            before = share_counts[:share].sum(axis=0)
+            layout_kernels.transpose(
+                shares[share], baskets.items, rank_of, rank_starts[:-1] + before, int(before.sum()), ranks, visits
+            )
+
+        list(in_threads(transpose, range(len(shares)), len(baskets.items) > _THREADED_LINES))
+        return rank_starts, np.zeros((0, 0), np.uint64), ranks, visits
     bits = np.empty((n_ranks, words), np.uint64)
     filling = in_threads(
         lambda span: layout_kernels.fill_bitmaps(baskets.offsets, baskets.items, rank_of, bits, *span),

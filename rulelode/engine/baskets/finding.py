@@ -52,8 +52,7 @@ class Finder:
                 pass
         from rulelode.engine.baskets.depth_first import depth_first
 
-        itemsets = depth_first(baskets, min_count, max_length, kind, limit)
-        return itemsets if kind == "frequent" else itemsets.commonest_first()
+        return depth_first(baskets, min_count, max_length, kind, limit)
 
     def _level_by_level(
         self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int
@@ -82,7 +81,7 @@ class Finder:
         kept = kept[lattice.lengths[kept].astype(np.int64) <= (max_length or len(item_ids))]
         if len(kept) > limit:
             raise TooManyResults("itemsets")
-        return Itemsets.of_padded(item_ids, lattice.sets[kept], lattice.counts[kept]).commonest_first()
+        return Itemsets.by_count(item_ids, lattice.sets[kept], lattice.counts[kept])
 
     def _frequent(
         self, baskets: Baskets, item_counts: np.ndarray, min_count: int, max_length: int | None, limit: int

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.arrays import lengths_of, offsets_of
+from rulelode.engine.arrays import lengths_of, offsets_of, unpadded
 from rulelode.engine.items.values import code_type
 
 
@@ -22,9 +22,7 @@ class Itemsets:
 
     @classmethod
     def of_padded(cls, item_ids: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> "Itemsets":
-        return cls(
-            item_ids, padded[padded >= 0].astype(code_type(len(item_ids))), offsets_of(lengths_of(padded)), counts
-        )
+        return cls(item_ids, unpadded(padded).astype(code_type(len(item_ids))), offsets_of(lengths_of(padded)), counts)
 
     def padded(self) -> np.ndarray:
         """The codes [itemsets, longest], padded with -1."""
@@ -37,11 +35,14 @@ class Itemsets:
         return Itemsets.of_padded(self.item_ids, self.padded().take(rows, axis=0), self.counts[rows])
 
     def commonest_first(self) -> "Itemsets":
-        """Ties go to the shorter, then to item order."""
-        padded = self.padded()
-        by_count = (self.counts.max(initial=0) - self.counts).astype(code_type(self.counts.max(initial=0)))
-        order = row_order(padded, by_count, lengths_of(padded))
-        return Itemsets.of_padded(self.item_ids, padded.take(order, axis=0), self.counts[order])
+        return Itemsets.by_count(self.item_ids, self.padded(), self.counts)
+
+    @classmethod
+    def by_count(cls, item_ids: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> "Itemsets":
+        """The commonest first. Ties go to the shorter, then to item order."""
+        most = counts.max(initial=0)
+        order = row_order(padded, (most - counts).astype(code_type(most)), lengths_of(padded))
+        return cls.of_padded(item_ids, padded.take(order, axis=0), counts[order])
 
 
 def row_order(padded: np.ndarray, *first: np.ndarray) -> np.ndarray:

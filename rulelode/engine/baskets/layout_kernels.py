@@ -9,7 +9,7 @@ from numba import njit
 from rulelode.engine.rows.kernel import popcount
 
 START, OWN, STOP = range(3)
-_STRIDE = 16
+STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
 
 
 @njit(nogil=True, cache=True)
@@ -41,15 +41,21 @@ def fill_bitmaps(
 
 @njit(nogil=True, cache=True)
 def transpose(
-    offsets: np.ndarray, items: np.ndarray, rank_of: np.ndarray, rank_starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """All baskets as ascending `ranks`, and `visits` [lines, 3]: for each rank in turn, the baskets that hold it.
+    offsets: np.ndarray,
+    items: np.ndarray,
+    rank_of: np.ndarray,
+    firsts: np.ndarray,
+    first_line: int,
+    ranks: np.ndarray,
+    visits: np.ndarray,
+) -> None:
+    """Write these baskets as ascending `ranks` from `first_line` on, and each rank's `visits` from `firsts` on.
 
-    A visit is where its basket starts in `ranks`, where the rank itself is, and where the basket stops.
+    visits: uint32 [lines, 3]. A visit is a basket that holds the rank: where it starts in `ranks`, where the rank
+    itself is, and where it stops.
     """
-    n_ranks, n_lines = len(rank_starts) - 1, rank_starts[-1]
-    visits, filled = np.empty((n_lines, 3), np.uint32), rank_starts.copy()
-    last_seen_in, own, start = np.full(n_ranks + 1, -1, np.int64), np.empty(n_ranks + 1, np.int64), 0
+    n_ranks, filled = len(firsts), firsts.copy()
+    last_seen_in, own, start = np.full(n_ranks + 1, -1, np.int64), np.empty(n_ranks + 1, np.int64), first_line
     for basket in range(len(offsets) - 1):
         size = 0
         for line in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
@@ -61,14 +67,13 @@ def transpose(
             filled[np.uint64(own[place])] += 1
             visits[visit, START], visits[visit, STOP] = start, start + size
         start += size
-    ranks, placed = np.zeros(n_lines + _STRIDE, np.uint32), np.zeros(n_lines + 1, np.uint32)
+    placed = np.zeros(start - first_line + 1, np.uint32)
     for ascending in range(n_ranks):
-        for entry in range(np.uint64(rank_starts[ascending]), np.uint64(rank_starts[ascending + 1])):
-            first = visits[entry, START]
-            visits[entry, OWN] = line = first + placed[first]
+        for entry in range(np.uint64(firsts[ascending]), np.uint64(filled[ascending])):
+            first = np.uint64(visits[entry, START] - first_line)
+            visits[entry, OWN] = line = visits[entry, START] + placed[first]
             ranks[line] = ascending
             placed[first] += 1
-    return ranks, visits
 
 
 @njit(nogil=True, cache=True)
@@ -91,12 +96,12 @@ def project(
     begin, end, n_lines = rank_starts[root], rank_starts[root + 1], np.int64(0)
     for visit in range(np.uint64(begin), np.uint64(end)):
         n_lines += np.int64(visits[visit, STOP] - visits[visit, OWN])
-    tails, at = np.empty(n_lines + _STRIDE, np.uint32), np.uint64(0)
+    tails, at = np.empty(n_lines + STRIDE, np.uint32), np.uint64(0)
     for visit in range(np.uint64(begin), np.uint64(end)):
         line, size = np.uint64(visits[visit, OWN]), np.uint64(visits[visit, STOP] - visits[visit, OWN])
-        for place in range(np.uint64(_STRIDE)):  # most tails are shorter, and the next overwrites the excess
+        for place in range(np.uint64(STRIDE)):  # most tails are shorter, and the next overwrites the excess
             tails[at + place] = ranks[line + place]
-        for place in range(np.uint64(_STRIDE), size):
+        for place in range(np.uint64(STRIDE), size):
             tails[at + place] = ranks[line + place]
         at += size
     seen, n_seen = np.empty(min(n_lines, np.int64(len(tallies))) + 1, np.int64), 0

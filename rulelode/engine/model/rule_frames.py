@@ -40,7 +40,7 @@ def with_measures(counts: pl.DataFrame, further: Sequence[str]) -> pl.DataFrame:
 @cache
 def _measure(name: str) -> pl.Expr:
     measure = pl.sql_expr(MEASURES[name])
-    return measure if name == "support" else measure.fill_nan(None)
+    return measure if name in MAIN_MEASURES else measure.fill_nan(None)  # a mined rule has no zero count
 
 
 def consequent_ids(summary: Summary, rules: Rules) -> np.ndarray:
