@@ -13,7 +13,7 @@ from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import Search, TooManyResults
 from rulelode.engine.rows.bitmaps import Bitmaps
-from rulelode.messages import RulelodeError
+from rulelode.messages import RulelodeError, progress
 
 KINDS = ("frequent", "closed", "maximal")
 _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
@@ -50,6 +50,7 @@ class Finder:
                 return self._level_by_level(baskets, min_count, max_length, kind, limit)
             except _Outgrown:
                 pass
+        progress("Searching. The first search after an install also compiles the kernels.")
         from rulelode.engine.baskets.depth_first import depth_first
 
         return depth_first(baskets, min_count, max_length, kind, limit)

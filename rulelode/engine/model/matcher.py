@@ -45,24 +45,30 @@ class Matcher:
 
 
 def _first_set(bitmaps: np.ndarray) -> np.ndarray:
-    """For each bit position, the index of the first bitmap that has it; at least `len(bitmaps)` if none does.
+    """For each bit position, the index of the first bitmap that has it; `len(bitmaps)` if none does.
 
-    A knockout between neighbours. Each round adds one binary digit of the winner's index, as a bitmap too.
+    First among groups of bitmaps, then within the winning group, so that the full array is read only three times.
     """
-    words = bitmaps.shape[1]
-    rounds = np.zeros((1, len(bitmaps) + 1, words), np.uint64)  # [matched and digits, entrants, words]
-    rounds[0, :-1] = bitmaps
-    while rounds.shape[1] > 1:
-        first, second = rounds[:, 0::2], rounds[:, 1::2]
-        winners = np.empty((len(rounds) + 1, first.shape[1], words), np.uint64)
-        winners[:-1] = first
-        np.invert(first[0], out=winners[-1])
-        paired = second.shape[1]
-        winners[:-1, :paired] |= second & winners[-1, :paired]
-        winners[-1] &= winners[0]  # digits stay 0 for rows that nobody matched, so that OR can select
-        rounds = winners
-    matched, *digits = np.unpackbits(rounds[:, 0].view(np.uint8), axis=1, bitorder="little")
-    index = np.where(matched, np.uint32(0), np.uint32(len(bitmaps)))
-    for place, digit in enumerate(digits):
-        index |= digit.astype(np.uint32) << np.uint32(place)
+    n_bitmaps, words = bitmaps.shape
+    size = 1 << (n_bitmaps.bit_length() + 1) // 2
+    groups = np.zeros((n_bitmaps // size + 1, size, words), np.uint64)
+    groups.reshape(-1, words)[:n_bitmaps] = bitmaps
+    groups.reshape(-1, words)[n_bitmaps] = ~np.uint64(0)
+    first_groups = _only_first(np.bitwise_or.reduce(groups, axis=1))
+    groups &= first_groups[:, None]
+    return _index_of(first_groups) * np.uint32(size) + _index_of(_only_first(np.bitwise_or.reduce(groups, axis=0)))
+
+
+def _only_first(bitmaps: np.ndarray) -> np.ndarray:
+    """Clears each bit that an earlier bitmap has."""
+    bitmaps[1:] &= ~np.bitwise_or.accumulate(bitmaps[:-1], axis=0)
+    return bitmaps
+
+
+def _index_of(disjoint: np.ndarray) -> np.ndarray:
+    """For each bit position, the one bitmap that has it, put together a binary digit at a time."""
+    index, numbers = np.zeros(64 * disjoint.shape[1], np.uint32), np.arange(len(disjoint))
+    for place in range((len(disjoint) - 1).bit_length()):
+        digit = np.bitwise_or.reduce(disjoint[numbers >> place & 1 == 1], axis=0)
+        index += np.unpackbits(digit.view(np.uint8), bitorder="little") * np.uint32(1 << place)
     return index
