@@ -51,6 +51,11 @@ def ascending(padded: np.ndarray) -> np.ndarray:
     return np.sort(padded.astype(np.int32).view(np.uint32), axis=1).view(np.int32)
 
 
+def row_order(padded: np.ndarray, *first: np.ndarray) -> np.ndarray:
+    """Rows by the keys in `first`, then as words in a dictionary: a prefix comes before its extensions."""
+    return np.lexsort((*np.ascontiguousarray(padded.T[::-1]), *first[::-1]))
+
+
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

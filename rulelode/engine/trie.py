@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.arrays import ascending
+from rulelode.engine.arrays import ascending, row_order
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,19 @@ class Trie:
     @classmethod
     def of(cls, paths: np.ndarray) -> "Trie":
         """Each row, padded with -1, is inserted in ascending order of its codes."""
-        ends, levels, n_nodes = np.zeros(len(paths), np.int64), [np.array([[-1], [0], [-1]])], 1
-        for depth, codes in enumerate(ascending(paths).T, start=1):
-            going_on = np.flatnonzero(codes >= 0)
-            steps, step_of_path = np.unique(ends[going_on] << 32 | codes[going_on], return_inverse=True)
-            ends[going_on] = n_nodes + step_of_path
-            levels.append(np.array([steps >> 32, np.full(len(steps), depth), steps & 0xFFFFFFFF]))
-            n_nodes += len(steps)
+        ordered = ascending(paths).astype(np.min_scalar_type(-int(paths.max(initial=0)) - 2))
+        order = row_order(ordered)
+        nodes, levels, n_nodes = np.zeros(len(paths), np.int64), [np.array([[-1], [0], [-1]])], 1
+        going_on = np.arange(len(paths))
+        for depth, column in enumerate(ordered.take(order, axis=0).T, start=1):
+            going_on = going_on[column[going_on] >= 0]
+            parents, codes = nodes[going_on], column[going_on]
+            is_new = np.ones(len(going_on), bool)
+            is_new[1:] = (parents[1:] != parents[:-1]) | (codes[1:] != codes[:-1])
+            nodes[going_on] = n_nodes - 1 + np.cumsum(is_new)
+            levels.append(np.array([parents[is_new], np.full(np.count_nonzero(is_new), depth), codes[is_new]]))
+            n_nodes += levels[-1].shape[1]
+        ends = np.empty_like(nodes)
+        ends[order] = nodes
         parents, depths, codes = np.hstack(levels)
         return cls(parents, depths, codes, ends)

@@ -11,6 +11,7 @@ from rulelode.engine.associations.stored import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.reading import Found
 from rulelode.engine.baskets.walk import Hits, Walk, count_itemsets
+from rulelode.engine.items.values import code_type
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.messages import counted, note, progress
 
@@ -100,10 +101,12 @@ def _best_missing(baskets: Baskets, antecedents: np.ndarray, consequents: np.nda
     offer_rules, places = np.nonzero(consequents >= 0)
     offer_items = consequents[offer_rules, places].astype(np.int64)
     walk = Walk(baskets, antecedents, also=offer_items)
-    by_node = np.argsort(walk.trie.ends[offer_rules], kind="stable")
+    by_node = np.argsort(walk.trie.ends[offer_rules])
     node_starts = offsets_of(np.bincount(walk.trie.ends[offer_rules], minlength=len(walk.trie.parents)))
-    by_item = np.argsort(offer_items, kind="stable")
-    item_order, sorted_items = np.argsort(by_item)[by_node], offer_items[by_item]
+    by_item = np.argsort(offer_items.astype(code_type(baskets.n_items)), kind="stable")
+    item_order = np.empty_like(by_item)
+    item_order[by_item] = np.arange(len(by_item))
+    item_order, sorted_items = item_order[by_node], offer_items[by_item]
     offer_codes = walk.codes[offer_items[by_node]].astype(np.int64)
 
     def first_offers(keys: np.ndarray) -> np.ndarray:

@@ -68,8 +68,9 @@ class MinedRun:
             )
             results = fetch(
                 connection,
-                f"SELECT {key}, {columns}, count, n_rows, group_value FROM lode.stored_{kind} {own} ORDER BY {key}",
+                f"SELECT {key}, {columns}, count, n_rows, group_value FROM lode.stored_{kind} {own}",
             )
+            results = results if results[key].is_sorted() else results.sort(key)
             if where or order_by:
                 order = f"{order_by}\n, {key}" if order_by else key
                 results = results[

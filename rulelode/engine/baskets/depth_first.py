@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.arrays import ascending, offsets_of
+from rulelode.engine.arrays import offsets_of
 from rulelode.engine.baskets import layout_kernels, search_kernels
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
@@ -38,16 +38,16 @@ def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: 
         return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, limit))
 
     found, n_found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))], 0
-    arguments = (layout, min_count, longest, kind == "maximal", limit)
+    arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", limit)
     for part in in_threads(lambda span: search_kernels.closed_itemsets(*span, *arguments), roots):
         found.append(part)
         n_found += len(part[1])
         if n_found > limit:
             raise TooManyResults("itemsets")
         progress(f"Searching: {n_found:,} itemsets so far")
-    ranks, sizes = (np.concatenate(same) for same in zip(*found, strict=True))
-    padded = Itemsets(item_ids, code_of.take(ranks), offsets_of(sizes[:, 0]), sizes[:, 1]).padded()
-    return Itemsets.by_count(item_ids, ascending(padded).astype(padded.dtype), sizes[:, 1].astype(np.int64))
+    codes, sizes = (np.concatenate(same) for same in zip(*found, strict=True))
+    padded = Itemsets(item_ids, codes, offsets_of(sizes[:, 0]), sizes[:, 1]).padded()
+    return Itemsets.by_count(item_ids, padded, sizes[:, 1].astype(np.int64))
 
 
 def _spans(size: int, n_spans: int) -> list[tuple[int, int]]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import ascending
+from rulelode.engine.arrays import ascending, row_order
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.itemsets import Itemsets, row_order
+from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import Search, TooManyResults

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.arrays import lengths_of, offsets_of, unpadded
+from rulelode.engine.arrays import lengths_of, offsets_of, row_order, unpadded
 from rulelode.engine.items.values import code_type
 
 
@@ -43,8 +43,3 @@ class Itemsets:
         most = counts.max(initial=0)
         order = row_order(padded, (most - counts).astype(code_type(most)), lengths_of(padded))
         return cls.of_padded(item_ids, padded.take(order, axis=0), counts[order])
-
-
-def row_order(padded: np.ndarray, *first: np.ndarray) -> np.ndarray:
-    """Rows by the keys in `first`, then as words in a dictionary: a prefix comes before its extensions."""
-    return np.lexsort((*np.ascontiguousarray(padded.T[::-1]), *first[::-1]))

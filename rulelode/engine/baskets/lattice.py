@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.arrays import lengths_of
+from rulelode.engine.arrays import lengths_of, row_order
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.itemsets import Itemsets, row_order
+from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads

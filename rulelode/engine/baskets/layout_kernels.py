@@ -11,6 +11,9 @@ from rulelode.engine.rows.kernel import popcount
 START, OWN, STOP = range(3)
 STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
 
+# For what runs once for each node and allocates nothing: without numba's reference counts, which are atomic.
+inner_kernel = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+
 
 @njit(nogil=True, cache=True)
 def count_items(offsets: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
@@ -137,7 +140,7 @@ def project(
     return kept, counts, bits[words:]
 
 
-@njit(nogil=True, cache=True)
+@inner_kernel
 def tally_baskets(root: int, layout: tuple, bitmap: np.ndarray, count: int, needed: int, tallies: np.ndarray) -> bool:
     """In sparse data, read the `count` baskets of a short bitmap. Tallies count up from `tallies[-1]` as it was.
 

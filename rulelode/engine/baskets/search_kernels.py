@@ -7,7 +7,7 @@ in `pool`. An item is *perfect* there if every basket with the prefix has it.
 import numpy as np
 from numba import njit
 
-from rulelode.engine.baskets.layout_kernels import project, tally_baskets
+from rulelode.engine.baskets.layout_kernels import inner_kernel, project, tally_baskets
 from rulelode.engine.rows.kernel import popcount
 
 # Costs, in words intersected: starting an intersection, and reading one basket.
@@ -16,7 +16,7 @@ _INTERSECTION_WORDS, _BASKET_WORDS = 8, 60
 RANK, COUNT, CHILD, LINK = range(4)  # the fields of a node; LINK is the next sibling, or in a frame its bitmap
 
 
-@njit(inline="always")
+@inner_kernel
 def _intersect(pool: np.ndarray, left: int, right: int, both: int, words: int) -> int:
     count, first, second, into = 0, np.uint64(left), np.uint64(right), np.uint64(both)
     for word in range(np.uint64(words)):
@@ -25,7 +25,7 @@ def _intersect(pool: np.ndarray, left: int, right: int, both: int, words: int) -
     return count
 
 
-@njit(inline="always")
+@inner_kernel
 def _least_reading(
     root: int,
     layout: tuple,
@@ -181,7 +181,7 @@ def write_itemsets(
             node = path[depth]
 
 
-@njit(inline="always")
+@inner_kernel
 def _is_inside(pool: np.ndarray, inner: int, outer: int, words: int) -> bool:
     for word in range(np.uint64(words)):  # noqa: SIM110
         if pool[np.uint64(inner) + word] & ~pool[np.uint64(outer) + word]:
@@ -189,7 +189,7 @@ def _is_inside(pool: np.ndarray, inner: int, outer: int, words: int) -> bool:
     return True
 
 
-@njit(nogil=True, cache=True)
+@inner_kernel
 def _has_passed_extension(
     pool: np.ndarray,
     entries: np.ndarray,
@@ -219,9 +219,16 @@ def _has_passed_extension(
 
 @njit(nogil=True, cache=True)
 def closed_itemsets(
-    first_root: int, stop_root: int, layout: tuple, min_count: int, max_length: int, maximal: bool, limit: int
+    first_root: int,
+    stop_root: int,
+    layout: tuple,
+    code_of: np.ndarray,
+    min_count: int,
+    max_length: int,
+    maximal: bool,
+    limit: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Closed or maximal itemsets whose rarest item is one of these ranks: flat ranks, and (length, count) rows.
+    """Closed or maximal itemsets that start with these ranks: flat ascending codes, and (length, count) rows.
 
     Perfect items join the prefix at once. If a passed item is perfect too, this closure and all below it were
     found under that item. Stops after `limit` + 1 itemsets.
@@ -301,7 +308,10 @@ def closed_itemsets(
                 found = found if n_found + length <= len(found) else _grown(found, n_found + length)
                 sizes = sizes if n_sizes < len(sizes) else _grown(sizes, n_sizes)
                 for place in range(length):
-                    found[n_found + place] = prefix[place]
+                    carried = code_of[np.uint64(prefix[place])]  # each code is merged into those before it
+                    for before in range(np.uint64(n_found), np.uint64(n_found + place)):
+                        found[before], carried = min(found[before], carried), max(found[before], carried)
+                    found[n_found + place] = carried
                 sizes[n_sizes, 0], sizes[n_sizes, 1] = length, count
                 n_found, n_sizes = n_found + length, n_sizes + 1
                 if n_sizes > limit:

@@ -1,0 +1,115 @@
+"""Columns in each layout as baskets, with the catalog of their items."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.catalog import Catalog
+from rulelode.engine.items import values
+from rulelode.engine.rows.encoding import encode_as_run
+from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.sources.table import Table
+from rulelode.engine.threads import in_pieces, in_threads
+from rulelode.messages import RulelodeError
+
+
+def of_earlier_run(table: Table, summary: Summary) -> tuple[Baskets, Catalog]:
+    encoded = encode_as_run(table, summary.vocabulary.columns, summary.vocabulary.target)
+    return of_rows(Rows(encoded, summary.vocabulary.columns, encoded.histograms()))
+
+
+def of_rows(rows: Rows) -> tuple[Baskets, Catalog]:
+    matrix, catalog = rows.item_matrix(), Catalog("table", summary=rows.summary)
+    return Baskets.of_lengths((matrix >= 0).sum(axis=1), matrix[matrix >= 0], len(catalog)), catalog
+
+
+def of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+    """From one column of lists, or in the wide layout from the cells of several columns."""
+    if layout == "wide":
+        items, item_values = coded(
+            pl.concat(values.as_labels(column).alias("") for column in columns), blank_is_missing=True
+        )
+        owners = np.tile(np.arange(len(columns[0])), len(columns))[items >= 0]
+        baskets = Baskets.of_lines(owners, items[items >= 0], len(columns[0]), len(item_values))
+        return baskets, Catalog(layout, [column.name for column in columns], item_values)
+    name, column = columns[0].name, columns[0].alias("")
+    column = column.arr.to_list() if column.dtype == pl.Array else column
+    if len(columns) > 1 or column.dtype != pl.List:
+        raise RulelodeError(
+            f"Baskets need one column of lists, named with --item, and {name!r} "
+            f"{'is one of several' if len(columns) > 1 else f'holds {column.dtype} values'}. "
+            "For a table with one item a row, give --basket COL and --item COL."
+        )
+    flat = column.explode(empty_as_null=False, keep_nulls=False)
+    lengths = column.list.len().fill_null(0).to_numpy()
+    if flat.dtype.is_signed_integer() and not every_id_used and flat.len() and not flat.has_nulls():
+        items = flat.to_numpy()
+        highest = int(items.view(f"u{items.itemsize}").max())  # a negative number reads as a huge one
+        if highest < min(len(items), 2 ** (8 * items.itemsize - 1)):
+            return Baskets.of_lengths(lengths, items, highest + 1), Catalog(
+                "baskets", [name], pl.Series(np.arange(highest + 1))
+            )
+    items, item_values = coded(flat, blank_is_missing=True)
+    baskets = Baskets.of_lengths(lengths, items, len(item_values))
+    if (items < 0).any():  # the id -1 picks the last new id, which removes it
+        baskets = baskets.recoded(np.append(np.arange(len(item_values)), -1), len(item_values))
+    return baskets, Catalog("baskets", [name], item_values)
+
+
+def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray, pl.Series]:
+    """Each value's place among the distinct values in order, or -1 where it is missing; and those values.
+
+    Text made only of whole numbers sorts as numbers, so that a CSV file and its Parquet copy agree.
+    """
+    values.value_type_of(series.name, series.dtype)
+    if series.dtype.is_integer():
+        distinct = series.drop_nulls().unique().sort()
+        return series.replace_strict(
+            distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True), default=-1
+        ).fill_null(-1).cast(pl.Int32).to_numpy(), distinct
+    if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
+        text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
+        series = pl.concat(in_threads(lambda rows: text[rows].cast(dictionary), in_pieces(len(text))))
+    physical = series.to_physical().cast(pl.UInt32)
+    present = series.unique().drop_nulls()
+    table = pl.DataFrame({"physical": present.to_physical(), "label": present.cast(pl.String)})
+    missing = int(table["physical"].to_numpy().max(initial=0)) + 1
+    if blank_is_missing:
+        table = table.filter(pl.col("label").str.strip_chars() != "")
+    numbers = table["label"].cast(pl.Int64, strict=False)
+    if numbers.cast(pl.String).equals(table["label"]):
+        table = table.with_columns(label=numbers)
+    table = table.sort("label")
+    places = np.full(missing + 1, -1, np.int32)
+    places[table["physical"].to_numpy()] = np.arange(table.height)
+    return places.take(physical.fill_null(missing).to_numpy()), table["label"]
+
+
+def quantities(column: pl.Series) -> np.ndarray:
+    if column.dtype == pl.String:
+        column = column.alias("").str.to_lowercase().replace({"true": "1", "false": "0"}).alias(column.name)
+    return values.as_doubles(column, "number")
+
+
+def holds_quantities(column: pl.Series) -> bool:
+    if column.dtype == pl.String:
+        return bool(column.alias("").drop_nulls().str.to_lowercase().is_in(["true", "false"]).all())
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        return False
+    numbers = quantities(column)
+    return not ((numbers < 0) | (numbers > np.floor(numbers))).any()
+
+
+def of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
+    """Each column is an item, present where its number is above 0."""
+    columns, holders = sorted(columns, key=lambda column: column.name), []
+    for column in columns:
+        numbers = column.alias("").fill_null(False).to_numpy() if column.dtype == pl.Boolean else quantities(column)
+        if (numbers < 0).any():
+            raise RulelodeError(f"Column {column.name!r} has a negative quantity. Correct it, or use --layout table.")
+        holders.append(np.flatnonzero(numbers > 0))
+    items = np.repeat(np.arange(len(columns)), [len(rows) for rows in holders])
+    baskets = Baskets.of_lines(np.concatenate(holders), items, len(columns[0]), len(columns))
+    return baskets, Catalog("one-hot", values=pl.Series([column.name for column in columns]))
