@@ -19,6 +19,7 @@ from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
+from rulelode.engine.threads import in_threads
 from rulelode.messages import RulelodeError, UsageError, counted, note, require_choice
 
 LAYOUTS = ("long", "baskets", "wide", "one-hot", "table")
@@ -157,10 +158,14 @@ class Reading:
         names = [self.item, self.basket, *filter(None, [self.group_by])]
         dictionaries = [pl.Categorical(pl.Categories.random()) for _ in names]
         batches = []
+
+        def compact(task: tuple[pl.Series, pl.Categorical]) -> pl.Series:
+            return task[0].cast(task[1]) if task[0].dtype == pl.String else task[0]
+
         for batch in table.batches(names):
             if batch[0].dtype in (pl.List, pl.Array):
                 return None
-            batches.append([c.cast(d) if c.dtype == pl.String else c for c, d in zip(batch, dictionaries, strict=True)])
+            batches.append(list(in_threads(compact, list(zip(batch, dictionaries, strict=True)))))
         if not sum(len(batch[0]) for batch in batches):
             raise RulelodeError(f"{table.name} has no rows.")
         item, basket, *group = (pl.concat(same) for same in zip(*batches, strict=True))

@@ -10,7 +10,6 @@ from rulelode.engine.items.values import require_finite
 
 STATISTICS = np.dtype([("minimum", float), ("maximum", float), ("mean", float), ("spread", float)])
 LEAST_SPREAD = 0.05  # of the column's, so that an interval with one value still has a membership curve
-_BRANCHING = 4
 
 Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -74,13 +73,13 @@ def _add_cluster(previous: np.ndarray, gain: Gain, clusters: int, only_whole: bo
         starts[stops] = np.minimum.reduceat(np.where(scores == highs.take(owners), tried, n_values), firsts)
 
     solve(np.array([n_values]), starts[:1], np.array([n_values]))
-    coarse = 1
+    coarse, branching = 1, 16 if n_values <= 256 else 4  # with few values, each call costs more than its sums
     while coarse <= n_values - clusters and not only_whole:
-        coarse *= _BRANCHING
+        coarse *= branching
     while coarse > 1:
-        back = np.arange(0, n_values - clusters + 1, coarse // _BRANCHING)
+        back = np.arange(0, n_values - clusters + 1, coarse // branching)
         back = back[back % coarse > 0]
         above = n_values - back + back % coarse
         solve(n_values - back, starts[np.maximum(above - coarse, 0)], starts[above])
-        coarse //= _BRANCHING
+        coarse //= branching
     return best, starts

@@ -40,6 +40,8 @@ def kind_of(value_type: ValueType) -> Kind:
 
 def as_doubles(series: pl.Series, kind: Kind) -> np.ndarray:
     """Numbers, or dates in microseconds since 1970 (UTC), with NaN for missing."""
+    if kind == "number" and isinstance(series.dtype, pl.Float64 | pl.Int64):
+        return series.to_numpy().astype(np.float64, copy=False)
     name, series = series.name, series.alias("")
     value_type = value_type_of(name, series.dtype)
     if value_type == "text":

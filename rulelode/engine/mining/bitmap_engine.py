@@ -98,7 +98,8 @@ class BitmapSearch:
         for subset in subsets[1:]:
             np.maximum(bar, level.bar.take(subset, axis=1), out=bar)
         hopeful = np.flatnonzero(bar.min(axis=0) < 1)
-        subsets, bar = subsets.take(hopeful, axis=1), bar.take(hopeful, axis=1)
+        if len(hopeful) < bar.shape[1]:
+            subsets, bar = subsets.take(hopeful, axis=1), bar.take(hopeful, axis=1)
         items = np.vstack([level.items.take(subsets[-1], axis=1), level.items[-1].take(subsets[-2])])
         if self._undominated:
             counts = self._bitmaps.count(items.T)
