@@ -286,7 +286,9 @@ def sql(
     Example: rulelode sql "select antecedent, lift from lode.rules limit 10"
     """
     with _command(locals()) as (database, _, show):
-        show.rows(database.sql(query, write=write), shown_as, exact)
+        result = database.sql(query, write=write)
+        if as_json or result.height or not write:  # DuckDB answers a CREATE with an empty table
+            show.rows(result, shown_as, exact)
 
 
 @app.command()

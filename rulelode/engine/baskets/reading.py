@@ -193,7 +193,7 @@ class Reading:
             return layouts.of_earlier_run(table, bins)
         if table.is_text:
             for column in (column for column in columns if column.name not in self.categorical):
-                cells.refuse_stray_words(column)
+                cells.refuse_unread_numbers(column)
         if bins.bins == "mdl":
             raise UsageError("--bins mdl needs a --target. Without one, use quantile, width or cluster.")
         return layouts.of_rows(Rows.binned(encode_series(columns, None, self.categorical, "classification"), bins))

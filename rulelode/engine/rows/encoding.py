@@ -53,7 +53,7 @@ def encode_table(
     if table.is_text:
         for name in inputs:
             if name not in categorical:
-                cells.refuse_stray_words(series[name])
+                cells.refuse_unread_numbers(series[name])
     if task is None:
         is_labels = target in categorical or target == table.default_target
         task = "classification" if is_labels else implied_task(series[target], tasks)

@@ -7,6 +7,7 @@ from rulelode.messages import RulelodeError, counted
 MISSING = ["", "?"]
 MISSING_NUMBER = ["NA", "N/A", "null"]  # elsewhere these are real categories
 _CODE = r"^[+-]?0\d"  # such as 007
+_WRITTEN_NUMBER = r"^[(+\-\x{2212}]?[$€£]? ?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?[%$€£)]?$"
 _MOSTLY_NUMBERS = 0.9
 _FEW_CODES = 10  # 1, 2, 3 and "more" are categories
 _ISO_DATE = r"^\d{4}-\d\d-\d\d$"
@@ -43,22 +44,24 @@ def typed(column: pl.Series) -> pl.Series:
     return column
 
 
-def refuse_stray_words(column: pl.Series) -> None:
-    """One typing slip must not turn a column of measurements into hundreds of categories."""
+def refuse_unread_numbers(column: pl.Series) -> None:
+    """A typing slip or a decimal comma must not turn a column of measurements into hundreds of categories."""
     name, column = column.name, column.alias("")
-    if (
-        column.dtype != pl.String
-        or numbers(column.head(1000)).count() < _MOSTLY_NUMBERS / 2 * column.head(1000).count()
-    ):
+    if column.dtype != pl.String:
+        return
+    head = column.head(1000)
+    if head.str.contains(_WRITTEN_NUMBER).sum() < _MOSTLY_NUMBERS / 2 * head.count():
         return
     present = _without(column, MISSING_NUMBER).drop_nulls()
-    is_number = numbers(present).is_not_null()
-    parsed, strays = present.filter(is_number), present.filter(~is_number)
-    is_mostly_numbers = parsed.len() >= _MOSTLY_NUMBERS * present.len() and parsed.n_unique() > _FEW_CODES
-    if strays.len() and is_mostly_numbers and not parsed.str.contains(_CODE).any():
+    like_numbers, strays = (
+        present.filter(present.str.contains(_WRITTEN_NUMBER)),
+        present.filter(numbers(present).is_null()),
+    )
+    is_mostly_numbers = like_numbers.len() >= _MOSTLY_NUMBERS * present.len() and like_numbers.n_unique() > _FEW_CODES
+    if strays.len() and is_mostly_numbers and not like_numbers.str.contains(_CODE).any():
         raise RulelodeError(
-            f"Column {name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as "
-            f"{strays[0]!r}. Correct or empty those cells, or add --categorical {name}."
+            f"Column {name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as {strays[0]!r}. "
+            f"Write numbers as in 1234.5 and leave unknown ones empty, or add --categorical {name}."
         )
 
 

@@ -16,6 +16,8 @@ NAME = "the data"
 
 def frame_table(data: Any) -> Table:
     """Columns without names are called x0, x1 and so on."""
+    if hasattr(data, "toarray"):
+        raise RulelodeError("A sparse matrix is not a table of columns. Pass a frame or a dense array.")
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
@@ -26,8 +28,6 @@ def frame_table(data: Any) -> Table:
         return _table([str(name) for name in data], list(data.values()))
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
         return frame_table(pl.DataFrame(data))
-    if hasattr(data, "toarray"):
-        raise RulelodeError("A sparse matrix is not a table of columns. Pass a frame or a dense array.")
     # Lists become objects, so that numbers stay numbers beside text.
     array = np.asarray(data) if hasattr(data, "__array__") else np.asarray(data, dtype=object)
     if array.dtype.names:
@@ -37,6 +37,8 @@ def frame_table(data: Any) -> Table:
             f"Expected a table of rows and columns, not {type(data).__name__} of shape {array.shape}. "
             "Reshape your data to two dimensions, or pass a Polars, pandas or Arrow frame."
         )
+    if not array.shape[1]:
+        raise RulelodeError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     return _table([f"x{position}" for position in range(array.shape[1])], list(array.T))
 
 
@@ -97,6 +99,8 @@ def to_series(name: str, values: Any) -> pl.Series:
 
     if not _is_pandas(values, "Series") and hasattr(values, "__array__"):
         values = np.asarray(values)
+    if getattr(getattr(values, "dtype", None), "kind", None) == "c":
+        raise RulelodeError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
     try:
         return pl.Series(pa.array(values, from_pandas=True)).alias(name)
     except (pa.ArrowException, OverflowError):

@@ -1,0 +1,20 @@
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import rulelode
+
+ESTIMATORS = [getattr(rulelode, name)() for name in rulelode.__all__ if name.endswith(("Classifier", "Regressor"))]
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_grid_search_in_other_processes(customers):
+    search = GridSearchCV(
+        make_pipeline(rulelode.CBAClassifier()), {"cbaclassifier__max_conditions": [1, 2]}, cv=2, n_jobs=2
+    )
+    search.fit(customers.drop("churned", "customer_id"), customers["churned"])
+    assert search.best_params_ == {"cbaclassifier__max_conditions": 2}
