@@ -1,6 +1,7 @@
 """The learners as scikit-learn estimators. Parameters are the options of `rulelode train`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -172,6 +173,11 @@ class CRQARClassifier(RuleClassifier):
         self.categorical = categorical
         self.engine = engine
         self.threads = threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # three intervals, cut without the classes, miss the checks' 83%
+        return tags
 
 
 class CRQARRegressor(RuleRegressor):

@@ -42,6 +42,14 @@ def unpadded(padded: np.ndarray) -> np.ndarray:
     return flat.filter(flat >= 0).to_numpy()  # three times as fast as a NumPy mask
 
 
+def widened(padded: np.ndarray, width: int) -> np.ndarray:
+    return (
+        padded
+        if padded.shape[1] == width
+        else np.pad(padded, ((0, 0), (0, width - padded.shape[1])), constant_values=-1)
+    )
+
+
 def lengths_of(padded: np.ndarray) -> np.ndarray:
     return sum((padded >= 0).T, np.zeros(len(padded), np.min_scalar_type(padded.shape[1])))
 

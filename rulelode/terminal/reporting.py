@@ -53,6 +53,7 @@ class Reporter(logging.Handler):
 @contextmanager
 def reporting() -> Iterator[Reporter]:
     reporter, logger = Reporter(), logging.getLogger("rulelode")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # whatever the locale, as files are
     logger.addHandler(reporter)
     logger.setLevel(logging.INFO)
     try:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from rulelode.engine.arrays import lengths_of
+from rulelode.engine.arrays import lengths_of, widened
 from rulelode.engine.associations.constraints import Sides
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
@@ -56,10 +57,7 @@ class Associations:
             tables: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
         ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             width = max(sets.shape[1] for _, sets, _ in tables)
-            rows = [
-                np.pad(np.append(ids, -1)[sets], ((0, 0), (0, width - sets.shape[1])), constant_values=-1)
-                for ids, sets, _ in tables
-            ]
+            rows = [widened(np.append(ids, -1)[sets], width) for ids, sets, _ in tables]
             sets, places = distinct_rows(np.vstack(rows))
             counts = np.zeros(len(sets), np.int64)
             counts[places] = np.concatenate([counts for *_, counts in tables])
@@ -81,6 +79,30 @@ class Associations:
         return self.take(np.lexsort((self.antecedents, self.wholes, -self.counts)))
 
 
+class _Splits(NamedTuple):
+    """Itemsets, each split into the antecedent that is left and the items that were moved."""
+
+    wholes: np.ndarray
+    antecedents: np.ndarray
+    moved: np.ndarray  # [splits, items moved]
+    # Items move in ascending order, so that each consequent is reached once: the next is at this position or later.
+    earliest: np.ndarray
+
+    def where(self, wanted: np.ndarray) -> "_Splits":
+        return self if wanted.all() else _Splits(*(part[wanted] for part in self))
+
+
+def _move(lattice: Lattice, splits: _Splits, lengths: np.ndarray, min_confidence: float, position: int) -> _Splits:
+    """The confident splits that come of moving the item at one position of the antecedent."""
+    rows = np.flatnonzero((lengths > max(position, 1)) & (splits.earliest <= position))
+    wholes, before = splits.wholes.take(rows), splits.antecedents.take(rows).astype(np.intp)
+    after, items = lattice.subsets[position].take(before), lattice.sets[:, position][before]
+    moved = np.column_stack([splits.moved.take(rows, axis=0), items])
+    confident = np.flatnonzero(lattice.counts.take(wholes) / lattice.counts.take(after) >= min_confidence)
+    earliest = np.full(len(confident), position, lattice.lengths.dtype)
+    return _Splits(wholes.take(confident), after.take(confident), moved.take(confident, axis=0), earliest)
+
+
 def make_rules(
     lattice: Lattice,
     baskets: Baskets,
@@ -90,66 +112,37 @@ def make_rules(
     max_consequents: int,
     limit: int,
 ) -> Associations:
-    """Moving a further item can only lower confidence, so only confident rules are taken further."""
-    item_ids, counts = lattice.item_ids, lattice.counts
-    may_follow = sides.consequent.allowed[item_ids]
-    may_lead = sides.antecedent.admits(item_ids, lattice.sets) & (
-        lattice.lengths.astype(np.int64) <= (max_conditions or len(item_ids))
-    )
-    wholes = lattice.members.astype(np.int32)
+    """Moving a further item can only lower confidence, so only confident splits are taken further."""
+    item_ids, wholes = lattice.item_ids, lattice.members.astype(np.int32)
     if sides.whole.required:
         wholes = wholes[sides.whole.admits(item_ids, lattice.sets[wholes])]
-    # Items move in ascending order, so that each consequent is reached once: the next is at `earliest` or later.
-    antecedents, earliest, moved = (
-        wholes,
-        np.zeros(len(wholes), np.int32),
-        np.zeros((len(wholes), 0), lattice.sets.dtype),
-    )
+    may_follow, may_lead = sides.consequent.allowed[item_ids], sides.antecedent.admits(item_ids, lattice.sets)
+    if max_conditions is not None:
+        may_lead &= lattice.lengths.astype(np.int64) <= max_conditions
+    is_free = may_follow.all() and may_lead.all() and not sides.consequent.required
+
+    none_moved = np.zeros((len(wholes), 0), lattice.sets.dtype)
+    splits = _Splits(wholes, wholes, none_moved, np.zeros(len(wholes), lattice.lengths.dtype))
     found, n_found, width = [], 0, min(max_consequents, lattice.sets.shape[1])
-
-    def move(state: list[np.ndarray], lengths: np.ndarray, position: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The confident rules that come of moving one position: all, to go on from, and those that are admitted."""
-        wholes, antecedents, earliest, moved = state
-        rows = np.flatnonzero((lengths > max(position, 1)) & (earliest <= position))
-        shorter = lattice.subsets[position].take(antecedents.take(rows))
-        confident = np.flatnonzero(counts.take(wholes.take(rows)) / counts.take(shorter) >= min_confidence)
-        rows, shorter = rows.take(confident), shorter.take(confident)
-        items = lattice.sets[:, position][antecedents.take(rows)]
-        step = [
-            wholes.take(rows),
-            shorter,
-            np.full(len(rows), position, np.int32),
-            np.column_stack([moved.take(rows, axis=0), items]),
-        ]
-        if not may_follow.all():
-            step = [part[may_follow[items]] for part in step]
-        is_rule = may_lead.take(step[1]) & sides.consequent.admits(item_ids, step[3])
-        rules = [step[0], step[1], np.pad(step[3], ((0, 0), (0, width - step[3].shape[1])), constant_values=-1)]
-        return step, rules if is_rule.all() else [part[is_rule] for part in rules]
-
-    state = [wholes, antecedents, earliest, moved]
     for size in range(1, width + 1):
-        steps = []
-        for step, rules in in_threads(
-            partial(move, state, lattice.lengths.take(state[1])),
-            range(len(lattice.subsets)),
-            len(state[0]) > THREADED_ROWS,
-        ):
+        move, steps = partial(_move, lattice, splits, lattice.lengths.take(splits.antecedents), min_confidence), []
+        for step in in_threads(move, range(len(lattice.subsets)), len(splits.wholes) > THREADED_ROWS):
+            rules = step
+            if not is_free:
+                step = step.where(may_follow[step.moved[:, -1]])
+                rules = step.where(may_lead[step.antecedents] & sides.consequent.admits(item_ids, step.moved))
             steps.append(step)
-            found.append(rules)
-            n_found += len(rules[0])
-            if max(n_found, sum(len(step[0]) for step in steps) // _UNADMITTED_PER_RULE) > limit:
+            found.append((rules.wholes, rules.antecedents, widened(rules.moved, width)))
+            n_found += len(rules.wholes)
+            if max(n_found, sum(len(step.wholes) for step in steps) // _UNADMITTED_PER_RULE) > limit:
                 raise TooManyResults("rules")
         if size < width:
-            state = list(map(np.concatenate, zip(*steps, strict=True)))
+            splits = _Splits(*map(np.concatenate, zip(*steps, strict=True)))
 
-    wholes, antecedents, moved = map(np.concatenate, zip(*found, strict=True))
+    wholes, antecedents, moved = in_threads(np.concatenate, list(zip(*found, strict=True)), n_found > THREADED_ROWS)
     if width == 1:
-        singles = slice(len(item_ids))
-        return Associations(
-            lattice, lattice.sets[singles, :1], counts[singles], wholes, antecedents, moved[:, 0].astype(np.int32)
-        )
-    sets, consequents = distinct_rows(moved)
-    return Associations(
-        lattice, sets, count_itemsets(baskets, np.append(item_ids, -1)[sets]), wholes, antecedents, consequents
-    )
+        sets, counts, consequents = lattice.sets[: len(item_ids), :1], lattice.counts[: len(item_ids)], moved[:, 0]
+    else:
+        sets, consequents = distinct_rows(moved)
+        counts = count_itemsets(baskets, np.append(item_ids, -1)[sets])
+    return Associations(lattice, sets, counts, wholes, antecedents, consequents)

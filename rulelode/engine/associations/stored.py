@@ -26,6 +26,11 @@ from rulelode.engine.store.runs import chosen, reading_run
 from rulelode.engine.store.scratch import fetch
 from rulelode.messages import RulelodeError, UsageError, listing, note
 
+_STORED_COLUMNS = {
+    "itemsets": ("itemset_id", "item_ids"),
+    "rules": ("rule_id", "antecedent_ids, consequent_ids, antecedent_count, consequent_count"),
+}
+
 
 def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> dict[str, pl.DataFrame]:
     catalog = found.catalog
@@ -58,68 +63,58 @@ class MinedRun:
         with reading_run(store, name, f"select from {name!r}") as connection:
             facts = tables.run_facts(connection, name)
             kind, own = facts["kind"], f"WHERE run = {sql.text(name)}"
-            if kind not in ("rules", "itemsets"):
+            if kind not in _STORED_COLUMNS:
                 raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Name a run that mine made.")
-            key = f"{kind.removesuffix('s')}_id"
-            columns = (
-                "item_ids"
-                if kind == "itemsets"
-                else "antecedent_ids, consequent_ids, antecedent_count, consequent_count"
-            )
+            key, columns = _STORED_COLUMNS[kind]
             results = fetch(
-                connection,
-                f"SELECT {key}, {columns}, count, n_rows, group_value FROM lode.stored_{kind} {own}",
+                connection, f"SELECT {key}, {columns}, count, n_rows, group_value FROM lode.stored_{kind} {own}"
             )
             results = results if results[key].is_sorted() else results.sort(key)
             if where or order_by:
                 order = f"{order_by}\n, {key}" if order_by else key
-                results = results[
-                    fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} ORDER BY {order}").to_series()
-                ]
+                positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} ORDER BY {order}")
+                results = results[positions.to_series()]
             labels = fetch(connection, f"SELECT label FROM lode.stored_items {own} ORDER BY item_id").to_series()
             is_table = facts["settings"]["layout"] == "table"
             return cls(name, facts, labels, tables.load_summary(connection, name) if is_table else None, results)
 
     def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
-        settings, given = self.facts["settings"], {name: value for name, value in reading.items() if value}
-        known = dict(zip(self.labels, range(len(self.labels)), strict=True))
+        given = {name: value for name, value in reading.items() if value}
         if self.summary is None:
-            source = basket_source(
-                source,
-                [*settings["ignore"], *filter(None, (settings["group_by"], settings["basket"], reading["basket"]))],
-            )
+            return self._read_baskets(source, store, given)
+        if "item" in given or given.get("layout", "table") != "table":
+            raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
+        vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
+        options = self._own_options(open_source(source, store).column_names) | given | {"layout": "table"}
+        found = Reading(**options).read(source, store, replace(self.summary, vocabulary=vocabulary))
+        return replace(found, baskets=replace(found.baskets, n_items=len(self.labels)))
+
+    def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
+        settings = self.facts["settings"]
+        named = {option: settings[option] for option in ("basket", "item") if settings[option] in columns}
+        return named | {
+            "ignore": [name for name in settings["ignore"] if name in columns],
+            "group_by": settings["group_by"],
+        }
+
+    def _read_baskets(self, source: Any, store: Store, given: dict[str, str]) -> Found:
+        settings, known = self.facts["settings"], {label: item_id for item_id, label in enumerate(self.labels)}
+        aside = [settings["group_by"], settings["basket"], given.get("basket"), *settings["ignore"]]
+        source = basket_source(source, list(filter(None, aside)))
         paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        if (
-            not given
-            and self.summary is None
-            and paths
-            and paths[0].stat().st_size
-            and starts_with_items(paths[0], known)
-        ):
+        if paths and not given and starts_with_items(paths[0], known):
             given = {"layout": "baskets"}
         is_ragged = given.get("layout") == "baskets" and not given.get("item", settings["item"])
-        columns = (
-            list(source.aside) if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
+        columns = list(
+            source.aside if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
         )
-        own: dict[str, Any] = {name: settings[name] for name in ("basket", "item") if settings[name] in columns}
-        own |= {"ignore": [name for name in settings["ignore"] if name in columns], "group_by": settings["group_by"]}
+        options = self._own_options(columns)
+        is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
+        if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
+            options["layout"] = settings["layout"]
 
-        if self.summary is not None:
-            if "item" in given or given.get("layout", "table") != "table":
-                raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
-            summary = (
-                self.summary
-                if with_target
-                else replace(self.summary, vocabulary=replace(self.summary.vocabulary, target=NO_TARGET))
-            )
-            found = Reading(**own | given | {"layout": "table"}).read(source, store, summary)
-            return replace(found, baskets=replace(found.baskets, n_items=len(self.labels)))
-
-        is_alike = settings["layout"] == "one-hot" and any(name in known for name in columns)
-        if is_alike or (settings["layout"] == "wide" and len(columns) > 1):
-            own["layout"] = settings["layout"]
-        found = Reading(**own | given).read(source, store, Binning(bins="quantile"))
+        found = Reading(**options | given).read(source, store, Binning(bins="quantile"))
         if found.catalog.summary is not None:
             raise RulelodeError(
                 f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "

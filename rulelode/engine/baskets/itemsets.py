@@ -6,6 +6,7 @@ import numpy as np
 
 from rulelode.engine.arrays import lengths_of, offsets_of, row_order, unpadded
 from rulelode.engine.items.values import code_type
+from rulelode.engine.threads import in_pieces, in_threads
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,13 @@ class Itemsets:
         """The codes [itemsets, longest], padded with -1."""
         lengths = np.diff(self.offsets)
         padded = np.full((len(self), max(1, lengths.max(initial=0))), -1, np.min_scalar_type(-len(self.item_ids) - 1))
-        padded[np.arange(padded.shape[1]) < lengths[:, None]] = self.codes
+        is_present = np.tri(padded.shape[1] + 1, padded.shape[1], -1, bool)  # by length
+
+        def fill(rows: slice) -> None:
+            codes = self.codes[self.offsets[rows.start] : self.offsets[rows.stop]]
+            padded[rows][is_present.take(lengths[rows], axis=0)] = codes
+
+        list(in_threads(fill, in_pieces(len(self))))
         return padded
 
     def take(self, rows: np.ndarray) -> "Itemsets":

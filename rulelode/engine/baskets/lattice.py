@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.arrays import lengths_of, row_order
+from rulelode.engine.arrays import lengths_of, row_order, widened
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.walk import count_itemsets
@@ -93,7 +93,7 @@ def _link(level: slice, prefixes: np.ndarray, last: np.ndarray, keys: np.ndarray
 def _without(sets: np.ndarray, position: int) -> tuple[np.ndarray, np.ndarray]:
     """The sets that have this position and another, and what is left of them without it."""
     longer = np.flatnonzero(sets[:, max(position, 1)] >= 0) if sets.shape[1] > 1 else np.zeros(0, np.intp)
-    return longer, np.pad(np.delete(sets[longer], position, axis=1), ((0, 0), (0, 1)), constant_values=-1)
+    return longer, widened(np.delete(sets[longer], position, axis=1), sets.shape[1])
 
 
 def _keys(sets: np.ndarray) -> np.ndarray:

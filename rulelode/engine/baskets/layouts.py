@@ -66,9 +66,8 @@ def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray
     values.value_type_of(series.name, series.dtype)
     if series.dtype.is_integer():
         distinct = series.drop_nulls().unique().sort()
-        return series.replace_strict(
-            distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True), default=-1
-        ).fill_null(-1).cast(pl.Int32).to_numpy(), distinct
+        ranks = series.replace_strict(distinct, pl.Series(np.arange(len(distinct))), default=-1, return_dtype=pl.Int32)
+        return ranks.fill_null(-1).to_numpy(), distinct
     if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
         text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
         series = pl.concat(in_threads(lambda rows: text[rows].cast(dictionary), in_pieces(len(text))))

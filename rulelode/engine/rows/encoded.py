@@ -22,7 +22,7 @@ class EncodedColumn:
     codes: np.ndarray
     labels: Sequence[str] = ()
     numbers: np.ndarray | None = None
-    originals: tuple[pl.Series, np.ndarray] | None = None  # the source, and a row that has each of `numbers`
+    originals: pl.Series | None = None  # `numbers` in the source's own type
 
     @property
     def n_codes(self) -> int:
@@ -31,8 +31,7 @@ class EncodedColumn:
     def as_categories(self) -> "EncodedColumn":
         if self.originals is None:
             return self
-        source, rows = self.originals
-        labels = values.as_labels(source[rows]).to_list()
+        labels = values.as_labels(self.originals).to_list()
         return EncodedColumn(self.name, "category", self.value_type, self.codes, labels)
 
     def numbers_of_codes(self) -> np.ndarray:

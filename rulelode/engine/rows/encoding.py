@@ -108,7 +108,7 @@ def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
     example_rows[codes] = np.arange(len(codes))
     present = ~np.isnan(numbers)
     codes = codes.astype(values.code_type(len(numbers)))
-    return EncodedColumn(series.name, kind, value_type, codes, (), numbers[present], (series, example_rows[present]))
+    return EncodedColumn(series.name, kind, value_type, codes, (), numbers[present], series[example_rows[present]])
 
 
 def encode_basket(series: pl.Series, labels: Sequence[str] | None = None) -> list[EncodedColumn]:

@@ -54,8 +54,8 @@ def looks_ragged(path: Path) -> bool:
     # Numbers that recur are more likely a table's first row, where the header is missing.
     has_numbers = cells.numbers(pl.Series(list(items), dtype=pl.String)).count() > 0
     widths = {sum(bool(cell.strip()) for cell in line) for line in [first, *others]}
-    is_only_header = any(sorted(line) == sorted(first) for line in others) and len(widths) == 1 and len(first) > 3
-    return len(recurring) * 2 > len(items) and not is_only_header and (len(widths) > 1 or not has_numbers)
+    header_repeats = first in others and len(widths) == 1 and len(first) > 3  # as when tables are pasted together
+    return len(recurring) * 2 > len(items) and not header_repeats and (len(widths) > 1 or not has_numbers)
 
 
 def starts_with_items(path: Path, known: Collection[str]) -> bool:
