@@ -281,8 +281,7 @@ class Database:
             if kind == "comparison":
                 raise RulelodeError(f"Run {run!r} is a comparison, and has no rules. Its results are in lode.folds.")
             view, key = ("itemsets", "count DESC, length, itemset_id") if kind == "itemsets" else ("rules", "rule_id")
-            order = f"{order_by}\n, {key}" if order_by else key
-            query = f"SELECT * EXCLUDE (run) {runs.chosen(view, run, where)} ORDER BY {order}"
+            query = f"SELECT * EXCLUDE (run) {runs.chosen(view, run, where)} {runs.ordering(order_by, key)}"
             rules = fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
         if kind != "model":
             return rules

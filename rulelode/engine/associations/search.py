@@ -30,7 +30,6 @@ class Part:
 
     group: str | None
     n_baskets: int
-    min_count: int
     results: Any  # Itemsets, or Ranked rules
 
 
@@ -85,7 +84,7 @@ class AssociationSearch(Search, Constraints):
                 if self.top_k is not None:
                     results = [results[0].commonest_first().take(np.arange(min(self.top_k, len(results[0]))))]
             else:
-                results, min_count = thresholds.top(attempt, self.top_k, min_count, searched.highest, limit)
+                results = thresholds.top(attempt, self.top_k, min_count, searched.highest, limit)
         except TooManyResults as error:
             raise self._too_many(error.what, searched, min_count, limit) from None
         if not self.itemsets:
@@ -93,7 +92,7 @@ class AssociationSearch(Search, Constraints):
             if self.max_p_value is not None:
                 rules = filters.significant(rules, n_baskets, self.max_p_value, self.correction)
             results = [ranked(rules)]
-        yield from (Part(group, n_baskets, min_count, result) for result in results)
+        yield from (Part(group, n_baskets, result) for result in results)
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
         remedies = (
@@ -114,7 +113,7 @@ class AssociationSearch(Search, Constraints):
         for group in groups if self.top_k is None and self.max_p_value is None else []:
             if group.highest > best:
                 with suppress(TooManyResults):
-                    results, _ = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
+                    results = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
                     best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
         if best:
             return f"--min-count {best} would find some."

@@ -22,7 +22,7 @@ from rulelode.engine.sources.files import matching_files
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
-from rulelode.engine.store.runs import chosen, reading_run
+from rulelode.engine.store.runs import chosen, ordering, reading_run
 from rulelode.engine.store.scratch import fetch
 from rulelode.messages import RulelodeError, UsageError, listing, note
 
@@ -71,8 +71,7 @@ class MinedRun:
             )
             results = results if results[key].is_sorted() else results.sort(key)
             if where or order_by:
-                order = f"{order_by}\n, {key}" if order_by else key
-                positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} ORDER BY {order}")
+                positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} {ordering(order_by, key)}")
                 results = results[positions.to_series()]
             labels = fetch(connection, f"SELECT label FROM lode.stored_items {own} ORDER BY item_id").to_series()
             is_table = facts["settings"]["layout"] == "table"

@@ -19,8 +19,8 @@ _TRIAL_RESULTS_PER_WANTED = 50
 _LONGEST_TRIED = 12
 
 
-def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> tuple[list[Result], int]:
-    """The commonest results, in one or two parts, and a least count that finds them."""
+def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> list[Result]:
+    """The commonest results, in one or two parts."""
     trial_limit = min(limit, max(_TRIAL_LIMIT, _TRIAL_RESULTS_PER_WANTED * wanted))
     too_low, too_high = lowest - 1, max(highest, lowest) + 1  # counts that give more than a trial may hold, and too few
     fewer: list[Result] = []
@@ -28,7 +28,7 @@ def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit:
         if too_high - too_low == 1:
             if (tied := _shortest_tied(attempt, too_low, wanted - sum(map(len, fewer)), limit)) is not None:
                 fewer.append(tied)
-                return fewer, too_low
+                return fewer
             too_low, trial_limit = lowest - 1, limit  # not ties, then: rules are few among the itemsets
         min_count = (too_low + too_high) // 2 if too_low >= lowest else max(lowest, int(too_high * _STEP_DOWN))
         progress(f"Looking for the top {wanted:,}: trying a count of {min_count:,}")
@@ -39,9 +39,9 @@ def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit:
             too_low = min_count
             continue
         if len(found) >= wanted:
-            return [found.take(np.arange(wanted))], min_count
+            return [found.take(np.arange(wanted))]
         too_high, fewer = min_count, [found]
-    return fewer, lowest
+    return fewer
 
 
 def _shortest_tied(attempt: Attempt[Result], count: int, wanted: int, limit: int) -> Result | None:

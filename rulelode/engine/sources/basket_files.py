@@ -12,7 +12,7 @@ import polars as pl
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
-from rulelode.engine.sources.text import SEPARATORS, opened
+from rulelode.engine.sources.text import PARQUET_SUFFIXES, SEPARATORS, format_of, opened
 from rulelode.messages import RulelodeError
 
 SPACED_SUFFIXES = (".dat", ".num")
@@ -60,7 +60,7 @@ def looks_ragged(path: Path) -> bool:
 
 def starts_with_items(path: Path, known: Collection[str]) -> bool:
     """Whether the first line is a basket of known items, and not the header over their quantities."""
-    if Path(path.name.lower().removesuffix(".gz")).suffix in (*SPACED_SUFFIXES, ".parquet", ".pq"):
+    if format_of(path) in (*SPACED_SUFFIXES, *PARQUET_SUFFIXES):
         return False
     _, (first, *others) = _sample(path)
     items = [cell.strip() for cell in first if cell.strip() in known]

@@ -12,7 +12,7 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.sources import basket_files
 from rulelode.engine.sources.table import Table
-from rulelode.engine.sources.text import SEPARATORS, opened
+from rulelode.engine.sources.text import PARQUET_SUFFIXES, SEPARATORS, format_of, opened
 from rulelode.engine.store.scratch import Connection, fetch, fetch_batches, scratch
 from rulelode.messages import RulelodeError, listing, note
 
@@ -30,10 +30,10 @@ def file_table(name: str, paths: Sequence[Path], ragged: bool | None) -> Table:
     for path in paths:
         if path.stat().st_size == 0:
             raise RulelodeError(f"{path} is empty.")
-    suffix = Path(paths[0].name.lower().removesuffix(".gz")).suffix
+    suffix = format_of(paths[0])
     if suffix in basket_files.SPACED_SUFFIXES:
         return basket_files.spaced_table(name, paths, last_is_class=suffix == ".num")
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_SUFFIXES:
         files = ", ".join(map(_literal, paths))
         relation = f"read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
         return relation_table(name, relation, lambda: scratch(f"read {name}"))

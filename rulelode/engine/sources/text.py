@@ -9,7 +9,13 @@ from typing import IO
 
 from rulelode.messages import RulelodeError
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 SEPARATORS = ",\t;|"
+
+
+def format_of(path: Path) -> str:
+    """The suffix that says what a file holds, whether or not it is gzipped."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager

@@ -75,6 +75,11 @@ def chosen(view: str, name: str, where: str | None) -> str:
     return f"FROM (FROM lode.{view} WHERE run = {sql.text(name)}) AS {view} WHERE ({where or 'true'}\n)"
 
 
+def ordering(order_by: str | None, key: str) -> str:
+    """An ORDER BY clause: the user's own SQL, if any, and then `key` for ties."""
+    return f"ORDER BY {order_by}\n, {key}" if order_by else f"ORDER BY {key}"
+
+
 def _run_names(connection: Connection) -> list[str]:
     if not has_schema(connection):
         return []
