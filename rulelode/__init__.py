@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from rulelode.api.comparing import compare
     from rulelode.api.database import Database, connect
     from rulelode.api.estimators import (
+        AdditiveRulesClassifier,
+        AdditiveRulesRegressor,
         CAARClassifier,
         CausalTreeClassifier,
         CBAClassifier,
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AdditiveRulesClassifier",
+    "AdditiveRulesRegressor",
     "CAARClassifier",
     "CBAClassifier",
     "CRQARClassifier",

@@ -55,6 +55,8 @@ def mine(
     source: opt.Source,
     target: opt.Target = None,
     itemsets: opt.Itemsets = False,
+    weight: opt.Weight = None,
+    class_weight: opt.ClassWeight = None,
     ignore: opt.Ignore = None,
     categorical: opt.Categorical = None,
     name: opt.Name = None,
@@ -91,6 +93,7 @@ def mine(
     engine: opt.Engine = None,
     explain_sql: opt.ExplainSql = False,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:
@@ -115,6 +118,14 @@ def train(
     categorical: opt.Categorical = None,
     name: opt.Name = None,
     replace: opt.Replace = False,
+    weight: opt.Weight = None,
+    class_weight: opt.ClassWeight = None,
+    positive: opt.Positive = None,
+    threshold: opt.Threshold = None,
+    alert_rate: opt.AlertRate = None,
+    min_precision: opt.MinPrecision = None,
+    holdout: opt.Holdout = None,
+    max_rules: opt.MaxRules = None,
     from_run: opt.FromRun = None,
     where: opt.Where = None,
     min_support: opt.MinSupport = None,
@@ -132,12 +143,13 @@ def train(
     engine: opt.Engine = None,
     seed: opt.Seed = 0,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:
     """Train and store a model.
 
-    The default model is cba for classes, and crqar for numbers.
+    The default model is additive rules, with as many as cross-validation favours.
 
     Example: rulelode train customers.csv --target churned --name churn
     """
@@ -156,6 +168,7 @@ def score(
     exact: opt.Exact = False,
     replace: opt.Replace = False,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:
@@ -172,6 +185,8 @@ def score(
 def evaluate(
     run: opt.Run,
     source: opt.Source,
+    weight: opt.Weight = None,
+    positive: opt.Positive = None,
     basket: opt.Basket = None,
     item: opt.Item = None,
     layout: opt.Layout = None,
@@ -180,6 +195,7 @@ def evaluate(
     exact: opt.Exact = False,
     replace: opt.Replace = False,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:
@@ -206,6 +222,7 @@ def recommend(
     exact: opt.Exact = False,
     replace: opt.Replace = False,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:
@@ -226,6 +243,10 @@ def compare(
     task: opt.Task = None,
     ignore: opt.Ignore = None,
     categorical: opt.Categorical = None,
+    weight: opt.Weight = None,
+    class_weight: opt.ClassWeight = None,
+    positive: opt.Positive = None,
+    metric: opt.Metric = None,
     folds: opt.Folds = 10,
     repeats: opt.Repeats = 1,
     group: opt.Group = None,
@@ -235,6 +256,7 @@ def compare(
     replace: opt.Replace = False,
     seed: opt.Seed = 0,
     threads: opt.Threads = None,
+    memory_limit: opt.MemoryLimit = None,
     db: opt.Db = opt.DB,
     as_json: opt.Json = False,
 ) -> None:

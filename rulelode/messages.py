@@ -2,6 +2,7 @@
 
 import os
 import sys
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -64,6 +65,11 @@ def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+def folded(name: str) -> str:
+    """What stays of a name when case, padding and Unicode form do not count."""
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

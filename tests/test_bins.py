@@ -80,7 +80,7 @@ def test_numbers_are_never_narrowed_when_scoring():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cuts": {"X": [1]}}, "Did you mean 'x'"),
+        ({"cuts": {"xx": [1]}}, "Did you mean 'x'"),
         ({"cuts": {"x": ["tall"]}}, "finite numbers"),
         ({"cuts": {"x": [math.inf]}}, "finite numbers"),
         ({"bins": "kmeans"}, "one of mdl"),

@@ -11,7 +11,8 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
 import rulelode
 from rulelode import Note, RulelodeError, compare
 from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoding import encode_series
+from rulelode.engine.rows.encoding import encode_table
+from rulelode.engine.sources.frames import frame_table
 
 
 @pytest.fixture
@@ -96,16 +97,14 @@ def test_several_sources_and_sizes_through_the_command(cli, db, people):
 def test_a_class_smaller_than_the_folds_gets_a_note(people):
     rare = people.with_columns(people["churned"].clone().scatter(0, "paused"))
     with pytest.warns(Note, match="Fewer rows than the .* folds .* 'paused'"):
-        assert compare(rare, target="churned", folds=3).summary.height == 5
+        assert compare(rare, target="churned", folds=3).summary.height == 6
 
 
 def test_samples_are_seeded_stratified_and_nested(db, customers):
-    table = encode_series(
-        [pl.Series("row", range(1000))], pl.Series("y", ["a"] * 900 + ["b"] * 99 + ["c"]), (), "classification"
-    )
+    table = encode_table(frame_table({"row": range(1000), "y": ["a"] * 900 + ["b"] * 99 + ["c"]}), "y", categorical=["row"])
     small, large = (splitting.sample(table, size, seed=1) for size in (0.1, 500))
-    assert small.class_counts().tolist() == [89, 10, 1]
-    assert set(small.columns[0].codes) < set(large.columns[0].codes)
+    assert small.class_counts.tolist() == [89, 10, 1]
+    assert set(small.labels_of("row")) < set(large.labels_of("row"))
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         assert db.train(customers, target="churned", sample=0.25, seed=seed, name=name)["n_rows"] == 500
     assert_frame_equal(db.rules("a"), db.rules("b"))

@@ -41,7 +41,7 @@ def test_the_classifier_is_cba_without_the_cut(seed):
 
 def test_the_tree_equals_trying_every_rule_and_every_rule_decides_a_row(db, steel):
     db.load(steel, name="steel")
-    db.train("steel", target="strength", min_confidence=0.6, min_count=6, name="m")
+    db.train("steel", target="strength", model="crqar", min_confidence=0.6, min_count=6, name="m")
     rules = db.rules("m")
     matches = np.array([matching_rows(db, predicate) for predicate in rules["predicate"]])
     assert matches.sum(axis=1).tolist() == rules["antecedent_count"].to_list()
@@ -136,7 +136,7 @@ def test_header_has_each_intervals_range_mean_and_spread(db):
 
 
 def test_far_inputs_get_finite_flagged_answers_that_add_up(db, steel):
-    db.train(steel, target="strength", min_confidence=0.9, name="m")
+    db.train(steel, target="strength", model="crqar", min_confidence=0.9, name="m")
     far = pl.DataFrame(
         {
             "cr": [1.0, 1e6, -1e308, math.inf, None],
@@ -154,7 +154,7 @@ def test_far_inputs_get_finite_flagged_answers_that_add_up(db, steel):
 
 
 def test_a_stored_regressor_scores_like_the_estimator(db, steel):
-    db.train(steel, target="strength", min_confidence=0.7, name="m")
+    db.train(steel, target="strength", model="crqar", min_confidence=0.7, name="m")
     model = CRQARRegressor(min_confidence=0.7).fit(steel.drop("strength"), steel["strength"])
     assert_frame_equal(db.score("m", steel, explain=True), model.explain(steel), check_exact=True)
 
@@ -172,7 +172,7 @@ def test_a_stored_regressor_scores_like_the_estimator(db, steel):
     ids=["constant target", "collinear", "fewer rows than terms", "empty column", "one row"],
 )
 def test_degenerate_tables_get_finite_predictions(db, frame, consequent):
-    db.train(frame, target="y", consequent=consequent, name="m")
+    db.train(frame, target="y", model="crqar", consequent=consequent, name="m")
     assert db.score("m", frame, explain=True)["prediction"].is_between(min(frame["y"]), max(frame["y"])).all()
     json.dumps(db.evaluate("m", frame), allow_nan=False)
 
@@ -201,7 +201,7 @@ def test_the_targets_type_picks_the_task(db, steel):
 
 def test_a_printed_rule_can_be_checked_on_a_calculator(cli, db, steel):
     steel.drop("grade").drop_nans().write_csv("steel.csv")
-    cli("train steel.csv --target strength --name m")
+    cli("train steel.csv --target strength --model crqar --name m")
     row = db.score("m", "steel.csv", keep=["cr", "heat"]).cast({"cr": float, "heat": float}).row(0, named=True)
     printed = cli(f"rules m --where 'rule_id = {row['rule_id']}'").stdout
     assert f"THEN {row['interval_lower']} <= strength <= {row['interval_upper']}, strength = " in printed

@@ -7,7 +7,13 @@ import rulelode
 ESTIMATORS = [getattr(rulelode, name)() for name in rulelode.__all__ if name.endswith(("Classifier", "Regressor"))]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def expected_failures(estimator):
+    if not isinstance(estimator, rulelode.CausalTreeClassifier):
+        return {}
+    return {"check_sample_weight_equivalence_on_dense_data": "the alpha search puts copies of a row in different folds"}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from rulelode.api.options import LEARNERS, learner_for, parsed_model, tasks_of
+from rulelode.api.options import LEARNERS, given, names_of, parsed_model, tasks_of, training_for
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.learners import Learner
+from rulelode.engine.limits import limits
 from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.encoding import TASKS, encode_table, names_of
+from rulelode.engine.rows.encoding import encode_table
+from rulelode.engine.rows.targets import TASKS
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
-from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, UsageError, noting_once
 
 _BASELINES = ("majority", "mean", "line")
@@ -31,6 +32,10 @@ def compare(
     ignore: str | Iterable[str] | None = None,
     categorical: str | Iterable[str] | None = None,
     task: str | None = None,
+    weight: str | None = None,
+    class_weight: str | None = None,
+    positive: Any = None,
+    metric: str | None = None,
     folds: int = 10,
     repeats: int = 1,
     group: str | None = None,
@@ -38,18 +43,19 @@ def compare(
     sample: float | Sequence[float] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    memory_limit: str | int | None = None,
     _store: Store | None = None,
 ) -> Comparison:
     """Cross-validate models beside a baseline, or measure them on the source `test`.
 
     `source` is one source, or a list of them. `models` (or `model`) is a list, or a dict by label, of names such as
     "cba", names with settings such as "cba:max_conditions=2", or rulelode estimators; by default, all that suit the
-    target. Several `sample` sizes give a learning curve. The result has the frames `summary`, `ranking`, `duels`,
+    target. Wins are by `metric`: accuracy or rmse, or with `positive` average_precision.
+    Several `sample` sizes give a learning curve. The result has the frames `summary`, `ranking`, `duels`,
     `curve` and `folds`.
     """
-    plan = Plan(
-        folds=folds, repeats=repeats, seed=seed, samples=() if sample is None else np.atleast_1d(sample).tolist()
-    )
+    samples = () if sample is None else np.atleast_1d(sample).tolist()
+    plan = Plan(folds=folds, repeats=repeats, seed=seed, samples=samples, positive=positive, metric=metric)
     models = model if models is None else models
     task = task or _task_of_estimators(models)
     contenders, sources = _contenders(models), list(source) if isinstance(source, list | tuple) else [source]
@@ -59,21 +65,27 @@ def compare(
     if test is not None and (len(sources) > 1 or group is not None or repeats > 1):
         raise UsageError("--test replaces cross-validation, so it takes one SOURCE, and no --group or --repeats.")
     trials: dict[str, list[Trial]] = {}
-    with thread_limit(threads), noting_once():
+    with limits(threads, memory_limit), noting_once():
         tables = [open_source(each, _store) for each in sources]
         ignore, categorical = names_of(ignore), names_of(categorical)
         _require_somewhere(tables, [*ignore, *categorical])
         for number, (each, table) in enumerate(zip(sources, tables, strict=True), start=1):
-            here = [[name for name in names if name in table.column_names] for names in (ignore, categorical)]
-            encoded, groups = _encoded(table, target, here[0], here[1], group, task, tasks)
+            here = [[name for name in names if table.has(name)] for names in (ignore, categorical)]
+            encoded, groups = _encoded(table, target, here[0], here[1], group, task, tasks, weight)
             task = encoded.task  # the first source settles it, so that one ranking covers all
-            learners = _learners(contenders, task, seed)
+            metric = plan.metric_for(task)
+            learners = _learners(
+                contenders, task, given({"seed": seed, "class_weight": class_weight, "positive": positive})
+            )
             name = table.name if isinstance(each, str | os.PathLike) or len(sources) == 1 else f"source {number}"
             if test is None:
                 trials[name] = list(plan.cross_validate(encoded, learners, groups))
             else:
-                trials[name] = list(plan.test_on(encoded, learners, open_source(test, _store)))
-    return Comparison.of(trials)
+                test_table = open_source(test, _store)
+                trials[name] = list(
+                    plan.test_on(encoded, learners, test_table, weight if weight and test_table.has(weight) else None)
+                )
+    return Comparison.of(trials, str(metric))
 
 
 def _task_of_estimators(models: Any) -> str | None:
@@ -102,14 +114,16 @@ def _contenders(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
     return contenders
 
 
-def _learners(contenders: Mapping[str, tuple[str, dict[str, Any]]], task: str, seed: int) -> dict[str, Learner]:
+def _learners(
+    contenders: Mapping[str, tuple[str, dict[str, Any]]], task: str, shared: dict[str, Any]
+) -> dict[str, Learner]:
     contenders = contenders or {model: (model, {}) for model, kinds in LEARNERS.items() if task in kinds}
-    return {label: learner_for(model, task, options, seed) for label, (model, options) in contenders.items()}
+    return {label: training_for(model, task, shared | given(options)) for label, (model, options) in contenders.items()}
 
 
 def _require_somewhere(tables: Sequence[Table], names: Iterable[str]) -> None:
     """With several sources, an option may name a column that only some have."""
-    tables[0].require(name for name in names if not any(name in table.column_names for table in tables))
+    tables[0].find_all(name for name in names if not any(table.has(name) for table in tables))
 
 
 def _encoded(
@@ -120,17 +134,19 @@ def _encoded(
     group: str | None,
     task: str | None,
     tasks: set[str],
+    weight: str | None,
 ) -> tuple[EncodedTable, np.ndarray | None]:
     """The rows, and each one's group. The group column is no input."""
     if group is None:
-        return encode_table(table, target, ignore, categorical, task, tasks), None
-    if group == target:
-        raise UsageError("--group cannot be the target.")
-    encoded = encode_table(
-        table, target, [name for name in ignore if name != group], [*categorical, group], task, tasks
+        return encode_table(table, target, ignore, categorical, task, tasks, weight), None
+    group = table.find(group)
+    if group in table.find_all(filter(None, (target, weight))):
+        raise UsageError("--group cannot be the target or the weight.")
+    ignore = [name for name in table.find_all(ignore) if name != group]
+    encoded = encode_table(table, target, ignore, [*categorical, group], task, tasks, weight)
+    groups = pl.Series(
+        encoded.labels_of(group) if (group, None) in [h.key for h in encoded.headings] else [None], dtype=pl.String
     )
-    grouping = next(column for column in encoded.columns if column.name == group)
-    if grouping.kind != "category" or (grouping.codes == grouping.n_codes - 1).any():
+    if groups.has_nulls():
         raise RulelodeError(f"The group column {group!r} needs one value in every row. Fill it in, or drop those rows.")
-    groups = np.argsort(np.argsort(np.array(grouping.labels)))[grouping.codes]  # numbered the same in every run
-    return replace(encoded, columns=[column for column in encoded.columns if column is not grouping]), groups
+    return encoded.without(group), groups.rank("dense").to_numpy()

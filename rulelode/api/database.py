@@ -11,28 +11,30 @@ import polars as pl
 
 from rulelode.api.comparing import compare
 from rulelode.api.mining import Mining
-from rulelode.api.options import DEFAULT_MODELS, given, learner_for, tasks_of
+from rulelode.api.options import DEFAULT_MODEL, FOR_TRAINING, given, names_of, settings_of, tasks_of, training_for
 from rulelode.engine.associations import applying
 from rulelode.engine.associations.stored import MinedRun, run_tables
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.items import values
 from rulelode.engine.items.vocabulary import NO_TARGET
-from rulelode.engine.learners.cba import fit_from_rules
+from rulelode.engine.learners.cba import CBAFromRules
+from rulelode.engine.learners.training import Training
+from rulelode.engine.limits import limits
 from rulelode.engine.model import evaluation, tables
-from rulelode.engine.model.model import Model
 from rulelode.engine.model.score_frames import scores_frame
-from rulelode.engine.model.scoring import Scores
+from rulelode.engine.model.scoring import scored
 from rulelode.engine.model.sentences import outcomes, rule_texts
 from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoding import encode_as_run, encode_table, names_of
+from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.encoding import encode_as_run, encode_table
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources.files import matching_files
 from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.table import Table
 from rulelode.engine.store import outputs, runs
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.scratch import fetch
-from rulelode.engine.threads import thread_limit
-from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice, require_whole
+from rulelode.messages import RulelodeError, UsageError, flag, folded, note, require_choice, require_whole
 
 # A PIVOT starts by creating a temporary type. Any other CREATE fails on the read-only connection.
 _READING_STATEMENTS = {getattr(duckdb.StatementType, kind) for kind in ("SELECT", "EXPLAIN", "CREATE", "MULTI")}
@@ -74,8 +76,7 @@ class Database:
         if layout is not None:
             require_choice("layout", layout, ("table", "baskets"))
         table = open_source(source, self._store, ragged=None if layout is None else layout == "baskets")
-        categorical = names_of(categorical)
-        table.require(categorical)
+        categorical = table.find_all(names_of(categorical))
         columns = [
             values.as_labels(column) if column.name in categorical else column
             for column in table.read(table.column_names, as_written=categorical).values()
@@ -91,6 +92,7 @@ class Database:
         replace: bool = False,
         explain_sql: bool = False,
         threads: int | None = None,
+        memory_limit: str | int | None = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Mine and store rules, or with `itemsets=True` itemsets. `options` are as in `mine_rules`.
@@ -104,7 +106,7 @@ class Database:
         job = Mining.of(**options)
         runs.check_run_name(self._store, name, replace)
         statements: list[str] = []
-        with thread_limit(threads):
+        with limits(threads, memory_limit):
             if job.is_class_search(source):
                 source_name, summary, rules = job.run_class_search(source, self._store, statements)
                 facts = {"kind": "rules", **_facts(source_name, summary), "n_rules": len(rules)}
@@ -130,12 +132,14 @@ class Database:
         ignore: Columns = None,
         categorical: Columns = None,
         task: str | None = None,
+        weight: str | None = None,
         sample: float | None = None,
         seed: int = 0,
         from_run: str | None = None,
         where: str | None = None,
         replace: bool = False,
         threads: int | None = None,
+        memory_limit: str | int | None = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Train and store a model. `options` are the learner's, as in its estimator.
@@ -147,26 +151,30 @@ class Database:
         tasks = tasks_of(model, task)
         if from_run is None and (where is not None or source is None):
             raise UsageError("--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run.")
-        settings: dict[str, Any] = {"ignore": ignore, "categorical": categorical, "sample": sample, "seed": seed}
-        with thread_limit(threads):
-            if from_run is not None:
-                others = {**options, "sample": sample, "model": None if model == "cba" else model}
-                if given(others):
-                    fault = flag(next(iter(given(others))))
-                    raise UsageError(
-                        f"{fault} does not go with --from-run, which builds CBA from the rules in --where."
-                    )
-                model, settings = "cba", {**settings, "from_run": from_run, "where": where}
-                source_name, fitted = self._fit_from_run(source, target, from_run, where, ignore, categorical)
+        settings = {"ignore": ignore, "categorical": categorical, "weight": weight, "sample": sample}
+        options = given({**options, "seed": seed})
+        with limits(threads, memory_limit):
+            if from_run is None:
+                table, model = open_source(source, self._store), model or DEFAULT_MODEL
+                encoded = encode_table(table, target, ignore, categorical, task, tasks, weight)
+                training = training_for(model, encoded.task, options)
+                settings |= settings_of(training)
             else:
-                table = open_source(source, self._store)
-                encoded = encode_table(table, target, ignore, categorical, task, tasks)
-                model = model or DEFAULT_MODELS[encoded.task]
-                learner = learner_for(model, encoded.task, options, seed)
-                settings |= dataclasses.asdict(learner)
-                source_name = table.name
-                fitted = learner.fit(encoded if sample is None else splitting.sample(encoded, sample, seed))
-            facts = {"kind": "model", "model": model, **_facts(source_name, fitted.summary), "n_rules": fitted.n_rules}
+                own = {name: options.pop(name) for name in FOR_TRAINING if name in options}
+                for name in given({**options, "model": None if model == "cba" else model}):
+                    raise UsageError(
+                        f"{flag(name)} does not go with --from-run, which builds CBA from the rules in --where."
+                    )
+                model, settings = "cba", {**settings, **own, "from_run": from_run, "where": where}
+                table, encoded, learner = self._from_run(source, target, from_run, settings)
+                training = Training(learner=learner, **own)
+            fitted = training.fit(encoded if sample is None else splitting.sample(encoded, sample, seed))
+            facts = {
+                "kind": "model",
+                "model": model,
+                **_facts(table.name, fitted.summary),
+                **tables.model_facts(fitted),
+            }
             return self._save(facts, settings, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
 
     def compare(self, source: Any, *, name: str | None = None, replace: bool = False, **options: Any) -> Comparison:
@@ -174,11 +182,17 @@ class Database:
         runs.check_run_name(self._store, name, replace)
         result = compare(source, _store=self._store, **given(options))
         sources = ", ".join(result.folds["source"].unique(maintain_order=True))
-        task = "regression" if result.metric == "rmse" else "classification"
+        task = "regression" if "rmse" in result.folds.columns else "classification"
         facts = {"kind": "comparison", "task": task, "source": sources, "target": options.get("target")}
         if not isinstance(options.get("test"), str | os.PathLike | None):
             options["test"] = "the data"
-        saved = self._save(facts, given(options), {"folds": result.folds, "duels": result.duels}, name, replace)
+        saved = self._save(
+            facts,
+            given(options) | {"metric": result.metric},
+            {"folds": result.folds, "duels": result.duels},
+            name,
+            replace,
+        )
         return dataclasses.replace(result, run=saved["run"])
 
     def score(
@@ -193,13 +207,20 @@ class Database:
         exact: bool = False,
         replace: bool = False,
         threads: int | None = None,
+        memory_limit: str | int | None = None,
     ) -> pl.DataFrame:
         """One row for each source row, in order. Also written to the file `output` or the table `into`, if given."""
         path = self._checked_destinations(source, output, into, replace)
-        with thread_limit(threads):
+        with limits(threads, memory_limit):
             model, table = tables.load_model(self._store, run), open_source(source, self._store)
-            kept = list(table.read(names, as_written=names).values()) if (names := names_of(keep)) else []
-            scores = _beside(kept, scores_frame(Scores.of_table(model, table), explain))
+            names = table.find_all(names_of(keep))
+            frames = scored(
+                model,
+                table,
+                lambda scores, series: _beside([series[n] for n in names], scores_frame(scores, explain)),
+                names,
+            )
+            scores = pl.concat(frames)
             return self._delivered(scores, path, into, exact, replace)
 
     def evaluate(
@@ -207,6 +228,8 @@ class Database:
         run: str,
         source: Any,
         *,
+        weight: str | None = None,
+        positive: Any = None,
         basket: str | None = None,
         item: str | None = None,
         layout: str | None = None,
@@ -215,20 +238,28 @@ class Database:
         exact: bool = False,
         replace: bool = False,
         threads: int | None = None,
+        memory_limit: str | int | None = None,
     ) -> dict[str, Any]:
         """Measure a model on a source that has the target, or recount mined rules or itemsets in new data.
 
-        For a mined run, the summary has the frame `results`, which `output` and `into` also write.
+        The summary has the frame `results`, with a row for each rule, which `output` and `into` also write.
         """
         path = self._checked_destinations(source, output, into, replace)
-        with thread_limit(threads):
+        with limits(threads, memory_limit):
             if self.view("runs", run)["kind"].item() == "model":
-                if any((basket, item, layout, output, into)):
-                    raise UsageError(f"Run {run!r} is a model: to write its answers for each row, use score.")
-                model = tables.load_model(self._store, run)
-                return {"run": run, **evaluation.evaluate(model, open_source(source, self._store))}
+                if any((basket, item, layout)):
+                    raise UsageError(f"Run {run!r} is a model, so --basket, --item and --layout do not apply.")
+                summary = evaluation.evaluate(
+                    tables.load_model(self._store, run), open_source(source, self._store), weight, positive
+                )
+                self._delivered(summary["results"], path, into, exact, replace)
+                return {"run": run, **summary}
+            if positive is not None:
+                raise UsageError(f"--positive is for a model, and run {run!r} is not one.")
             mined = MinedRun.load(self._store, run)
-            found = mined.read(source, self._store, with_target=True, basket=basket, item=item, layout=layout)
+            found = mined.read(
+                source, self._store, with_target=True, weight=weight, basket=basket, item=item, layout=layout
+            )
             results = self._delivered(applying.recount(mined, found), path, into, exact, replace)
         held = results["held"]
         tallies = {"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()}
@@ -257,11 +288,12 @@ class Database:
         exact: bool = False,
         replace: bool = False,
         threads: int | None = None,
+        memory_limit: str | int | None = None,
     ) -> pl.DataFrame:
         """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules."""
         require_whole("top", top or 0)
         path = self._checked_destinations(source, output, into, replace)
-        with thread_limit(threads):
+        with limits(threads, memory_limit):
             mined = MinedRun.load(self._store, run, where, order_by)
             if mined.facts["kind"] != "rules":
                 raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
@@ -340,18 +372,18 @@ class Database:
             self._store.save_table(into, frame, replace)
         return frame
 
-    def _fit_from_run(
-        self, source: Any, target: str | None, run: str, where: str | None, ignore: list[str], categorical: list[str]
-    ) -> tuple[str, Model]:
-        facts, summary, rules = tables.load_rules(self._store, run, where)
-        if target not in (None, facts["target"]):
+    def _from_run(
+        self, source: Any, target: str | None, run: str, settings: Mapping[str, Any]
+    ) -> tuple[Table, EncodedTable, CBAFromRules]:
+        facts, summary, rules = tables.load_rules(self._store, run, settings["where"])
+        if target is not None and folded(target) != folded(facts["target"]):
             raise UsageError(f"Run {run!r} predicts {facts['target']!r}, not {target!r}. Leave out --target.")
-        table = open_source(facts["source"] if source is None else source, self._store)
-        table.require([*ignore, *categorical])
-        vocabulary = summary.vocabulary
-        encoded = encode_as_run(table, vocabulary.columns, vocabulary.target)
+        table, vocabulary = open_source(facts["source"] if source is None else source, self._store), summary.vocabulary
+        ignore, categorical = table.find_all(settings["ignore"]), table.find_all(settings["categorical"])
+        weight = settings["weight"] or (facts["settings"].get("weight") if source is None else None)
+        encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight)
         encoded = dataclasses.replace(encoded, categorical=[*categorical, *facts["settings"]["categorical"]])
-        return table.name, fit_from_rules(encoded, vocabulary, rules, ignore)
+        return table, encoded, CBAFromRules(vocabulary, rules, ignore)
 
     def _save(
         self,

@@ -1,17 +1,61 @@
 """The learners as scikit-learn estimators. Parameters are the options of `rulelode train`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from rulelode.api.estimator_base import RuleClassifier, RuleRegressor
 
-Columns = str | Iterable[str] | None
-Cuts = Mapping[str, Sequence[object]] | None
+# scikit-learn reads parameters from the constructor, which dataclasses write. It has its own repr and equality.
 
 
-class CBAClassifier(RuleClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Mined:
+    min_support: float = 0.01
+    min_count: int | None = None
+    support_of: str = "class"
+    min_confidence: float = 0.5
+    max_conditions: int | None = 3
+    engine: str = "auto"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Additive:
+    max_rules: int | None = None
+    max_conditions: int = 4
+    bins: str = "fine"
+    n_bins: int | None = None
+    seed: int = 0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditiveRulesClassifier(_Additive, RuleClassifier):  # type: ignore[misc]
+    """A scorecard: every matching rule adds points to the classes. Without `max_rules`, the size is cross-validated.
+
+    >>> model = AdditiveRulesClassifier(max_rules=1).fit({"channel": ["web", "fax"] * 20}, ["ok", "fraud"] * 20)
+    >>> model.predict({"channel": ["fax", "web"]}).tolist()
+    ['fraud', 'ok']
+    """
+
+    _model = "additive"
+
+    @property
+    def size_search_(self) -> pl.DataFrame:
+        """The columns of `lode.size_search`; empty if `max_rules` was given."""
+        return self._detail("size_search")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditiveRulesRegressor(_Additive, RuleRegressor):  # type: ignore[misc]
+    """A base line, to which every matching rule adds a short line. Without `max_rules`, the size is cross-validated."""
+
+    _model = "additive"
+    size_search_ = AdditiveRulesClassifier.size_search_
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CBAClassifier(_Mined, RuleClassifier):
     """A ranked list of class association rules, of which the first match decides.
 
     `min_count` overrides `min_support`.
@@ -23,39 +67,13 @@ class CBAClassifier(RuleClassifier):
 
     _model = "cba"
 
-    def __init__(
-        self,
-        *,
-        min_support: float = 0.01,
-        min_count: int | None = None,
-        support_of: str = "class",
-        min_confidence: float = 0.5,
-        max_conditions: int | None = 3,
-        bins: str = "mdl",
-        n_bins: int = 5,
-        cuts: Cuts = None,
-        categorical: Columns = None,
-        engine: str = "auto",
-        threads: int | None = None,
-    ) -> None:
-        self.min_support = min_support
-        self.min_count = min_count
-        self.support_of = support_of
-        self.min_confidence = min_confidence
-        self.max_conditions = max_conditions
-        self.bins = bins
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.categorical = categorical
-        self.engine = engine
-        self.threads = threads
-
     @property
     def coverage_(self) -> pl.DataFrame:
         """The columns of `lode.coverage`."""
         return self._detail("coverage")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CAARClassifier(RuleClassifier):
     """One-condition rules, found in rounds: each round settles the rows that are easiest to get right.
 
@@ -64,36 +82,14 @@ class CAARClassifier(RuleClassifier):
     """
 
     _model = "caar"
-
-    def __init__(
-        self,
-        *,
-        k: float = 0.98,
-        min_support: float = 0.01,
-        min_count: int | None = None,
-        dynamic_support: bool = True,
-        bins: str = "mdl",
-        n_bins: int = 5,
-        cuts: Cuts = None,
-        categorical: Columns = None,
-        threads: int | None = None,
-    ) -> None:
-        self.k = k
-        self.min_support = min_support
-        self.min_count = min_count
-        self.dynamic_support = dynamic_support
-        self.bins = bins
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.categorical = categorical
-        self.threads = threads
-
-    @property
-    def coverage_(self) -> pl.DataFrame:
-        """The columns of `lode.coverage`: each rule's round, and the rows that it settled."""
-        return self._detail("coverage")
+    k: float = 0.98
+    min_support: float = 0.01
+    min_count: int | None = None
+    dynamic_support: bool = True
+    coverage_ = CBAClassifier.coverage_
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CausalTreeClassifier(RuleClassifier):
     """A multiway tree that splits on the column whose values settle the most rows. It estimates no causal effect.
 
@@ -102,25 +98,7 @@ class CausalTreeClassifier(RuleClassifier):
     """
 
     _model = "causal-tree"
-
-    def __init__(
-        self,
-        *,
-        alpha: float | None = None,
-        seed: int = 0,
-        bins: str = "mdl",
-        n_bins: int = 5,
-        cuts: Cuts = None,
-        categorical: Columns = None,
-        threads: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.seed = seed
-        self.bins = bins
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.categorical = categorical
-        self.threads = threads
+    alpha: float | None = None
 
     @property
     def nodes_(self) -> pl.DataFrame:
@@ -142,37 +120,14 @@ class CausalTreeClassifier(RuleClassifier):
         return float(self.model_.findings["alpha"])
 
 
-class CRQARClassifier(RuleClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CRQARClassifier(_Mined, RuleClassifier):
     """Rules over clustered intervals, with fuzzy inference for rows that match none."""
 
     _model = "crqar"
-
-    def __init__(
-        self,
-        *,
-        min_support: float = 0.05,
-        min_count: int | None = None,
-        support_of: str = "class",
-        min_confidence: float = 0.5,
-        max_conditions: int | None = 3,
-        bins: str = "cluster",
-        n_bins: int = 3,
-        cuts: Cuts = None,
-        categorical: Columns = None,
-        engine: str = "auto",
-        threads: int | None = None,
-    ) -> None:
-        self.min_support = min_support
-        self.min_count = min_count
-        self.support_of = support_of
-        self.min_confidence = min_confidence
-        self.max_conditions = max_conditions
-        self.bins = bins
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.categorical = categorical
-        self.engine = engine
-        self.threads = threads
+    min_support: float = 0.05
+    bins: str = "cluster"
+    n_bins: int = 3
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -180,39 +135,15 @@ class CRQARClassifier(RuleClassifier):
         return tags
 
 
-class CRQARRegressor(RuleRegressor):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CRQARRegressor(_Mined, RuleRegressor):
     """Rules over clustered intervals, each with a line, and fuzzy inference for rows that match none.
 
     `consequent` is "rule" for a line of each rule's own, or "category" for the paper's one per output interval.
     """
 
     _model = "crqar"
-
-    def __init__(
-        self,
-        *,
-        consequent: str = "rule",
-        min_support: float = 0.01,
-        min_count: int | None = None,
-        support_of: str = "all",
-        min_confidence: float = 0.3,
-        max_conditions: int | None = 3,
-        bins: str = "cluster",
-        n_bins: int = 5,
-        cuts: Cuts = None,
-        categorical: Columns = None,
-        engine: str = "auto",
-        threads: int | None = None,
-    ) -> None:
-        self.consequent = consequent
-        self.min_support = min_support
-        self.min_count = min_count
-        self.support_of = support_of
-        self.min_confidence = min_confidence
-        self.max_conditions = max_conditions
-        self.bins = bins
-        self.n_bins = n_bins
-        self.cuts = cuts
-        self.categorical = categorical
-        self.engine = engine
-        self.threads = threads
+    consequent: str = "rule"
+    support_of: str = "all"
+    min_confidence: float = 0.3
+    bins: str = "cluster"

@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.api.options import given
+from rulelode.api.options import given, names_of
 from rulelode.engine.associations import frames
 from rulelode.engine.associations.constraints import Constraints
 from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
 from rulelode.engine.baskets.reading import Found, Reading
 from rulelode.engine.items.bins import Binning
+from rulelode.engine.limits import limits
 from rulelode.engine.mining.miner import mine_class_rules
+from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.rule_frames import rules_frame
-from rulelode.engine.rows.encoding import encode_table, names_of
+from rulelode.engine.rows.class_weights import with_class_weights
+from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
-from rulelode.engine.threads import thread_limit
 from rulelode.messages import UsageError, flag, note, suggestion
 from rulelode.sql.measures import MEASURES
 
@@ -48,6 +50,7 @@ def mine_itemsets(
     item: str | None = None,
     layout: str | None = None,
     group_by: str | None = None,
+    weight: str | None = None,
     ignore: Names = None,
     categorical: Names = None,
     min_support: float | None = None,
@@ -64,6 +67,7 @@ def mine_itemsets(
     cuts: Mapping[str, Sequence[object]] | None = None,
     engine: str = "auto",
     threads: int | None = None,
+    memory_limit: str | int | None = None,
 ) -> pl.DataFrame:
     """The frequent, closed or maximal itemsets. The options are those of `rulelode mine --itemsets`.
 
@@ -73,9 +77,10 @@ def mine_itemsets(
     [(['tea'], 1, 3, 1.0), (['lemon', 'tea'], 2, 2, 0.6666666666666666)]
     """
     job = Mining.of(
-        itemsets=True, **{name: value for name, value in locals().items() if name not in ("source", "threads")}
+        itemsets=True,
+        **{name: value for name, value in locals().items() if name not in ("source", "threads", "memory_limit")},
     )
-    with thread_limit(threads):
+    with limits(threads, memory_limit):
         found, parts = job.run(source)
         return frames.itemsets_frame(parts, found.catalog, group_by is not None)
 
@@ -88,11 +93,13 @@ def mine_rules(
     item: str | None = None,
     layout: str | None = None,
     group_by: str | None = None,
+    weight: str | None = None,
     ignore: Names = None,
     categorical: Names = None,
     min_support: float | None = None,
     min_count: int | None = None,
     top_k: int | None = None,
+    class_weight: str | None = None,
     support_of: str = "all",
     min_confidence: float = 0.5,
     kind: str = "frequent",
@@ -117,6 +124,7 @@ def mine_rules(
     cuts: Mapping[str, Sequence[object]] | None = None,
     engine: str = "auto",
     threads: int | None = None,
+    memory_limit: str | int | None = None,
     measures: Names = None,
     predicate: bool = False,
 ) -> pl.DataFrame:
@@ -132,13 +140,13 @@ def mine_rules(
         **{
             name: value
             for name, value in locals().items()
-            if name not in ("source", "threads", "measures", "predicate")
+            if name not in ("source", "threads", "memory_limit", "measures", "predicate")
         }
     )
     further = list(MEASURES) if measures == "all" else names_of(measures)
     for name in set(further) - set(MEASURES):
         raise UsageError(f"No measure {name!r}. {suggestion(name, MEASURES, 'Choose from ' + ', '.join(MEASURES))}")
-    with thread_limit(threads):
+    with limits(threads, memory_limit):
         if job.is_class_search(source):
             _, summary, rules = job.run_class_search(source)
             return rules_frame(summary, rules, further, predicate)
@@ -199,11 +207,12 @@ class Mining(AssociationSearch, Reading):
         self, source: Any, store: Store | None = None, statements: list[str] | None = None
     ) -> tuple[str, Summary, Rules]:
         table = open_source(source, store)
-        rows = Rows.binned(encode_table(table, self.target, self.ignore, self.categorical), self._binning("mdl"))
+        encoded = encode_table(table, self.target, self.ignore, self.categorical, weight=self.weight)
+        rows = Rows.binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
         rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
         if not len(rules):
             note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
-        return table.name, rows.summary, rules
+        return table.name, *with_row_counts(rows.table, rows.summary, rules)
 
     def _binning(self, default: str) -> Binning:
         return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)
@@ -214,6 +223,7 @@ class Mining(AssociationSearch, Reading):
         if not counts.any():
             return "No input column has any items."
         confidence = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        counts = np.maximum(counts / summary.weighing.unit, 1).astype(np.int64)
         if confidence.max() >= self.min_confidence:
             return f"--min-count {counts[confidence >= self.min_confidence].max()} would find some."
         reachable = math.floor(confidence.max() * 1000) / 1000

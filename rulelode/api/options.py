@@ -1,24 +1,27 @@
 """From model names and keyword options to learners."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from rulelode.engine.learners import Learner
+from rulelode.engine.learners.additive import AdditiveRules
 from rulelode.engine.learners.caar import CAAR
 from rulelode.engine.learners.causal_tree import CausalTree
 from rulelode.engine.learners.cba import CBA
 from rulelode.engine.learners.crqar import CRQARClasses, CRQARNumbers
-from rulelode.engine.rows.encoding import TASKS
+from rulelode.engine.learners.training import Training
+from rulelode.engine.rows.targets import TASKS
 from rulelode.messages import UsageError, flag, require_choice, suggestion
 
 LEARNERS: Mapping[str, Mapping[str, Any]] = {
+    "additive": {"classification": AdditiveRules, "regression": AdditiveRules},
     "cba": {"classification": CBA},
     "caar": {"classification": CAAR},
     "causal-tree": {"classification": CausalTree},
     "crqar": {"classification": CRQARClasses, "regression": CRQARNumbers},
 }
-DEFAULT_MODELS = {"classification": "cba", "regression": "crqar"}
+DEFAULT_MODEL = "additive"
+FOR_TRAINING = [field.name for field in fields(Training)][1:]
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,19 +42,31 @@ def tasks_of(model: str | None, task: str | None) -> set[str]:
         choices = f"Choose from {', '.join(LEARNERS)}."
         raise UsageError(f"No model {model!r}. {suggestion(str(model), LEARNERS, choices)}")
     if task is not None and task not in LEARNERS[model]:
-        raise UsageError(f"The {model} model does not do {task}. Use --model {DEFAULT_MODELS[task]}.")
+        raise UsageError(f"The {model} model does not do {task}. Use --model {DEFAULT_MODEL}.")
     return set(LEARNERS[model])
 
 
-def learner_for(model: str, task: str, options: Mapping[str, Any], seed: int = 0) -> Learner:
+def training_for(model: str, task: str, options: Mapping[str, Any]) -> Training:
+    """From options that are all set."""
     kind = LEARNERS[model][task]
-    known, options = [field.name for field in fields(kind)], given(options)
+    known = [field.name for field in fields(kind)]
     for option in options:
-        if option not in known:
-            hint = suggestion(option, known, f"It takes {', '.join(map(flag, known))}.")
+        if option not in (*known, *FOR_TRAINING):
+            hint = suggestion(option, [*known, *FOR_TRAINING], f"It takes {', '.join(map(flag, known))}.")
             raise UsageError(f"For {task}, the {model} model has no option {flag(option)}. {hint}")
-    learner: Learner = kind(**({"seed": seed} if "seed" in known else {}) | options)
-    return learner
+    own, shared = ({name: options[name] for name in names if name in options} for names in (known, FOR_TRAINING))
+    return Training(learner=kind(**own), **shared)
+
+
+def settings_of(training: Training) -> dict[str, Any]:
+    return {**vars(training.learner), **{name: getattr(training, name) for name in FOR_TRAINING}}
+
+
+def names_of(columns: str | Iterable[object] | None) -> list[str]:
+    """An option that takes one column or several."""
+    if isinstance(columns, Iterable) and not isinstance(columns, str):
+        return [str(name) for name in columns]
+    return [] if columns is None else [str(columns)]
 
 
 def parsed_model(spec: str) -> tuple[str, dict[str, Any]]:

@@ -39,8 +39,14 @@ def in_pieces(n_rows: int) -> list[slice]:
     return [slice(piece * n_rows // n_pieces, (piece + 1) * n_rows // n_pieces) for piece in range(n_pieces)]
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile: bool = True) -> Iterator[Result]:
-    """Yield each task's result in order. Few tasks run ahead, so an error or Ctrl-C stops the work soon."""
+def in_threads(
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    worthwhile: bool = True,
+    ahead: int = 4,
+    on_exit: Callable[[], None] | None = None,
+) -> Iterator[Result]:
+    """Each task's result in order. Few run `ahead` on each thread, so an error or Ctrl-C stops the work soon."""
     threads = thread_count()
     # A task that waited on tasks of its own could leave no thread to run them.
     if threads == 1 or len(tasks) < 2 or not worthwhile or current_thread().name.startswith(_WORKER):
@@ -51,11 +57,15 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile
     try:
         for task in tasks:
             running.append(pool.submit(work, task))
-            if len(running) > 4 * threads:
+            if len(running) > ahead * threads:
+                running[0].result()  # so that a task that is being waited for still counts as running
                 yield running.popleft().result()
         while running:
+            running[0].result()
             yield running.popleft().result()
     finally:
+        if running and on_exit:  # tells long tasks to give up
+            on_exit()
         wait([future for future in running if not future.cancel()])
 
 

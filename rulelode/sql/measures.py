@@ -3,15 +3,11 @@
 Division follows IEEE 754 in both, so x / 0 is infinite. 0 / 0 is NaN, which each then turns into NULL.
 """
 
-_COUNTS = {
-    "both": "count",
-    "left": "antecedent_count",
-    "right": "consequent_count",
-    "all": "n_rows",
-    "only_left": "antecedent_count - count",
-    "only_right": "consequent_count - count",
-    "neither": "n_rows - antecedent_count - consequent_count + count",
-}
+from functools import cache
+
+# Both sides, the antecedent, the consequent, all rows, and the rows that a significance test may count on.
+COUNTS = ("count", "antecedent_count", "consequent_count", "n_rows", "n_rows")
+WEIGHTS = ("weight", "antecedent_weight", "consequent_weight", "total_weight", "effective_rows")
 _EXCESS = "({both} * {all} - {left} * {right})"  # over what independence would give, times all rows
 
 _FORMULAS = {
@@ -27,13 +23,22 @@ _FORMULAS = {
     "odds_ratio": "{both} * {neither} / ({only_left} * {only_right})",
     "certainty": _EXCESS + " / ({left} * ({all} - {right}))",
     "zhang": _EXCESS + " / GREATEST({both} * ({all} - {left}), {left} * {only_right})",
-    "chi_squared": "{all} * "
+    "chi_squared": "{tested} * "
     + f"{_EXCESS} * {_EXCESS}"
     + " / ({left} * {right} * ({all} - {left}) * ({all} - {right}))",
 }
 
-MEASURES = {
-    name: formula.format_map({count: f"CAST({text} AS DOUBLE)" for count, text in _COUNTS.items()})
-    for name, formula in _FORMULAS.items()
-}
+MEASURES = tuple(_FORMULAS)
 MAIN_MEASURES = ("support", "confidence", "lift")
+
+
+@cache
+def measures_of(columns: tuple[str, ...]) -> dict[str, str]:
+    both, left, right, whole, tested = columns
+    cells = {
+        **{"both": both, "left": left, "right": right, "all": whole, "tested": tested},
+        **{"only_left": f"{left} - {both}", "only_right": f"{right} - {both}"},
+        "neither": f"({whole} - {left}) - ({right} - {both})",
+    }
+    doubles = {cell: f"CAST({text} AS DOUBLE)" for cell, text in cells.items()}
+    return {name: formula.format_map(doubles) for name, formula in _FORMULAS.items()}

@@ -7,6 +7,7 @@ from typer import Argument, Option
 _SOURCE, _RULES, _ITEMS = "Where the items are", "Which rules", "Which items (each repeatable; in a table, columns too)"
 _LEARNERS, _BINS, _RUNNING = "For one learner", "Bins", "Running"
 
+_RARE = "Weights and rare classes"
 DB = "rules.duckdb"
 
 
@@ -27,6 +28,7 @@ Query = Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL. Runs are in t
 Db = Annotated[str, _value("FILE", "The database.", _RUNNING, "--db", envvar="RULELODE_DB")]
 Json = Annotated[bool, _switch("--json", "Print the summary as one JSON object.", _RUNNING)]
 Threads = Annotated[int | None, _value("N", "Default: all cores.", _RUNNING)]
+MemoryLimit = Annotated[str | None, _value("SIZE", "Such as 2GB. Default: 80% of the machine's.", _RUNNING)]
 Seed = Annotated[int, _value("N", "For samples and folds.", _RUNNING)]
 Engine = Annotated[str | None, _value("NAME", "auto (default), sql or bitmap.", _RUNNING)]
 ExplainSql = Annotated[bool, _switch("--explain-sql", "Use the sql engine, and print its statements.", _RUNNING)]
@@ -44,6 +46,14 @@ Target = Annotated[str | None, _value("COL", "The column to predict.")]
 Task = Annotated[str | None, _value("KIND", "classification or regression, where the target leaves doubt.")]
 Ignore = Annotated[list[str] | None, _value("COL", "Leave a column out. Repeatable.")]
 Categorical = Annotated[list[str] | None, _value("COL", "Read a column as categories. Repeatable.")]
+Weight = Annotated[str | None, _value("COL", "Weigh the rows. Whole numbers count as copies.", _RARE)]
+ClassWeight = Annotated[str | None, _value("KIND", "balanced gives every class the same weight.", _RARE)]
+Positive = Annotated[str | None, _value("LABEL", "The class of interest. Of two, by default the rarer.", _RARE)]
+Threshold = Annotated[float | None, _value("P", "Predict it from this probability up.", _RARE)]
+AlertRate = Annotated[float | None, _value("SHARE", "Choose a threshold that alerts on at most this share.", _RARE)]
+MinPrecision = Annotated[float | None, _value("SHARE", "Choose a threshold with at least this precision.", _RARE)]
+Holdout = Annotated[float | None, _value("SHARE", "Of the rows, to choose the threshold on. Default: 0.25.", _RARE)]
+
 Basket = Annotated[str | None, _value("COL", "The column that identifies a basket.", _SOURCE)]
 Item = Annotated[str | None, _value("COL", "A column of items, or of lists of items.", _SOURCE)]
 Layout = Annotated[str | None, _value("KIND", "long, baskets, wide, one-hot or table. Default: as it looks.", _SOURCE)]
@@ -64,17 +74,18 @@ MinImprovement = Annotated[float | None, _value("SHARE", "The least gain in conf
 MaxPValue = Annotated[float | None, _value("P", "Keep rules that pass Fisher's exact test.", _RULES)]
 Correction = Annotated[str | None, _value("NAME", "holm (default), bonferroni, bh or none.", _RULES)]
 MaxResults = Annotated[int | None, _value("N", "Stop with an error past this. Default: 10 million.", _RULES)]
+MaxRules = Annotated[int | None, _value("N", "additive: the most rules. Default: cross-validated.", _RULES)]
 FromRun = Annotated[str | None, _value("RUN", "Build CBA from stored rules.", _RULES)]
 
 Require = Annotated[list[str] | None, _value("ITEM", "Must be there.", _ITEMS)]
 Allow = Annotated[list[str] | None, _value("ITEM", "Only these may be there.", _ITEMS)]
 Bar = Annotated[list[str] | None, _value("ITEM", "Must not be there.", _ITEMS)]
 
-Bins = Annotated[str | None, _value("METHOD", "mdl, quantile, width or cluster.", _BINS)]
+Bins = Annotated[str | None, _value("METHOD", "mdl, quantile, width, cluster or fine.", _BINS)]
 NBins = Annotated[int | None, _value("N", "For all methods but mdl.", _BINS)]
 Cuts = Annotated[list[str] | None, _value("COL=A,B", "Your own cuts: age=30,50. Repeatable.", _BINS)]
 
-Model = Annotated[str | None, _value("NAME", "cba, caar, causal-tree or crqar.")]
+Model = Annotated[str | None, _value("NAME", "additive (default), cba, caar, causal-tree or crqar.")]
 Sample = Annotated[float | None, _value("SIZE", "Train on a fraction, or a number, of the rows.")]
 K = Annotated[
     float | None, _value("SHARE", "caar: how near a round's best confidence a rule must be.", _LEARNERS, "--k")
@@ -90,6 +101,7 @@ Models = Annotated[
     list[str] | None,
     _value("NAME", "Repeatable, and may carry settings: cba:max_conditions=2. Default: all.", None, "--model"),
 ]
+Metric = Annotated[str | None, _value("NAME", "What decides a win, such as roc_auc. Default: accuracy or rmse.")]
 Folds = Annotated[int, _value("N", "Stratified for classes.")]
 Repeats = Annotated[int, _value("N", "Shuffles of the folds.")]
 Group = Annotated[str | None, _value("COL", "Keep rows that share a value in one fold.")]
@@ -97,7 +109,7 @@ Test = Annotated[str | None, _value("SOURCE", "Measure on these rows, not on fol
 Samples = Annotated[list[float] | None, _value("SIZE", "A fraction or number of training rows. Repeat for a curve.")]
 
 Keep = Annotated[list[str] | None, _value("COL", "Copy a source column. Repeatable.")]
-Explain = Annotated[bool, _switch("--explain", "Add the rule that decided each row, and how.")]
+Explain = Annotated[bool, _switch("--explain", "Add the rules behind each row, and how.")]
 Top = Annotated[int, _value("N", "Items for each basket.")]
 Where = Annotated[str | None, _value("SQL", "Choose among the rules: 'lift > 2'.")]
 OrderBy = Annotated[str | None, _value("SQL", "Such as 'lift desc'. Default: rule order.")]

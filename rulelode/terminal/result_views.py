@@ -15,9 +15,10 @@ _SHOWN_FAILURES = 10
 _CLASS_METRICS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced",
-    "precision": "precision",
-    "recall": "recall",
     "f1": "f1",
+    "roc_auc": "auc",
+    "average_precision": "avg prec",
+    "log_loss": "log loss",
 }
 _NUMBER_METRICS = {"rmse": "rmse", "mae": "mae", "r2": "r2"}
 
@@ -35,18 +36,68 @@ def evaluation(result: Mapping[str, Any], width: int) -> Iterator[RenderableType
             [[name, *(_number(scores[m]) for m in _NUMBER_METRICS)] for name, scores in contenders.items()],
             right=(1, 2, 3),
         )
-        yield from ("", f"Rows that matched no rule: {result['fuzzy_rows']:,}")
+        yield ""
+        if "decided" in result["results"].columns:
+            yield f"Rows that matched no rule: {result['fuzzy_rows']:,}"
         yield f"Rows with an input outside the training range: {result['outside_range_rows']:,}"
+        yield from _drift(result["results"])
         return
+    of_class = "the mean over classes" if result["positive"] is None else f"of {result['positive']!r}"
     yield f"accuracy           {result['accuracy']:7.2%}"
     yield f"balanced accuracy  {result['balanced_accuracy']:7.2%}"
-    yield from (f"majority baseline  {result['majority_accuracy']:7.2%}  (always {result['majority_class']!r})", "")
+    yield f"majority baseline  {result['majority_accuracy']:7.2%}  (always {result['majority_class']!r})"
+    if result["roc_auc"] is not None:
+        yield f"ROC AUC            {result['roc_auc']:7.4f}"
+        yield f"average precision  {result['average_precision']:7.4f}  ({of_class})"
+    yield f"log loss           {result['log_loss']:7.4f}"
+    if "threshold" in result:
+        yield f"alert rate         {result['alert_rate']:7.2%}  (from probability {result['threshold']:.4g} up)"
+    yield ""
     shares = ("precision", "recall", "f1")
     per_class = [
-        [row["class"], f"{row['rows']:,}", *(share(row[name]) for name in shares)] for row in result["classes"]
+        [row["class"], f"{row['rows']:,.0f}", *(share(row[name]) for name in shares)] for row in result["classes"]
     ]
     yield from (grid(["class", "rows", *shares], per_class, right=range(1, 5)), "")
-    yield _confusion([row["class"] for row in result["classes"]], result["confusion_matrix"], width)
+    yield _confusion(
+        [row["class"] for row in result["classes"]],
+        [list(map(round, row)) for row in result["confusion_matrix"]],
+        width,
+    )
+    yield from _drift(result["results"])
+
+
+def threshold(summary: Mapping[str, Any]) -> Iterator[str]:
+    if summary.get("threshold") is not None:
+        yield f"It predicts {summary['positive']!r} from probability {summary['threshold']:.4g} up."
+    if held_out := summary.get("held_out"):
+        figures = ", ".join(
+            f"{name.replace('_', ' ')} {share(held_out[name])}" for name in ("alert_rate", "precision", "recall")
+        )
+        yield f"On {counted(held_out['rows'], 'held-out row')}: {figures}."
+
+
+def _drift(results: pl.DataFrame) -> Iterator[RenderableType]:
+    drifted = results.filter("drifted").sort("z", descending=True, maintain_order=True)
+    count = f"{drifted.height:,} of {results.height:,} rules" if drifted.height else "No rule"
+    yield from ("", f"{count} moved from training by more than chance. --output FILE keeps each rule's results.")
+    rows = []
+    for rule in drifted.head(_SHOWN_FAILURES).iter_rows(named=True):
+        moves = [
+            f"{share(rule[f'trained_{name}'], 1)} -> {share(rule[name], 1)}"
+            for name in ("coverage", "confidence")
+            if name in rule
+        ]
+        rows.append(
+            [
+                rule["rule_id"],
+                rule["antecedent"] or "all rows",
+                *moves,
+                *([_number(rule["mean_error"])] if "mean_error" in rule else []),
+            ]
+        )
+    if rows:
+        last = "confidence" if "confidence" in results.columns else "mean error"
+        yield from ("", grid(["id", "largest moves", "share of rows", last], rows, right=(2, 3)))
 
 
 def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
@@ -82,12 +133,16 @@ def _confusion(classes: list[str], matrix: list[list[int]], width: int) -> Rende
 
 
 def comparison(result: Comparison) -> Iterator[RenderableType]:
-    metrics, spell = (_NUMBER_METRICS, _number) if result.metric == "rmse" else (_CLASS_METRICS, share)
+    metrics = _NUMBER_METRICS if result.metric in _NUMBER_METRICS else _CLASS_METRICS
+
+    def spell(value: float | None, metric: str = result.metric) -> str:
+        return share(value) if metric in ("accuracy", "balanced_accuracy", "f1") else _number(value)
+
     for (source,), means in result.summary.group_by("source", maintain_order=True):
         rows = [
             [
                 row["model"],
-                *(spell(row[metric]) for metric in metrics),
+                *(spell(row[metric], metric) for metric in metrics),
                 f"{row['n_rules']:,.0f}",
                 f"{row['fit_seconds']:.2f}",
             ]
@@ -101,7 +156,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
             rows = [[f"{size['train_rows'][0]:,.0f}", *map(spell, size[result.metric])] for size in sizes]
             yield Text(f"Learning curve: {result.metric} by training rows", "bold")
             yield from (grid(["rows", *means["model"]], rows, right=range(means.height + 1)), "")
-    rows = [[*row[:-1], f"{row[-1]:.1f}"] for row in result.ranking.rows()]
+    rows = [[*row[:-1], "" if row[-1] is None else f"{row[-1]:.1f}"] for row in result.ranking.rows()]
     yield Text(f"Ranking: paired t-tests of {result.metric} at 0.95", "bold")
     yield grid(["model", "wins", "ties", "losses", "mean rank"], rows, right=[4])
 

@@ -53,6 +53,41 @@ def sentences(rules: pl.DataFrame) -> list[Text]:
     return lines[:-1]
 
 
+def scorecard(rules: pl.DataFrame, base: pl.DataFrame, classes: list[str]) -> list[RenderableType]:
+    """The base, and then what each rule adds to it."""
+    first, lines = base.row(0, named=True), []
+    is_one_score = first["points"] is not None and len(classes) == 2
+    scored = is_one_score and classes[not any(points[0] for points in [first["points"], *rules["points"]])]
+    for rule in [first, *rules.filter(pl.col("rule_id") != first["rule_id"]).iter_rows(named=True)]:
+        conditions = [("AND " if place else "") + label for place, label in enumerate(rule["antecedent"])] or ["base"]
+        if is_one_score:
+            adds = [f"{sum(rule['points']):+.3f}"]
+        elif rule["points"] is None:
+            adds = [rule["outcome"].removeprefix("add ")]
+        else:
+            adds = [
+                f"{points:+.3f} {name}"
+                for points, name in sorted(zip(rule["points"], classes, strict=True), reverse=True)
+                if points
+            ]
+        lines.append([str(rule["rule_id"]), conditions, adds, f"{rule['antecedent_count']:,}"])
+    if first["points"] is None:
+        how = "The prediction is the base plus the lines of all matching rules."
+    else:
+        how = (
+            f"The points of the base and all matching rules add up to the log odds of {scored!r}."
+            if is_one_score
+            else "Each class gets the points of the base and all matching rules; the most win."
+        )
+    table = grid(
+        ["id", "conditions", "line" if first["points"] is None else "points", "rows"],
+        lines,
+        (0, 3, *[2] * is_one_score),
+        not is_one_score,
+    )
+    return [table, Text(), plain(how, "dim")]
+
+
 def rounds(rules: pl.DataFrame, coverage: pl.DataFrame, classes: list[str]) -> RenderableType:
     """CAAR's rules under the round that chose them, each with the rows that it settled."""
     steps = {step["rule_id"]: step for step in coverage.iter_rows(named=True)}

@@ -19,6 +19,7 @@ from rulelode.terminal import result_views, rule_views
 from rulelode.terminal.grids import fitted, grid, plain
 from rulelode.terminal.reporting import Reporter
 
+_MODEL_NAMES = {"additive": "an additive"}
 _SHOWN_RULES = 50
 _SHOWN_ROWS = 200
 _PREVIEWED_RULES = 5
@@ -42,7 +43,11 @@ class Views:
             return
         run, noun = summary["run"], "itemset" if summary["kind"] == "itemsets" else "rule"
         size, target = summary[f"n_{noun}s"], summary["target"]
-        what = f"a {summary['model']} model with {counted(size, noun)}" if "model" in summary else counted(size, noun)
+        what = (
+            f"{_MODEL_NAMES.get(summary['model'], 'a ' + summary['model'])} model with {counted(size, noun)}"
+            if "model" in summary
+            else counted(size, noun)
+        )
         origin = (
             f" for {target}, from {counted(summary['n_rows'], 'row')}"
             if target
@@ -53,7 +58,7 @@ class Views:
             self._write("\n\n".join(summary["statements"]) + "\n")
             self._reporter.say(headline)
             return
-        self._print(headline)
+        self._print(headline, *result_views.threshold(summary))
         if summary.get("model") == "causal-tree":
             self._print(f"Alpha {summary['alpha']:g} set {counted(summary['noise_rows'], 'row')} aside as noise.", "")
             self._print_tree(run, True, _PREVIEWED_NODES)
@@ -80,7 +85,7 @@ class Views:
     def evaluation(self, result: Mapping[str, Any]) -> None:
         if self._printed_json({name: value for name, value in result.items() if name != "results"}):
             return
-        if "results" in result:
+        if "held" in result:
             self._print(*result_views.recount(result))
             self._reporter.say("--output FILE or --into TABLE keeps the new counts of all.")
         else:
@@ -173,6 +178,10 @@ class Views:
             self._print(rule_views.itemset_list(rules))
         elif facts.get("model") == "caar":
             self._print(rule_views.rounds(rules, self._database.view("coverage", run), facts["classes"]))
+        elif facts.get("model") == "additive":
+            self._print(
+                *rule_views.scorecard(rules, self._database.rules(run, where="len(antecedent) = 0"), facts["classes"])
+            )
         elif facts.get("model") == "crqar":
             self._print(*rule_views.sentences(rules))
         else:

@@ -1,12 +1,12 @@
 """Mined rules on new baskets: which rules held, and what to recommend."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import from_lists, offsets_of, spans, to_lists
+from rulelode.engine.associations.frames import rule_counts
 from rulelode.engine.associations.stored import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.reading import Found
@@ -14,8 +14,7 @@ from rulelode.engine.baskets.walk import Hits, Walk, count_itemsets
 from rulelode.engine.items.values import code_type
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.messages import counted, note, progress
-
-_COUNTS = ("count", "antecedent_count", "consequent_count", "n_rows")
+from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS
 
 
 def recount(run: MinedRun, found: Found) -> pl.DataFrame:
@@ -24,40 +23,49 @@ def recount(run: MinedRun, found: Found) -> pl.DataFrame:
     A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
     if it still meets the run's support.
     """
-    results, settings = run.results, run.facts["settings"]
+    results = run.results
     progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found.baskets), 'basket')}")
-    if run.facts["kind"] == "itemsets":
-        sets = {"count": from_lists(results["item_ids"])}
-    else:
-        left, right = (from_lists(results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
-        sets = {"count": np.hstack([left, right]), "antecedent_count": left, "consequent_count": right}
-    counts = {name: np.zeros(results.height, np.int64) for name in [*sets, "n_rows"]}
-    for rows, _, baskets in _by_group(run, found):
-        counts["n_rows"][rows] = len(baskets)
-        for name, padded in sets.items():
-            counts[name][rows] = count_itemsets(baskets, padded[rows])
-
-    if run.facts["kind"] == "itemsets":
-        then, now = (
-            table.select(pl.col("count") / pl.col("n_rows")).to_series().fill_nan(None)
-            for table in (results, pl.DataFrame(counts))
-        )
-        least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
-        if settings["min_count"]:
-            least = pl.Series(settings["min_count"] / results["n_rows"].to_numpy())
-        columns: dict[str, Any] = {
-            "items": _labelled(run, sets["count"]),
-            "mined_support": then,
-            "count": counts["count"],
-            "support": now,
-        }
-        frame = results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
-    else:
-        mined = with_measures(results.select(_COUNTS), ()).drop(_COUNTS[:-1]).select(pl.all().name.prefix("mined_"))
-        sides = results.select("rule_id", antecedent=_labelled(run, left), consequent=_labelled(run, right))
-        frame = sides.hstack(mined).hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
-        frame = frame.with_columns(held=pl.col("confidence") >= settings["min_confidence"])
+    frame = (_itemsets_again if run.facts["kind"] == "itemsets" else _rules_again)(run, found)
     return frame if found.groups is None else frame.with_columns(results["group_value"])
+
+
+def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
+    results, settings, sets = run.results, run.facts["settings"], from_lists(run.results["item_ids"])
+    counts, supports = np.zeros(results.height, np.int64), np.full(results.height, np.nan)
+    for rows, _, baskets in _by_group(run, found):
+        counts[rows] = count_itemsets(baskets.unweighted(), sets[rows])
+        supports[rows] = (
+            counts[rows] if baskets.weights is None else count_itemsets(baskets, sets[rows])
+        ) / baskets.total
+    then = results.select(pl.coalesce("weight", "count") / pl.coalesce("total_weight", "n_rows")).to_series()
+    least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
+    if settings["min_count"] and not results["weight"].count():
+        least = pl.Series(settings["min_count"] / results["n_rows"].to_numpy())
+    columns = {
+        "items": _labelled(run, sets),
+        "mined_support": then,
+        "count": counts,
+        "support": pl.Series(supports).fill_nan(None),
+    }
+    return results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
+
+
+def _rules_again(run: MinedRun, found: Found) -> pl.DataFrame:
+    left, right = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
+    counts = {name: np.zeros(len(left), np.int64) for name in COUNTS}
+    counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.weights is not None}
+    for rows, _, baskets in _by_group(run, found):
+        for name, figures in rule_counts(baskets, left[rows], right[rows]).items():
+            counts[name][rows] = figures
+    sides = run.results.select("rule_id", antecedent=_labelled(run, left), consequent=_labelled(run, right))
+    frame = sides.hstack(_as_mined(run).select(pl.all().name.prefix("mined_")))
+    frame = frame.hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
+    return frame.with_columns(held=pl.col("confidence") >= run.facts["settings"]["min_confidence"])
+
+
+def _as_mined(run: MinedRun) -> pl.DataFrame:
+    columns = dict.fromkeys([*COUNTS, *WEIGHTS] if run.results["weight"].count() else COUNTS)
+    return with_measures(run.results.select(list(columns)), ()).select(MAIN_MEASURES)
 
 
 def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
@@ -73,7 +81,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
         note(f"The run has no rules for the group of {counted(len(found.baskets) - n_matched, 'basket')}.")
     table = np.hstack(parts)
     owners, ranks, rules, items = table if found.groups is None else table[:, np.argsort(table[0], kind="stable")]
-    measures = with_measures(run.results.select(_COUNTS), ()).select("confidence", "lift")[rules]
+    measures = _as_mined(run).select("confidence", "lift")[rules]
     columns = {
         "basket": pl.Series(owners + 1) if found.ids is None else found.ids.gather(owners),
         **({} if found.groups is None else {"group_value": found.groups.gather(owners)}),

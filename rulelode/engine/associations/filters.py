@@ -3,6 +3,7 @@
 import numpy as np
 
 from rulelode.engine.associations.rules import Associations
+from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.lattice import distinct_rows
 
 CORRECTIONS = ("holm", "bonferroni", "bh", "none")
@@ -41,12 +42,16 @@ def _best_sub_rule(
     return best
 
 
-def significant(rules: Associations, n_baskets: int, max_p_value: float, correction: str) -> Associations:
+def significant(rules: Associations, baskets: Baskets, max_p_value: float, correction: str) -> Associations:
     """Fisher's exact test that the two sides meet more often than by chance, corrected for the rules tested."""
     from scipy.stats import hypergeom
 
     # Many rules share a 2x2 table, and each test is slow.
-    tables, places = distinct_rows(np.column_stack([rules.counts, rules.antecedent_counts, rules.consequent_counts]))
+    in_rows = baskets.weighing.in_rows
+    tables, places = distinct_rows(
+        in_rows(np.column_stack([rules.counts, rules.antecedent_counts, rules.consequent_counts]))
+    )
+    n_baskets = max(1, int(in_rows(np.array(baskets.total))))
     counts, antecedent_counts, consequent_counts = tables.T
     p_values = _corrected(hypergeom.sf(counts - 1, n_baskets, consequent_counts, antecedent_counts)[places], correction)
     return rules.take(np.flatnonzero(p_values <= max_p_value), p_value=p_values)

@@ -8,10 +8,13 @@ import polars as pl
 from rulelode.engine.arrays import lists_at, to_lists
 from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.associations.search import Part
+from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.threads import in_pieces, in_threads
+from rulelode.sql.measures import COUNTS, WEIGHTS
 
 Spell = Callable[[np.ndarray], pl.Series]  # what to put in a list for each of these item ids
 
@@ -20,9 +23,9 @@ def itemsets_frame(parts: Sequence[Part], catalog: Catalog, is_grouped: bool) ->
     spell = _labels(catalog, [part.results.item_ids for part in parts])
 
     def piece(part: Part, rows: slice) -> pl.DataFrame:
-        offsets, counts = part.results.offsets[rows.start : rows.stop + 1], part.results.counts[rows]
-        columns = {"items": _item_lists(part.results, rows, spell), "length": np.diff(offsets), "count": counts}
-        return pl.DataFrame({**columns, "support": counts / part.n_baskets})
+        offsets = part.results.offsets[rows.start : rows.stop + 1]
+        columns = {"items": _item_lists(part.results, rows, spell), "length": np.diff(offsets), **_counts(part, rows)}
+        return pl.DataFrame({**columns, "support": part.results.counts[rows] / part.baskets.total})
 
     return _assembled(parts, piece, is_grouped)
 
@@ -42,8 +45,9 @@ def rules_frame(
 
 def stored_itemsets(parts: Sequence[Part]) -> pl.DataFrame:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
-        columns = {"item_ids": _item_lists(part.results, rows, _ids), "count": part.results.counts[rows]}
-        return pl.DataFrame(columns).with_columns(n_rows=part.n_baskets)
+        frame = pl.DataFrame({"item_ids": _item_lists(part.results, rows, _ids), **_counts(part, rows)})
+        total = part.baskets.total / part.baskets.weighing.scale if "weight" in frame.columns else None
+        return frame.with_columns(n_rows=len(part.baskets), total_weight=pl.lit(total, pl.Float64))
 
     return _assembled(parts, piece, is_grouped=True).with_row_index("itemset_id", offset=1)
 
@@ -62,19 +66,52 @@ def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequ
         rules: Ranked = part.results
         lattice, spelt = rules.source.lattice, spell(rules.item_ids)
         antecedents, consequents = rules.antecedents[rows].astype(np.intp), rules.consequents[rows].astype(np.intp)
+        left, right = lattice.sets.take(antecedents, axis=0), rules.source.consequent_sets.take(consequents, axis=0)
+        counts = [
+            rules.counts[rows],
+            lattice.counts.take(antecedents),
+            rules.source.consequent_set_counts.take(consequents),
+        ]
         columns = {
-            "antecedent": to_lists(lattice.sets.take(antecedents, axis=0), spelt, lattice.lengths.take(antecedents)),
-            "consequent": to_lists(rules.source.consequent_sets.take(consequents, axis=0), spelt),
-            "count": rules.counts[rows],
-            "antecedent_count": lattice.counts.take(antecedents),
-            "consequent_count": rules.source.consequent_set_counts.take(consequents),
-            "n_rows": np.full(len(antecedents), part.n_baskets),
+            "antecedent": to_lists(left, spelt, lattice.lengths.take(antecedents)),
+            "consequent": to_lists(right, spelt),
         }
+        if part.baskets.weights is None:
+            columns |= zip(COUNTS, [*counts, np.full(len(left), len(part.baskets))], strict=False)
+        else:
+            sides = np.append(rules.item_ids, -1)[left], np.append(rules.item_ids, -1)[right]
+            columns |= rule_counts(part.baskets, *sides, weights=counts)
         frame = pl.DataFrame(columns) if measures is None else with_measures(pl.DataFrame(columns), measures)
         return frame.hstack([pl.Series(name, column[rows]) for name, column in rules.extras.items()])
 
     frame = _assembled(parts, piece, is_grouped)
     return frame.insert_column(0, pl.Series("rule_id", np.arange(1, frame.height + 1)))
+
+
+def rule_counts(
+    baskets: Baskets, left: np.ndarray, right: np.ndarray, weights: list[np.ndarray] | None = None
+) -> dict[str, np.ndarray]:
+    """The count columns of rules whose sides are these item ids. `weights` saves counting those again."""
+    sets = [np.hstack([left, right]), left, right]
+    rows = [count_itemsets(baskets.unweighted(), padded) for padded in sets]
+    columns = dict(zip(COUNTS, [*rows, np.full(len(left), len(baskets))], strict=False))
+    if baskets.weights is None:
+        return columns
+    sums = [*(weights or [count_itemsets(baskets, padded) for padded in sets]), np.full(len(left), baskets.total)]
+    figures = [*(each / baskets.weighing.scale for each in sums), sums[-1] / baskets.weighing.unit]
+    return columns | dict(zip(WEIGHTS, figures, strict=True))
+
+
+def _counts(part: Part, rows: slice) -> dict[str, np.ndarray]:
+    itemsets, baskets = part.results, part.baskets
+    if baskets.weights is None:
+        return {"count": itemsets.counts[rows]}
+    offsets = itemsets.offsets[rows.start : rows.stop + 1]
+    own = Itemsets(
+        itemsets.item_ids, itemsets.codes[offsets[0] : offsets[-1]], offsets - offsets[0], itemsets.counts[rows]
+    )
+    counts = count_itemsets(baskets.unweighted(), np.append(own.item_ids, -1)[own.padded()])
+    return {"count": counts, "weight": own.counts / baskets.weighing.scale}
 
 
 def _assembled(parts: Sequence[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool) -> pl.DataFrame:

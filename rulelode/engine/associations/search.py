@@ -1,5 +1,6 @@
 """One search for itemsets or association rules in a source's baskets."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class Part:
     """Some of one group's results."""
 
     group: str | None
-    n_baskets: int
+    baskets: Baskets
     results: Any  # Itemsets, or Ranked rules
 
 
@@ -76,8 +77,9 @@ class AssociationSearch(Search, Constraints):
         return parts
 
     def _search_group(self, searched: "_Group", group: str | None, limit: int) -> Iterator[Part]:
-        n_baskets, attempt = len(searched.baskets), searched.attempt
-        min_count = self.min_count or (least_count(self.min_support, n_baskets) if self.min_support else 1)
+        baskets, attempt = searched.baskets, searched.attempt
+        min_count = least_count(self.min_support, baskets.total) if self.min_support else 1
+        min_count = baskets.weighing.least(self.min_count) if self.min_count else min_count
         try:
             if self.top_k is None or self.kind == "maximal":
                 results = [attempt(min_count, None, limit)]
@@ -90,9 +92,9 @@ class AssociationSearch(Search, Constraints):
         if not self.itemsets:
             rules = results[0] if len(results) == 1 else Associations.joined(results)
             if self.max_p_value is not None:
-                rules = filters.significant(rules, n_baskets, self.max_p_value, self.correction)
+                rules = filters.significant(rules, baskets, self.max_p_value, self.correction)
             results = [ranked(rules)]
-        yield from (Part(group, n_baskets, result) for result in results)
+        yield from (Part(group, baskets, result) for result in results)
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
         remedies = (
@@ -104,7 +106,11 @@ class AssociationSearch(Search, Constraints):
                 f"Finding the top {self.top_k:,} takes more than {self.max_results:,} {what}. {remedies}"
             )
         fitting = thresholds.fitting_count(searched.attempt, min_count, searched.highest, limit)
-        advice = f"--min-count {fitting[0]} gives {fitting[1]:,}. Otherwise: " if fitting else ""
+        advice = (
+            f"--min-count {math.ceil(fitting[0] / searched.baskets.weighing.unit)} gives {fitting[1]:,}. Otherwise: "
+            if fitting
+            else ""
+        )
         return RulelodeError(f"More than {self.max_results:,} {what} meet the support. {advice}{remedies}")
 
     def _looser(self, groups: list["_Group"]) -> str:
@@ -115,7 +121,7 @@ class AssociationSearch(Search, Constraints):
                 with suppress(TooManyResults):
                     results = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
                     best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
-        if best:
+        if groups and (best := int(best / groups[0].baskets.weighing.unit)):
             return f"--min-count {best} would find some."
         return "Loosen the constraints." if self.itemsets else "Lower --min-confidence, or loosen the filters."
 
@@ -149,4 +155,4 @@ class _Group:
         )
         if search.min_improvement is None:
             return rules
-        return filters.improving(rules, len(self.baskets), search.min_improvement)
+        return filters.improving(rules, self.baskets.total, search.min_improvement)

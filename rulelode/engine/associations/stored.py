@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,17 @@ from rulelode.engine.sources.files import matching_files
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
-from rulelode.engine.store.runs import chosen, ordering, reading_run
+from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
-from rulelode.messages import RulelodeError, UsageError, listing, note
+from rulelode.messages import RulelodeError, UsageError, folded, listing, note
 
 _STORED_COLUMNS = {
     "itemsets": ("itemset_id", "item_ids"),
-    "rules": ("rule_id", "antecedent_ids, consequent_ids, antecedent_count, consequent_count"),
+    "rules": (
+        "rule_id",
+        "antecedent_ids, consequent_ids, antecedent_count, consequent_count, "
+        "antecedent_weight, consequent_weight, effective_rows",
+    ),
 }
 
 
@@ -43,7 +48,7 @@ def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> dict[str,
     items = {
         "label": catalog.labels,
         "values": lists_of(catalog.labels, np.ones(len(catalog), np.int64)),
-        "count": found.baskets.item_counts,
+        "count": found.baskets.unweighted().item_counts,
         "predicate": catalog.predicates(),
     }
     table = pl.DataFrame(items).with_row_index("item_id").with_columns(column_id=0, operator=pl.lit("in"))
@@ -66,8 +71,10 @@ class MinedRun:
             if kind not in _STORED_COLUMNS:
                 raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Name a run that mine made.")
             key, columns = _STORED_COLUMNS[kind]
+            columns += ", count, n_rows, weight, total_weight, group_value"
             results = fetch(
-                connection, f"SELECT {key}, {columns}, count, n_rows, group_value FROM lode.stored_{kind} {own}"
+                connection,
+                f"SELECT {key}, {columns} FROM lode.stored_{kind} {own}",
             )
             results = results if results[key].is_sorted() else results.sort(key)
             if where or order_by:
@@ -75,7 +82,9 @@ class MinedRun:
                 results = results[positions.to_series()]
             labels = fetch(connection, f"SELECT label FROM lode.stored_items {own} ORDER BY item_id").to_series()
             is_table = facts["settings"]["layout"] == "table"
-            return cls(name, facts, labels, tables.load_summary(connection, name) if is_table else None, results)
+            return cls(
+                name, facts, labels, tables.summary_of(partial(stored, connection, name)) if is_table else None, results
+            )
 
     def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
@@ -86,20 +95,35 @@ class MinedRun:
             raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
         vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
         options = self._own_options(open_source(source, store).column_names) | given | {"layout": "table"}
+        options |= (
+            {"class_weight": self.facts["settings"].get("class_weight"), "target": self.facts["target"]}
+            if with_target
+            else {}
+        )
         found = Reading(**options).read(source, store, replace(self.summary, vocabulary=vocabulary))
         return replace(found, baskets=replace(found.baskets, n_items=len(self.labels)))
 
     def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
         settings = self.facts["settings"]
-        named = {option: settings[option] for option in ("basket", "item") if settings[option] in columns}
+        known = set(map(folded, columns))
+        named = {
+            name: settings[name] for name in ("basket", "item", "weight") if folded(settings.get(name) or "?") in known
+        }
         return named | {
-            "ignore": [name for name in settings["ignore"] if name in columns],
+            "ignore": [name for name in settings["ignore"] if folded(name) in known],
             "group_by": settings["group_by"],
         }
 
     def _read_baskets(self, source: Any, store: Store, given: dict[str, str]) -> Found:
         settings, known = self.facts["settings"], {label: item_id for item_id, label in enumerate(self.labels)}
-        aside = [settings["group_by"], settings["basket"], given.get("basket"), *settings["ignore"]]
+        aside = [
+            settings["group_by"],
+            settings["basket"],
+            settings.get("weight"),
+            given.get("basket"),
+            given.get("weight"),
+            *settings["ignore"],
+        ]
         source = basket_source(source, list(filter(None, aside)))
         paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
         if paths and not given and starts_with_items(paths[0], known):

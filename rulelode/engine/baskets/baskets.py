@@ -1,11 +1,13 @@
 """Baskets as one flat array of item ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rulelode.engine.arrays import offsets_of, spans
+from rulelode.engine.rows.tally import totals
+from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Baskets:
     offsets: np.ndarray
     items: np.ndarray
     n_items: int
+    weights: np.ndarray | None = None  # in fixed point; every count is then a sum of these
+    weighing: Weighing = UNWEIGHTED
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -29,6 +33,21 @@ class Baskets:
         keys = _sorted_keys(owners, items)
         return cls(np.searchsorted(keys, np.arange(n_baskets + 1) << 32), keys.astype(np.int32), n_items)
 
+    @classmethod
+    def joined(cls, parts: list["Baskets"]) -> "Baskets":
+        if len(parts) == 1:
+            return parts[0]
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])  # type: ignore[misc]
+        return replace(parts[0], offsets=offsets, items=np.concatenate([part.items for part in parts]), weights=weights)
+
+    @property
+    def total(self) -> int:
+        return len(self) if self.weights is None else int(self.weights.sum())
+
+    def unweighted(self) -> "Baskets":
+        return self if self.weights is None else Baskets(self.offsets, self.items, self.n_items)
+
     @property
     def owners(self) -> np.ndarray:
         """The basket of each entry in `items`."""
@@ -37,21 +56,28 @@ class Baskets:
     @cached_property
     def item_counts(self) -> np.ndarray:
         keys = _sorted_keys(self.owners, self.items)
+        if self.weights is not None:
+            keys = keys[np.diff(keys, prepend=-1) != 0]
+            return totals(keys.astype(np.int32), self.n_items, self.weights.take(keys >> 32))
         repeats = keys[1:][keys[1:] == keys[:-1]].astype(np.int32)
         return np.bincount(self.items, minlength=self.n_items) - np.bincount(repeats, minlength=self.n_items)
 
     def take(self, baskets: np.ndarray) -> "Baskets":
         starts, stops = self.offsets[baskets], self.offsets[baskets + 1]
-        return Baskets.of_lengths(stops - starts, self.items.take(spans(starts, stops)[1]), self.n_items)
+        items, weights = (
+            self.items.take(spans(starts, stops)[1]),
+            None if self.weights is None else self.weights[baskets],
+        )
+        return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights)
 
     def recoded(self, new_ids: np.ndarray, n_items: int) -> "Baskets":
         """With `new_ids[item]` for each item; -1 removes it."""
         items = new_ids.astype(np.int32).take(self.items)
         kept = items >= 0
         if kept.all():
-            return Baskets(self.offsets, items, n_items)
+            return replace(self, items=items, n_items=n_items)
         removed_before = np.searchsorted(np.flatnonzero(~kept), self.offsets)
-        return Baskets(self.offsets - removed_before, items[kept], n_items)
+        return replace(self, offsets=self.offsets - removed_before, items=items[kept], n_items=n_items)
 
     def only(self, item_ids: np.ndarray) -> "Baskets":
         """With these items alone, each numbered by its position among them."""

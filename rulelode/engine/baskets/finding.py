@@ -1,18 +1,22 @@
 """Itemset mining: choose an engine, and give its result in the one order that all engines share."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import ascending, row_order
+from rulelode.engine.arrays import ascending, lengths_of, row_order, unpadded
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
+from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import Search, TooManyResults
-from rulelode.engine.rows.bitmaps import Bitmaps
+from rulelode.engine.parts import LocalParts
+from rulelode.engine.rows.bitmaps import Bitmaps, Block
 from rulelode.messages import RulelodeError, progress
 
 KINDS = ("frequent", "closed", "maximal")
@@ -20,6 +24,8 @@ _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
 _SMALL_LINES = 1_000_000
 _SMALL_CANDIDATES = 300_000
 _SMALL_WORDS = 50_000_000
+_MOST_COPIES = 16
+_MOST_COPIED_LINES = 20_000_000
 _SQL_BITMAP_BYTES = 2_000_000_000
 _SQL_LISTED = 1_000_000  # frequent itemsets that the sql engine will list on the way to closed or maximal ones
 
@@ -30,7 +36,7 @@ class _Outgrown(Exception):
 
 class _SmallJobBitmaps(Bitmaps):
     def expect(self, n_antecedents: int, length: int) -> None:
-        if n_antecedents > _SMALL_CANDIDATES or n_antecedents * length * self.bits.shape[1] > _SMALL_WORDS:
+        if n_antecedents > _SMALL_CANDIDATES or n_antecedents * length * self.n_words > _SMALL_WORDS:
             raise _Outgrown
 
 
@@ -44,6 +50,8 @@ class Finder:
     statements: list[str]  # what the sql engine ran
 
     def find(self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+        if baskets.weights is not None:
+            return self._weighted(baskets, baskets.weights, min_count, max_length, kind, limit)
         is_small = self.engine == "auto" and len(baskets.items) < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
         if self.engine == "sql" or is_small:
             try:
@@ -54,6 +62,27 @@ class Finder:
         from rulelode.engine.baskets.depth_first import depth_first
 
         return depth_first(baskets, min_count, max_length, kind, limit)
+
+    def _weighted(
+        self, baskets: Baskets, weights: np.ndarray, min_count: int, max_length: int | None, kind: str, limit: int
+    ) -> Itemsets:
+        """Search copies of the baskets that round their weights up, which misses nothing, and recount what is found.
+
+        Which sets are closed does not depend on the weights.
+        """
+        copies = int(np.clip(_MOST_COPIED_LINES // max(1, len(baskets.items)), 1, _MOST_COPIES))
+        step = max(int(np.gcd.reduce(weights)), -(-baskets.total // max(1, copies * len(baskets))), 1)
+        copied = baskets.unweighted().take(np.arange(len(baskets)).repeat(-(-weights // step)))
+        found = self.find(
+            copied,
+            -(-min_count // step),
+            None if kind == "maximal" else max_length,
+            "closed" if kind == "maximal" else kind,
+            4 * limit,
+        )
+        return recounted(
+            found.item_ids, found.padded(), partial(count_itemsets, baskets), min_count, max_length, kind, limit
+        )
 
     def _level_by_level(
         self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int
@@ -95,16 +124,44 @@ class Finder:
                 raise _Outgrown
             raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine bitmap.")
         bits = np.vstack([baskets.bits(0, len(baskets)), np.zeros(-(-len(baskets) // 64), np.uint64)])
-        bitmaps = _SmallJobBitmaps(lambda _rows: bits, np.zeros(len(baskets), np.uint8), 1, codes, compiled=False)
+        everyone = np.packbits(np.arange(64 * bits.shape[1]) < len(baskets), bitorder="little").view(np.uint64)
+        bits[-1], minimum = everyone, np.array([min_count])
+        block = Block(bits, everyone, np.array([0, len(everyone)]), np.array([0]), np.array([1]))
+        bitmaps = _SmallJobBitmaps(LocalParts([block]), codes, np.array([len(baskets)]), len(everyone), compiled=False)
         search = Search(min_count=min_count, min_confidence=0, max_conditions=max_length)
         try:
             if is_sql:
                 from rulelode.engine.mining.sql_engine import sql_rules
 
                 lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items})
-                rules = sql_rules(bitmaps, codes, search, limit, self.statements, lines)
+                rules = sql_rules(bitmaps, codes, search, minimum, limit, self.statements, lines)
             else:
-                rules = BitmapSearch(bitmaps, codes, search, undominated=False).rules(item_counts[None], limit)
+                rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
         except TooManyResults:
             raise TooManyResults("itemsets") from None
         return rules.antecedents, rules.counts
+
+
+def recounted(
+    item_ids: np.ndarray,
+    candidates: np.ndarray,
+    count: Callable[[np.ndarray], np.ndarray],
+    min_count: int,
+    max_length: int | None,
+    kind: str,
+    limit: int,
+) -> Itemsets:
+    """Those of the candidates that are frequent. For maximal sets, the candidates include every closed one."""
+    counts = count(np.append(item_ids, -1)[candidates]) if len(candidates) else np.zeros(0, np.int64)
+    sets, counts = candidates[counts >= min_count], counts[counts >= min_count]
+    if kind == "maximal" and len(sets):
+        lengths = lengths_of(sets)
+        supersets = count_itemsets(Baskets.of_lengths(lengths, unpadded(sets).astype(np.int32), len(item_ids)), sets)
+        kept = (supersets == 1) & (lengths.astype(np.int64) <= (max_length or len(item_ids)))
+        sets, counts = sets[kept], counts[kept]
+    if len(sets) > limit:
+        raise TooManyResults("itemsets")
+    # Only frequent items keep a code, as the lattice expects.
+    is_frequent = count(item_ids[:, None]) >= min_count if len(item_ids) else np.zeros(0, bool)
+    sets = np.append(np.cumsum(is_frequent) - 1, -1).astype(sets.dtype)[sets]
+    return (Itemsets.of_padded if kind == "frequent" else Itemsets.by_count)(item_ids[is_frequent], sets, counts)

@@ -1,28 +1,44 @@
 """Columns in each layout as baskets, with the catalog of their items."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import offsets_of
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.items import values
+from rulelode.engine.mining.row_counts import unweighted_rows
 from rulelode.engine.rows.encoding import encode_as_run
 from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.rows.slots import Slots
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError
 
 
-def of_earlier_run(table: Table, summary: Summary) -> tuple[Baskets, Catalog]:
-    encoded = encode_as_run(table, summary.vocabulary.columns, summary.vocabulary.target)
-    return of_rows(Rows(encoded, summary.vocabulary.columns, encoded.histograms()))
+def of_earlier_run(table: Table, summary: Summary, weight: str | None) -> tuple[Baskets, Catalog]:
+    vocabulary = summary.vocabulary
+    return of_rows(Rows.of_items(encode_as_run(table, vocabulary.columns, vocabulary.target, weight), vocabulary))
 
 
 def of_rows(rows: Rows) -> tuple[Baskets, Catalog]:
-    matrix, catalog = rows.item_matrix(), Catalog("table", summary=rows.summary)
-    return Baskets.of_lengths((matrix >= 0).sum(axis=1), matrix[matrix >= 0], len(catalog)), catalog
+    """A row's basket has its item on each column, and its class."""
+    table, vocabulary = rows.table, rows.summary.vocabulary
+    catalog = Catalog("table", summary=(unweighted_rows(table, rows.summary) if table.weighing else rows).summary)
+    firsts, n_items = vocabulary.column_starts.tolist(), len(catalog)
+
+    def baskets_of(part: Slots) -> Baskets:
+        columns = [(slots, firsts[i], firsts[i + 1]) for i, slots in part.columns.items()]
+        matrix = np.empty((len(columns) + 1, len(part.classes)), np.int32)
+        for row, (slots, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_items)], strict=True):
+            row[:] = np.where(slots < stop - start, slots.astype(np.int32) + start, -1)
+        matrix = np.ascontiguousarray(matrix.T)
+        return Baskets(offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights)
+
+    return replace(Baskets.joined(list(rows.parts.ask(baskets_of))), weighing=rows.summary.weighing), catalog
 
 
 def of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:

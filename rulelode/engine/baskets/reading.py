@@ -1,7 +1,7 @@
 """Finding the baskets in a source: which layout it has, and which columns hold what."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.items import values
 from rulelode.engine.items.bins import Binning
-from rulelode.engine.rows.encoding import encode_series, encode_table
+from rulelode.engine.items.columns import Column, category_names
+from rulelode.engine.rows.class_weights import with_class_weights
+from rulelode.engine.rows.encoding import encode_as_run, encode_inputs, encode_table
 from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
 from rulelode.engine.sources import cells
-from rulelode.engine.sources.frames import Sparse, basket_source
+from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
@@ -46,6 +49,14 @@ class Found:
         positions = [rows.to_numpy().astype(np.int64) for rows in members["index"]]
         return [(group, rows, self.baskets.take(rows)) for group, rows in zip(members["group"], positions, strict=True)]
 
+    def weighted(self, name: str, weights: np.ndarray) -> "Found":
+        """Without the baskets whose weight is 0."""
+        weighing, kept = Weighing.fitting(name, [Extent.of(weights)]), np.flatnonzero(weights)
+        fixed = weighing.fixed(weights[kept])
+        baskets = replace(self.baskets.take(kept), weights=fixed, weighing=weighing.of_mean_one(fixed.sum(), len(kept)))
+        ids = pl.Series(kept + 1) if self.ids is None else self.ids.gather(kept)
+        return replace(self, baskets=baskets, ids=ids, groups=None if self.groups is None else self.groups.gather(kept))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
@@ -56,6 +67,8 @@ class Reading:
     item: str | None = None
     group_by: str | None = None
     target: str | None = None
+    weight: str | None = None
+    class_weight: str | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
@@ -66,24 +79,40 @@ class Reading:
             raise UsageError("A long table needs --basket COL and --item COL.")
         if self.target and (self.item or self.layout not in (None, "table")):
             raise UsageError("--target is for tables. To choose what baskets' rules predict, use --allow-consequent.")
-        named = [name for name in (self.basket, self.item, self.group_by, self.target) if name]
+        named = [name for name in (self.basket, self.item, self.group_by, self.target, self.weight) if name]
         if len(set(named)) < len(named):
-            raise UsageError("--basket, --item, --group-by and --target must name different columns.")
+            raise UsageError("--basket, --item, --group-by, --target and --weight must name different columns.")
+        if self.class_weight is not None and not self.target:
+            raise UsageError("--class-weight needs a --target.")
 
     def read(self, source: Any, store: Store | None, bins: Binning | Summary, every_id_used: bool = True) -> Found:
         """A table is binned afresh, or as in an earlier run's summary.
 
         Without `every_id_used`, small whole numbers are their own item ids, which saves a pass.
         """
-        aside = [name for name in (self.basket, self.group_by) if name]
         if not self.target and self.item in (None, "items"):
-            source = basket_source(source, [*aside, *self.ignore])
+            source = basket_source(source, [*self._aside, *self.ignore])
         if isinstance(source, Sparse):
             return self._sparse(source)
-        has_header = self.layout not in (None, "baskets") or any((self.basket, self.group_by, self.target, self.ignore))
+        has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
         ragged = False if has_header or self.item else {"baskets": True}.get(self.layout or "")
         table = open_source(source, store, ragged)
-        table.require([*filter(None, (self.basket, self.item, self.group_by)), *self.ignore, *self.categorical])
+        named: dict[str, Any] = {name: table.find_all(getattr(self, name)) for name in ("ignore", "categorical")}
+        named |= {
+            name: table.find(given)
+            for name in ("basket", "item", "group_by", "weight")
+            if (given := getattr(self, name))
+        }
+        reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)} | named)
+        return reading._read_table(table, bins, every_id_used)
+
+    @property
+    def _aside(self) -> list[str]:
+        """The columns that say something of a basket, and hold no items."""
+        return [name for name in (self.basket, self.group_by, self.weight) if name]
+
+    def _read_table(self, table: Table, bins: Binning | Summary, every_id_used: bool) -> Found:
+        aside, labels = self._aside, [name for name in (self.basket, self.group_by) if name]
         if self.basket and self.item and self.layout in (None, "long"):
             found = self._long(table)
             if found is not None:
@@ -94,27 +123,34 @@ class Reading:
         names = [self.item] if self.item else [n for n in table.column_names if n not in (*aside, *self.ignore)]
         if not names:
             raise UsageError(f"No column of {table.name} is left to take items from.")
-        as_written = (
-            table.column_names if isinstance(bins, Summary) or self.layout == "wide" else [*aside, *self.categorical]
-        )
-        series = table.read([*names, *aside], as_written)
-        series |= {name: series[name].alias("") for name in aside}
+        if isinstance(bins, Summary):
+            labels += table.find_all(category_names(bins.vocabulary.columns))
+        series = table.read([*names, *aside], [*labels, *(names if self.layout == "wide" else self.categorical)])
         columns = [series[name] for name in names]
         if not len(columns[0]):
             raise RulelodeError(f"{table.name} has no rows.")
         layout = self.layout or self._layout_of(columns)
         if layout == "table":
-            baskets, catalog = self._table(table, columns, bins)
+            baskets, catalog = self._table(table, names, series, bins)
+        elif layout == "one-hot":
+            baskets, catalog = layouts.of_one_hot(columns)
         else:
-            baskets, catalog = (
-                layouts.of_one_hot(columns) if layout == "one-hot" else layouts.of_lists(columns, layout, every_id_used)
-            )
-        groups = values.as_labels(series[self.group_by]) if self.group_by else None
-        return Found(table.name, baskets, catalog, series.get(self.basket or ""), groups)
+            baskets, catalog = layouts.of_lists(columns, layout, every_id_used)
+        return self._described(Found(table.name, baskets, catalog), series)
+
+    def _described(self, found: Found, series: Mapping[str, pl.Series]) -> Found:
+        """With each basket's id, group and weight."""
+        ids, groups = (series[name].alias("") if name else None for name in (self.basket, self.group_by))
+        weights = checked_weights(series[self.weight]) if self.weight else None
+        if weights is not None and found.baskets.weights is not None:  # a table's rows come weighted, without the zeros
+            ids, groups = (None if column is None else column.filter(weights > 0) for column in (ids, groups))
+            weights = None
+        found = replace(found, ids=ids, groups=None if groups is None else values.as_labels(groups))
+        return found if weights is None else found.weighted(str(self.weight), weights)
 
     def _sparse(self, source: Sparse) -> Found:
         """Items are the column numbers, or the names of a sparse pandas frame."""
-        for name in filter(None, (self.basket, self.group_by, *self.ignore)):
+        for name in (*self._aside, *self.ignore):
             if name not in source.aside:
                 raise RulelodeError(
                     f"No column {name!r} in the sparse data. To name columns, use a sparse pandas frame."
@@ -131,8 +167,7 @@ class Reading:
         if source.names is not None:
             names = pl.Series(source.names, dtype=pl.String)
             baskets, names = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names)), names.sort()
-        groups = values.as_labels(source.aside[self.group_by]) if self.group_by else None
-        return Found("the data", baskets, Catalog("one-hot", values=names), source.aside.get(self.basket or ""), groups)
+        return self._described(Found("the data", baskets, Catalog("one-hot", values=names)), source.aside)
 
     def _layout_of(self, columns: Sequence[pl.Series]) -> str:
         if self.item or (len(columns) == 1 and columns[0].dtype in (pl.List, pl.Array)):
@@ -157,12 +192,14 @@ class Reading:
         assert self.basket and self.item
         names = [self.item, self.basket, *filter(None, [self.group_by])]
         dictionaries = [pl.Categorical(pl.Categories.random()) for _ in names]
-        batches = []
+        batches, weights = [], []
 
         def compact(task: tuple[pl.Series, pl.Categorical]) -> pl.Series:
             return task[0].cast(task[1]) if task[0].dtype == pl.String else task[0]
 
-        for batch in table.batches(names):
+        for series in table.batches([*names, *filter(None, [self.weight])], as_written=names):
+            batch = [series[name].alias("") for name in names]
+            weights += [checked_weights(series[self.weight])] if self.weight else []
             if batch[0].dtype in (pl.List, pl.Array):
                 return None
             batches.append(list(in_threads(compact, list(zip(batch, dictionaries, strict=True)))))
@@ -183,35 +220,42 @@ class Reading:
             pairs, owners = np.unique((group_codes.astype(np.int64) + 1) << 32 | owners, return_inverse=True)
             ids = ids.gather(pairs & 0xFFFFFFFF)
             groups = values.as_labels(group_values).gather(pl.Series((pairs >> 32) - 1).replace(-1, None))
+        of_baskets = np.empty(len(ids))
+        if weights:
+            of_baskets[owners] = of_lines = np.concatenate(weights)
+            if len(differing := owners[of_baskets[owners] != of_lines]):
+                raise RulelodeError(
+                    f"The weight {self.weight!r} differs within the basket {ids[int(differing[0])]!r}. "
+                    "Give every line of a basket the same weight."
+                )
         if (items < 0).any():
             owners, items = owners[items >= 0], items[items >= 0]
         baskets = Baskets.of_lines(owners, items, len(ids), len(item_values))
-        return Found(table.name, baskets, Catalog("long", [self.item], item_values), ids, groups)
+        found = Found(table.name, baskets, Catalog("long", [self.item], item_values), ids, groups)
+        return found.weighted(self.weight, of_baskets) if self.weight else found
 
-    def _table(self, table: Table, columns: Sequence[pl.Series], bins: Binning | Summary) -> tuple[Baskets, Catalog]:
+    def _table(
+        self, table: Table, names: Sequence[str], series: Mapping[str, pl.Series], bins: Binning | Summary
+    ) -> tuple[Baskets, Catalog]:
+        in_memory = replace(frame_table(series), name=table.name)
         if isinstance(bins, Summary):
-            return layouts.of_earlier_run(table, bins)
+            return layouts.of_earlier_run(in_memory, bins, self.weight)
         if table.is_text:
-            for column in (column for column in columns if column.name not in self.categorical):
-                cells.refuse_unread_numbers(column)
-        if bins.bins == "mdl":
-            raise UsageError("--bins mdl needs a --target. Without one, use quantile, width or cluster.")
-        return layouts.of_rows(Rows.binned(encode_series(columns, None, self.categorical, "classification"), bins))
+            for name in set(names).difference(self.categorical):
+                cells.refuse_unread_numbers(series[name])
+        bins.refuse_mdl()
+        return layouts.of_rows(Rows.binned(encode_inputs(in_memory, names, self.categorical, self.weight), bins))
 
     def _with_target(self, table: Table, bins: Binning | Summary) -> Found:
         """Rows without a target are left out, so the group column is encoded with the inputs."""
-        groups, group = None, [self.group_by] if self.group_by else []
+        group = [self.group_by] if self.group_by else []
         if isinstance(bins, Summary):
-            baskets, catalog = layouts.of_earlier_run(table, bins)
-            if self.group_by:
-                series = table.read([*group, bins.vocabulary.target.name], as_written=table.column_names)
-                groups = values.as_labels(series[self.group_by]).filter(
-                    values.as_labels(series[bins.vocabulary.target.name]).is_not_null()
-                )
-            return Found(table.name, baskets, catalog, None, groups)
-        ignore = [name for name in (*self.ignore, self.basket) if name and name not in group]
-        encoded = encode_table(table, self.target, ignore, [*self.categorical, *group])
-        for column in (column for column in encoded.columns if column.name in group):
-            groups = pl.Series([*column.labels, None], dtype=pl.String).gather(column.codes)
-        encoded = replace(encoded, columns=[column for column in encoded.columns if column.name not in group])
-        return Found(table.name, *layouts.of_rows(Rows.binned(encoded, bins)), None, groups)
+            columns = [*bins.vocabulary.columns, *(Column(name, "category", "text") for name in group)]
+            encoded = encode_as_run(table, columns, bins.vocabulary.target, self.weight)
+        else:
+            ignore = [name for name in (*self.ignore, self.basket) if name and name not in group]
+            encoded = encode_table(table, self.target, ignore, [*self.categorical, *group], weight=self.weight)
+        groups = pl.Series(encoded.labels_of(group[0]), dtype=pl.String) if group else None
+        encoded = with_class_weights(encoded.without(group[0]) if group else encoded, self.class_weight)
+        rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else Rows.binned(encoded, bins)
+        return Found(table.name, *layouts.of_rows(rows), None, groups)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rulelode.engine.arrays import spans
 from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.rows.weights import layers
 from rulelode.engine.threads import in_threads, thread_count
 from rulelode.engine.trie import Trie
 
@@ -74,10 +75,15 @@ def count_itemsets(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
     """The baskets that hold each itemset."""
     walk = Walk(baskets, itemsets)
 
-    def count(_start: int, _bits: np.ndarray, found: Iterator[Hits]) -> np.ndarray:
-        counts = np.zeros(len(walk.trie.parents), np.int64)
+    def count(start: int, bits: np.ndarray, found: Iterator[Hits]) -> np.ndarray:
+        counts, masks = np.zeros(len(walk.trie.parents), np.int64), []
+        if baskets.weights is not None:
+            own = baskets.weights[start : start + 64 * bits.shape[1]]
+            for worth, chosen in layers(np.pad(own, (0, -len(own) % 64))):
+                masks.append((np.int64(worth), np.packbits(chosen, bitorder="little").view(np.uint64)))
         for hits in found:
-            np.add.at(counts, hits.nodes, np.bitwise_count(hits.bits).astype(np.int64))
+            weights = (worth * np.bitwise_count(hits.bits & mask.take(hits.words)) for worth, mask in masks)
+            np.add.at(counts, hits.nodes, sum(weights) if masks else np.bitwise_count(hits.bits).astype(np.int64))
         return counts
 
     return sum(walk.by_block(count), np.zeros(len(walk.trie.parents), np.int64))[walk.trie.ends]

@@ -2,27 +2,35 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from rulelode.engine.learners import Learner
-from rulelode.engine.learners.crqar import PlainLine
-from rulelode.engine.model import evaluation
+from rulelode.engine.learners.baselines import Baseline
+from rulelode.engine.learners.training import Training
+from rulelode.engine.model import decisions, evaluation
+from rulelode.engine.model.evaluation import Labelled, Tallies
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.scoring import Scores
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
-from rulelode.messages import progress, quietly, require_whole
+from rulelode.messages import UsageError, progress, quietly, require_choice, require_whole
+
+METRICS = {
+    "classification": ("accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "log_loss"),
+    "regression": ("rmse", "mae", "r2"),
+}
+_TEST_SLICES = 10
 
 
 @dataclass(frozen=True)
 class Trial:
     facts: dict[str, Any]  # its row of `lode.folds`
-    losses: np.ndarray | None = None  # on a test source: each row's error, squared or as 0 and 1
+    pairs: np.ndarray | None = None  # on a test source: each row's error, or else the metric on slices of the rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +39,8 @@ class Plan:
     repeats: int = 1
     seed: int = 0
     samples: Sequence[float] = ()  # sizes of the training rows, for a learning curve
+    positive: Any = None
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         require_whole("folds", self.folds, least=2)
@@ -39,60 +49,71 @@ class Plan:
         for size in self.samples:
             splitting.check_sample(size)
 
+    def metric_for(self, task: str) -> str:
+        if self.positive is not None and task == "regression":
+            raise UsageError("--positive is for classes, and the target is a number.")
+        metric = self.metric or (METRICS[task][0] if self.positive is None else "average_precision")
+        require_choice("metric", metric, METRICS[task])
+        return metric
+
     def cross_validate(
         self, table: EncodedTable, learners: Mapping[str, Learner], groups: np.ndarray | None
     ) -> Iterator[Trial]:
         splitting.note_small_classes(table, self.folds, "the comparison")
+        positive = self._positive(table)
         for repeat in range(self.repeats):
-            folds = splitting.fold_numbers(table, self.folds, self.seed + repeat, groups)
+            folds = splitting.fold_numbers(table.classes, self.folds, self.seed + repeat, groups)
             for fold in np.unique(folds).tolist():
-                training, held_out = (
-                    table.take(np.flatnonzero(folds != fold)),
-                    table.take(np.flatnonzero(folds == fold)),
-                )
-                truth = held_out.numeric_target.doubles() if held_out.numeric_target else held_out.classes
-                for facts, model, guess in self._fitted(training, learners, repeat, fold):
-                    predicted = (
-                        guess if model is None else _predicted(Scores.of_encoded(model, held_out.columns, len(truth)))
-                    )
-                    yield replace(_measured(table.task, facts, truth, predicted), losses=None)
+                training, held_out = (table.take(np.flatnonzero(rows)) for rows in (folds != fold, folds == fold))
+                for facts, model in self._fitted(training, learners, repeat, fold):
+                    measures = Tallies.of_encoded(model, held_out, positive).measures()
+                    yield Trial({**facts, "test_rows": len(held_out), **measures})
 
-    def test_on(self, table: EncodedTable, learners: Mapping[str, Learner], test: Table) -> Iterator[Trial]:
-        for facts, model, guess in self._fitted(table, learners, 0, 0):
-            if model is not None:  # baselines come after the models, and share their truth
-                scores, actual = evaluation.scores_and_truth(model, test)
-                truth = actual.doubles() if model.lines else evaluation.true_classes(model, actual)[1]
-            yield _measured(table.task, facts, truth, guess if model is None else _predicted(scores))
+    def test_on(
+        self, table: EncodedTable, learners: Mapping[str, Learner], test: Table, weight: str | None
+    ) -> Iterator[Trial]:
+        positive, metric = self._positive(table), self.metric_for(table.task)
+        for facts, model in self._fitted(table, learners, 0, 0):
+            tallies = evaluation.tallies_of(model, test, weight, positive)
+            if metric in ("accuracy", "rmse"):
+                pairs = np.concatenate(evaluation.labelled_answers(model, test, weight, _row_errors))
+            else:
+                first, *others = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
+                slices = [sum(same, own) for own, *same in zip(first, *others, strict=True)]
+                pairs = np.array([each.measures()[metric] if each.sums["weight"] else None for each in slices], float)
+            yield Trial({**facts, "test_rows": tallies.sums["rows"], **tallies.measures()}, pairs)
+
+    def _positive(self, table: EncodedTable) -> int | None:
+        return (
+            None
+            if table.target.is_binned
+            else decisions.positive_class(table.target, table.class_counts, self.positive)
+        )
 
     def _fitted(
         self, table: EncodedTable, learners: Mapping[str, Learner], repeat: int, fold: int
-    ) -> Iterator[tuple[dict[str, Any], Model | None, Any]]:
-        """Each contender's facts, with its model, or for the simplest baseline its constant guess."""
-        baselines: dict[str, Learner | None] = (
-            {"line": PlainLine(), "mean": None} if table.numeric_target else {"majority": None}
-        )
+    ) -> Iterator[tuple[dict[str, Any], Model]]:
+        baselines = {"line": True, "mean": False} if table.target.is_binned else {"majority": False}
+        contenders = {**learners, **{name: Training(learner=Baseline(uses)) for name, uses in baselines.items()}}
         samples = {size: splitting.sample(table, size, self.seed + repeat) for size in self.samples} or {None: table}  # type: ignore[dict-item]
-        for (size, rows), (name, learner) in product(samples.items(), {**learners, **baselines}.items()):
+        for (size, rows), (name, learner) in product(samples.items(), contenders.items()):
             progress(f"Fold {repeat * self.folds + fold + 1}: {name}")
             start = time.perf_counter()
             with quietly():
-                model = learner.fit(rows) if learner else None
-            guess = rows.numeric_target.doubles().mean() if rows.numeric_target else rows.class_counts().argmax()
+                model = learner.fit(rows)
             place = {"model": name, "sample": size, "repeat": repeat + 1, "fold": fold + 1, "train_rows": len(rows)}
-            yield (
-                {**place, "n_rules": model.n_rules if model else 0, "fit_seconds": time.perf_counter() - start},
-                model,
-                guess,
-            )
+            yield {**place, "n_rules": model.n_rules, "fit_seconds": time.perf_counter() - start}, model
 
 
-def _predicted(scores: Scores) -> np.ndarray:
-    return scores.values if scores.model.lines else scores.classes
+def _row_errors(batch: Labelled) -> np.ndarray:
+    scores = batch.scores
+    errors = (batch.truth - scores.values) ** 2 if scores.model.lines else batch.truth != scores.classes
+    return errors * (1.0 if batch.weights is None else batch.weights)
 
 
-def _measured(task: str, facts: dict[str, Any], truth: np.ndarray, guesses: np.ndarray | float) -> Trial:
-    predicted, facts = np.broadcast_to(guesses, truth.shape), {**facts, "test_rows": len(truth)}
-    if task == "regression":
-        return Trial({**facts, **evaluation.regression_scores(truth, predicted)}, (truth - predicted) ** 2)
-    confusion = evaluation.confusion_matrix(truth, predicted, int(max(truth.max(), predicted.max())) + 1)
-    return Trial({**facts, **evaluation.overall_scores(confusion)}, (truth != predicted).astype(float))
+def _slices(batch: Labelled, positive: int | None) -> list[Tallies]:
+    places, weights = np.arange(len(batch.truth)) % _TEST_SLICES, 1.0 if batch.weights is None else batch.weights
+    return [
+        Tallies.of(batch.scores, batch.truth, weights * (places == place), positive, batch.strange)
+        for place in range(_TEST_SLICES)
+    ]

@@ -11,6 +11,7 @@ import polars as pl
 from rulelode.engine.comparison.trials import Trial
 
 SIGNIFICANCE = 0.05
+_LOSSES = ("log_loss", "rmse", "mae")
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,16 @@ class Comparison:
 
     folds: pl.DataFrame
     duels: pl.DataFrame
+    metric: str
     run: str | None = None
 
     @classmethod
-    def of(cls, trials: Mapping[str, Sequence[Trial]]) -> "Comparison":
+    def of(cls, trials: Mapping[str, Sequence[Trial]], metric: str) -> "Comparison":
         """From each source's trials."""
         rows = [{"source": source, **trial.facts} for source, found in trials.items() for trial in found]
-        folds = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col("sample").cast(pl.Float64))
-        duels = [{"source": source, **duel} for source, found in trials.items() for duel in _duels(found)]
-        return cls(folds, pl.DataFrame(duels, schema_overrides={"p_value": pl.Float64}))
-
-    @property
-    def metric(self) -> str:
-        return "rmse" if "rmse" in self.folds.columns else "accuracy"
+        folds = pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64}).cast({"sample": pl.Float64})
+        duels = [{"source": source, **duel} for source, found in trials.items() for duel in _duels(found, metric)]
+        return cls(folds, pl.DataFrame(duels, schema_overrides={"p_value": pl.Float64}).fill_nan(None), metric)
 
     @property
     def curve(self) -> pl.DataFrame:
@@ -50,7 +48,7 @@ class Comparison:
     @property
     def ranking(self) -> pl.DataFrame:
         """By significant wins minus losses over all sources, then by mean rank."""
-        rank = pl.col(self.metric).round(12).rank(descending=self.metric == "accuracy").over("source")
+        rank = pl.col(self.metric).round(12).rank(descending=self.metric not in _LOSSES).over("source")
         ranks = self.summary.with_columns(mean_rank=rank).group_by("model").agg(pl.mean("mean_rank"))
         outcomes = {"wins": "win", "ties": "tie", "losses": "loss"}
         tallies = self.duels.group_by("model").agg(
@@ -62,27 +60,27 @@ class Comparison:
         return f"{self.summary!r}\n{self.ranking!r}"
 
 
-def _duels(trials: Sequence[Trial]) -> list[dict[str, object]]:
+def _duels(trials: Sequence[Trial], metric: str) -> list[dict[str, object]]:
     """Every ordered pair of models, at the largest sample size."""
     largest = max(trials, key=lambda trial: trial.facts["train_rows"]).facts["sample"]
     by_model: dict[str, list[Trial]] = {}
     for trial in trials:
         if trial.facts["sample"] == largest:
             by_model.setdefault(trial.facts["model"], []).append(trial)
-    metric = "rmse" if "rmse" in trials[0].facts else "accuracy"
     duels: list[dict[str, object]] = []
     for (model, ours), (other, theirs) in permutations(by_model.items(), 2):
-        differences = np.array([a.facts[metric] - b.facts[metric] for a, b in zip(ours, theirs, strict=True)])
-        if ours[0].losses is not None and theirs[0].losses is not None:  # one test source: its rows are the pairs
-            p_value = paired_t_test(ours[0].losses - theirs[0].losses, overlap=0)
+        own, their = (np.array([trial.facts[metric] for trial in side], float) for side in (ours, theirs))
+        differences = (own - their)[~np.isnan(own - their)]  # a fold may lack the positive class
+        difference = differences.mean() if len(differences) else np.nan
+        if ours[0].pairs is not None and theirs[0].pairs is not None:
+            pairs = ours[0].pairs - theirs[0].pairs
+            p_value = paired_t_test(pairs[~np.isnan(pairs)], overlap=0)
         else:
             test_rows, train_rows = (sum(trial.facts[key] for trial in ours) for key in ("test_rows", "train_rows"))
             p_value = paired_t_test(differences, overlap=test_rows / train_rows)
-        is_better = (differences.mean() > 0) == (metric == "accuracy")
+        is_better = (difference < 0) == (metric in _LOSSES)
         outcome = "tie" if p_value >= SIGNIFICANCE else "win" if is_better else "loss"
-        duels.append(
-            {"model": model, "other": other, "difference": differences.mean(), "p_value": p_value, "outcome": outcome}
-        )
+        duels.append({"model": model, "other": other, "difference": difference, "p_value": p_value, "outcome": outcome})
     return duels
 
 

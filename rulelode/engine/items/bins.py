@@ -12,10 +12,11 @@ import polars as pl
 
 from rulelode.engine.items.intervals import cluster_gaps
 from rulelode.engine.items.values import DAY, ValueType, as_doubles, kind_of, require_finite
-from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
+from rulelode.messages import RulelodeError, UsageError, folded, require_choice, require_whole
 
-METHODS = ("mdl", "quantile", "width", "cluster")
+METHODS = ("mdl", "quantile", "width", "cluster", "fine")
 MAX_BINS = 10_000
+_TINY = 1e-300  # keeps 0 log 0 at 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +33,22 @@ class Binning:
         if self.cuts is not None and not isinstance(self.cuts, Mapping):
             raise UsageError("cuts must map column names to lists of cuts, such as {'age': [30, 50]}.")
 
-    def cuts_for(self, name: str, value_type: ValueType, values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
-        if self.cuts and name in self.cuts:
-            cuts = _given(name, value_type, self.cuts[name])
+    def refuse_mdl(self) -> None:
+        if self.bins == "mdl":
+            raise UsageError("--bins mdl needs a --target of classes. Without one, use quantile, width or cluster.")
+
+    def given_cuts(self, name: str) -> Sequence[object] | None:
+        return next((cuts for given, cuts in (self.cuts or {}).items() if self.is_named(given, name)), None)
+
+    def is_named(self, given: str, name: str) -> bool:
+        return given == name or (name not in (self.cuts or ()) and folded(str(given)) == folded(name))
+
+    def cuts_for(
+        self, name: str, value_type: ValueType, values: np.ndarray, counts: np.ndarray, unit: float = 1
+    ) -> tuple[float, ...]:
+        """`unit` is the count of one row."""
+        if (given := self.given_cuts(name)) is not None:
+            cuts = _given(name, value_type, given)
         elif len(values) < 2:
             cuts = []
         elif self.bins == "width":
@@ -43,9 +57,11 @@ class Binning:
             if self.bins == "cluster":
                 require_finite(name, values)
                 gaps = cluster_gaps(values, counts.sum(axis=1), self.n_bins)
+            elif self.bins == "mdl":
+                gaps = _mdl_gaps(counts, unit)
             else:
-                gaps = _mdl_gaps(counts) if self.bins == "mdl" else _quantile_gaps(counts, self.n_bins)
-            cuts = [midpoint(float(values[gap]), float(values[gap + 1])) for gap in gaps]
+                gaps = (_fine_gaps if self.bins == "fine" else _quantile_gaps)(counts, self.n_bins)
+            cuts = list(map(midpoint, values[gaps].tolist(), values[1:][gaps].tolist()))
         if kind_of(value_type) == "date":
             unit = DAY if value_type == "date" else 1.0
             cuts = [math.floor(cut / unit) * unit for cut in cuts]
@@ -65,17 +81,17 @@ def midpoint(low: float, high: float) -> float:
     return high  # -inf beside the lowest double: no finite number parts them
 
 
-def _mdl_gaps(counts: np.ndarray) -> list[int]:
+def _mdl_gaps(counts: np.ndarray, unit: float) -> list[int]:
     """Fayyad and Irani's entropy method. Gap i lies between value i and value i + 1."""
     below = np.zeros((counts.shape[1], len(counts) + 1))
     np.cumsum(counts.T, axis=1, out=below[:, 1:])
     gaps, spans = [], [(0, len(counts))]
     while spans:
         start, stop = spans.pop()
-        whole = below[:, stop : stop + 1] - below[:, start : start + 1]
-        if stop - start < 2 or np.count_nonzero(whole) < 2:
+        whole = (below[:, stop : stop + 1] - below[:, start : start + 1]) / unit
+        if stop - start < 2 or np.count_nonzero(whole) < 2 or whole.sum() <= 1:
             continue
-        left = below[:, start + 1 : stop + 1] - below[:, start : start + 1]
+        left = (below[:, start + 1 : stop + 1] - below[:, start : start + 1]) / unit
         left_bits, right_bits = _bits(left), _bits(whole - left)
         split_bits = (left_bits + right_bits)[:-1]
         # Equal entropies differ in their last digits, and a tie goes to the lowest cut.
@@ -90,7 +106,9 @@ def _mdl_gaps(counts: np.ndarray) -> list[int]:
 def _bits(class_counts: np.ndarray) -> np.ndarray:
     """Rows times class entropy, for each column of `class_counts` [classes, splits]."""
     rows = class_counts.sum(axis=0)
-    return rows * np.log2(np.maximum(rows, 1)) - (class_counts * np.log2(np.maximum(class_counts, 1))).sum(axis=0)
+    return rows * np.log2(np.maximum(rows, _TINY)) - (class_counts * np.log2(np.maximum(class_counts, _TINY))).sum(
+        axis=0
+    )
 
 
 def _pays_for_itself(whole: np.ndarray, whole_bits: float, sides: list[tuple[np.ndarray, float]]) -> bool:
@@ -107,6 +125,16 @@ def _quantile_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
     at_or_below = np.cumsum(counts.sum(axis=1))
     quantiles = np.searchsorted(at_or_below * n_bins, np.arange(1, n_bins) * at_or_below[-1])
     return np.minimum(quantiles, len(counts) - 2).tolist()
+
+
+def _fine_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
+    """Every gap if there are few. Else quantiles in which no value counts for more than a bin, so few cuts merge."""
+    if len(counts) <= n_bins:
+        return list(range(len(counts) - 1))
+    capped = counts.sum(axis=1, keepdims=True).astype(float)
+    for _ in range(8):
+        capped = np.minimum(capped, capped.sum() / n_bins)
+    return _quantile_gaps(capped, n_bins)
 
 
 def _equal_width(values: np.ndarray, n_bins: int) -> list[float]:

@@ -1,7 +1,7 @@
 """A column as a run knows it, and the items that are conditions on it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from rulelode.engine.items.values import Kind, ValueType, code_type
 from rulelode.engine.sources.cells import MISSING_NUMBER
 
 Operator = Literal["in", "not in", "range", "missing"]
+Key = tuple[str, str | None]  # a column's name, and for a list column one of its items
 
 
 class Item(NamedTuple):
@@ -40,6 +41,10 @@ class Column:
     has_missing: bool = False
 
     @property
+    def key(self) -> Key:
+        return self.name, self.categories[0] if self.kind == "basket" else None
+
+    @property
     def is_binned(self) -> bool:
         return self.kind in ("number", "date")
 
@@ -55,6 +60,14 @@ class Column:
     @property
     def unseen_slot(self) -> int:
         return self.missing_slot + 1
+
+    @property
+    def n_items(self) -> int:
+        """In its partition."""
+        return self.n_values + self.has_missing if self.cuts or self.has_missing or not self.is_binned else 0
+
+    def slots_meeting(self, item: Item) -> np.ndarray:
+        return np.flatnonzero(self.meets(item, np.arange(self.unseen_slot + 1)))
 
     def partition(self, column_id: int) -> list[Item]:
         """One item per slot that training rows can be in, in slot order."""
@@ -126,6 +139,11 @@ class Column:
             with suppress(ValueError):
                 return self._plain_slots.get(float(label), self.unseen_slot)
         return slot
+
+
+def category_names(columns: Iterable[Column]) -> set[str]:
+    """The columns that a text file must give as written."""
+    return {column.name for column in columns if not column.is_binned}
 
 
 _WHOLE_DECIMAL = re.compile(r"-?\d+\.0+")

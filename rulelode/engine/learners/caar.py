@@ -31,8 +31,7 @@ class CAAR(Binning, Support):
             )
 
     def fit(self, table: EncodedTable) -> Model:
-        table, histograms = screening.without_ids(table)
-        rows = Rows.binned(screening.with_codes_as_categories(table, histograms, self), self, histograms)
+        rows = Rows.binned(table, self, screening.with_codes_as_categories(screening.without_ids(table), self))
         summary, remaining = rows.summary, rows.remaining()
         screening.note_giveaways(summary)
         informative = ~summary.in_every_row[:, None]
@@ -46,8 +45,9 @@ class CAAR(Binning, Support):
 
         while np.count_nonzero(remaining.class_counts) > 1:
             n_remaining = int(remaining.class_counts.sum())
-            progress(f"Round {len(parts) + 1}: {n_remaining:,} rows remain")
-            least = self.min_count or least_count(self.min_support, n_remaining if self.dynamic_support else len(table))
+            progress(f"Round {len(parts) + 1}: {n_remaining / summary.n_rows:.1%} of the rows remain")
+            whole = n_remaining if self.dynamic_support else summary.n_rows
+            least = summary.weighing.least(self.min_count) if self.min_count else least_count(self.min_support, whole)
             counts = remaining.item_counts
             strong = self._strong(_atomic_rules(counts, (counts >= least) & informative))
             if not len(strong):

@@ -13,6 +13,7 @@ import numpy as np
 
 from rulelode.engine.arrays import spans
 from rulelode.engine.rows.branches import Branches
+from rulelode.engine.rows.rows import Summary
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
@@ -75,10 +76,12 @@ class Level:
 class Forest:
     """Tree t uses `alphas[t]`, and trains on all rows but those of fold `folds[t]`, if there are folds."""
 
-    def __init__(
-        self, branches: Branches, item_columns: np.ndarray, alphas: np.ndarray, folds: np.ndarray | None
-    ) -> None:
-        self._branches, self._item_columns, self._alphas, self._folds = branches, item_columns, alphas, folds
+    def __init__(self, branches: Branches, summary: Summary, alphas: np.ndarray, folds: np.ndarray | None) -> None:
+        self._branches, self._alphas, self._folds = branches, alphas, folds
+        self._item_columns, self._least = (
+            summary.vocabulary.item_columns,
+            summary.weighing.least(LEAST_DETERMINING_ROWS),
+        )
 
     def grow(self, root_counts: np.ndarray) -> Iterator[Level]:
         """From each tree's training rows by class [trees, classes]. A visit with no children is a leaf."""
@@ -109,7 +112,7 @@ class Forest:
         owners += first
         trees, items = visits.trees.take(owners), cells.items.take(places)
         by_fold = np.ascontiguousarray(cells.counts.transpose(2, 1, 0))  # NumPy is slow along a short last axis
-        counts = by_fold.sum(axis=1, dtype=np.int32).take(places, axis=1)
+        counts = by_fold.sum(axis=1, dtype=by_fold.dtype).take(places, axis=1)
         if self._folds is None:
             held_out = np.zeros_like(counts)
         else:
@@ -120,7 +123,7 @@ class Forest:
 
         rows, majority, alphas = counts.sum(axis=0), counts.max(axis=0), self._alphas.take(trees)
         determining = (majority == rows) | (majority / np.maximum(rows, 1) > alphas)
-        settled = majority * (determining & ((rows >= LEAST_DETERMINING_ROWS) | (alphas == 1)))
+        settled = majority * (determining & ((rows >= self._least) | (alphas == 1)))
         bits = _x_log_x(rows) - _x_log_x(counts).sum(axis=0)
 
         columns = self._item_columns.take(items)

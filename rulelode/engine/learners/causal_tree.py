@@ -32,15 +32,14 @@ class CausalTree(Binning):
             require_fraction("alpha", self.alpha)
 
     def fit(self, table: EncodedTable) -> Model:
-        table, histograms = screening.without_ids(table)
-        table = screening.with_codes_as_categories(table, histograms, self)
+        histograms = screening.with_codes_as_categories(screening.without_ids(table), self)
         rows = Rows.binned(table, self, histograms, absence_is_item=True)
         summary, alpha, details = rows.summary, self.alpha or ALPHAS[0], {}
         screening.note_giveaways(summary)
         if self.alpha is None and len(table) > 1:
             details["alpha_search"] = search = self._alpha_search(table, rows)
             alpha = search.filter("chosen")["alpha"].item()
-        forest = Forest(rows.branches(), summary.vocabulary.item_columns, np.array([alpha]), None)
+        forest = Forest(rows.branches(), summary, np.array([alpha]), None)
         model = _assemble(summary, list(forest.grow(summary.class_counts[None])))
         if not model.n_rules:
             screening.note_default_only(summary, "No column has two values or bins.")
@@ -51,11 +50,11 @@ class CausalTree(Binning):
         """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""
         n_folds = min(INNER_FOLDS, len(table))
         splitting.note_small_classes(table, n_folds, "the alpha search")
-        folds = splitting.fold_numbers(table, n_folds, self.seed)
+        branches = rows.branches(splitting.Folds.of(table, n_folds, self.seed))
         tree_folds, n_trees = np.tile(np.arange(n_folds), len(ALPHAS)), n_folds * len(ALPHAS)
-        held_out = np.array([table.class_counts(among=folds == fold) for fold in range(n_folds)])[tree_folds]
+        held_out = branches.root_counts[tree_folds]
         training = rows.summary.class_counts - held_out
-        forest = Forest(rows.branches(folds), rows.summary.vocabulary.item_columns, ALPHAS.repeat(n_folds), tree_folds)
+        forest = Forest(branches, rows.summary, ALPHAS.repeat(n_folds), tree_folds)
 
         # Each split changes the right answers and the leaves by what its children have over their parent.
         right = held_out[np.arange(n_trees), training.argmax(axis=1)].astype(float)
@@ -67,7 +66,7 @@ class CausalTree(Binning):
             right += np.bincount(trees, gained, n_trees)
             leaves += np.bincount(trees, children.counts.any(axis=1), n_trees)
             leaves -= np.bincount(level.visits.trees[np.unique(children.visits)], minlength=n_trees)
-        accuracy = right.reshape(-1, n_folds).sum(axis=1) / len(table)
+        accuracy = right.reshape(-1, n_folds).sum(axis=1) / rows.summary.n_rows
         n_rules, chosen = leaves.reshape(-1, n_folds).mean(axis=1), np.arange(len(ALPHAS)) == accuracy.argmax()
         return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
 
@@ -119,9 +118,9 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
             "label": pl.Series(list(map(labels.get, item_ids.tolist())), dtype=pl.String),
             "rule_id": np.argsort(order) + 1,
             "class": pl.Series(vocabulary.classes).gather(node_classes),
-            "n_rows": n_rows,
+            "n_rows": summary.weighing.in_rows(n_rows),
             "is_leaf": is_leaf,
-            "noise": (n_rows - rules.counts) * np.concatenate(determining),
+            "noise": summary.weighing.in_rows(n_rows - rules.counts) * np.concatenate(determining),
         }
     )
     details = {"causal_nodes": nodes, **({"degrees": pl.concat(degrees)} if degrees else {})}

@@ -28,23 +28,27 @@ class CBA(Binning, Search):
         Search.__post_init__(self)
 
     def fit(self, table: EncodedTable) -> Model:
-        table, histograms = screening.without_ids(table)
-        rows = Rows.binned(table, self, histograms)
+        rows = Rows.binned(table, self, screening.without_ids(table))
         ranked = mine_class_rules(rows, self, for_coverage=True)
         return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
 
 
-def fit_from_rules(table: EncodedTable, vocabulary: Vocabulary, rules: Rules, ignore: Sequence[str]) -> Model:
-    """The classifier of rules mined earlier, recounted on these rows."""
-    histograms = table.histograms()
-    rows = Rows(table, vocabulary.columns, histograms)
-    ignored = [column_id for column_id, column in enumerate(vocabulary.columns) if column.name in ignore]
-    barred = rows.summary.in_every_row | np.isin(
-        vocabulary.item_columns, [*ignored, *screening.id_columns(table, histograms)]
-    )
-    rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
-    recounted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
-    return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
+@dataclass(frozen=True)
+class CBAFromRules:
+    """The classifier of rules mined earlier, recounted on new rows."""
+
+    vocabulary: Vocabulary
+    rules: Rules
+    ignore: Sequence[str]
+
+    def fit(self, table: EncodedTable) -> Model:
+        rows, rules = Rows.of_items(table, self.vocabulary), self.rules
+        usable = {histogram.name for histogram in screening.without_ids(table)}.difference(self.ignore)
+        is_barred = np.array([column.name not in usable for column in self.vocabulary.columns], bool)
+        barred = rows.summary.in_every_row | is_barred[self.vocabulary.item_columns]
+        rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
+        recounted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
+        return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
 
 
 def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:

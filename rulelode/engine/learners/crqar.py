@@ -10,16 +10,13 @@ from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
 from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.miner import mine_class_rules
-from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, least_count
 from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.model import Lines, Model, with_default
 from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.moments import Moments
+from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
-from rulelode.messages import UsageError, progress, require_choice
-
-PENALTY = 3.0  # of the ridge fits, on standardised terms
+from rulelode.messages import progress, require_choice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +37,12 @@ class CRQARClasses(Binning, Search):
         return self._pruned_rules(rows, right_or_wrong=False)
 
     def _rows(self, table: EncodedTable) -> Rows:
-        table, histograms = screening.without_ids(table)
-        return Rows.binned(table, self, histograms)
+        table.require_local("The CRQAR-tree trains")
+        return Rows.binned(table, self, screening.without_ids(table), with_intervals=True)
 
     def _pruned_rules(self, rows: Rows, right_or_wrong: bool) -> Model:
         """No default follows them: a row that matches none goes to fuzzy inference."""
-        summary = rows.with_intervals()
+        summary = rows.summary
         ranked = mine_class_rules(rows, self, for_coverage=True)
         positions, covered = cover(rows, ranked, right_or_wrong)
         rules = ranked.take(positions)
@@ -67,55 +64,35 @@ class CRQARNumbers(CRQARClasses):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("consequent", self.consequent, ("rule", "category"))
-        if self.bins == "mdl":
-            raise UsageError("--bins mdl needs classes. For a numeric target, use cluster, quantile or width.")
+        self.refuse_mdl()
 
     def fit(self, table: EncodedTable) -> Model:
-        values, counts = table.target_histogram()
-        table = table.with_target_cuts(self.cuts_for(table.target.name, "float", values, counts[:, None]))
-        rows = self._rows(table)
-        is_one_row = self.min_count is None and least_count(self.min_support, len(table)) < 2
+        cuts = self.cuts_for(table.target.name, "float", *table.target_histogram().occurring())
+        rows = self._rows(table.with_target_cuts(cuts))
+        summary = rows.summary
+        is_one_row = self.min_count is None and least_count(self.min_support, summary.n_rows) < summary.weighing.least(
+            2
+        )
         model = (replace(self, min_count=2) if is_one_row else self)._pruned_rules(rows, right_or_wrong=True)
 
         progress(f"Fitting the lines of {len(model.rules):,} rules")
-        moments = rows.moments()
-        plain = _ridge(moments.of_antecedent([]), np.zeros(len(moments.terms) + 1))
+        moments = Moments(rows)
+        design, plain = moments.design, ridge(moments.of_all())
         if model.fuzzy is None:
             lines = plain[None]
         elif self.consequent == "rule":
-            lines = np.array(
-                [_ridge(moments.of_antecedent(items[items >= 0]), plain) for items in model.rules.antecedents]
-            )
+            lines = np.array([ridge(products, plain) for products in moments.of_antecedents(model.rules.antecedents)])
         else:
             lines = _category_lines(moments, model, model.fuzzy)
         return replace(
-            model, lines=Lines(moments.terms, moments.in_own_units(lines), moments.in_own_units(plain[None])[0])
+            model, lines=Lines(design.terms, design.in_own_units(lines), design.in_own_units(plain[None])[0])
         )
-
-
-@dataclass(frozen=True)
-class PlainLine:
-    """The line that every rule's starts from, alone: the baseline of a comparison."""
-
-    def fit(self, table: EncodedTable) -> Model:
-        rows = CRQARNumbers(bins="width", n_bins=2)._rows(table)
-        summary, moments = rows.with_intervals(), rows.moments()
-        line = moments.in_own_units(_ridge(moments.of_antecedent([]), np.zeros(len(moments.terms) + 1))[None])
-        rules = with_default(Rules.joined([]), 0, summary)
-        return Model.of_rule_list(summary, rules, summary.class_counts[None], {}, Lines(moments.terms, line, line[0]))
-
-
-def _ridge(products: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """`start` plus a ridge fit to its residuals. The intercept is not penalised."""
-    gram, with_target = products[:-1, :-1], products[:-1, -1]
-    penalties = np.diag([0.0] + [PENALTY] * (len(start) - 1))
-    return start + np.linalg.solve(gram + penalties, with_target - gram @ start)
 
 
 def _category_lines(moments: Moments, model: Model, fuzzy: Fuzzy) -> np.ndarray:
     """Least squares on the variables of each category's most important rule, its rows weighted by activation."""
-    rules, term_columns = model.rules, [term.column_id for term in moments.terms]
-    lines = np.zeros((len(model.vocabulary.classes), len(moments.terms) + 1))
+    rules, term_columns = model.rules, [term.column_id for term in moments.design.terms]
+    lines = np.zeros((len(model.vocabulary.classes), len(moments.design.terms) + 1))
     for position, rule in enumerate(fuzzy.rules):
 
         def activation(numbers: Mapping[int, np.ndarray], n_rows: int, position: int = position) -> np.ndarray:

@@ -27,7 +27,7 @@ class Steps:
         self.total_errors = rule_errors + self.uncovered.sum(axis=1) - self.uncovered[each, self.defaults]
 
     def table(self, n_kept: int, rounds: np.ndarray) -> pl.DataFrame:
-        vocabulary = self._summary.vocabulary
+        vocabulary, in_rows = self._summary.vocabulary, self._summary.weighing.in_rows
         classes = pl.Series(vocabulary.classes, dtype=pl.String)
         steps = pl.Series(np.arange(1, len(self._rules) + 1))
         return pl.DataFrame(
@@ -37,9 +37,9 @@ class Steps:
                 "round": rounds,
                 "antecedent": label_lists(vocabulary, self._rules.antecedents).cast(pl.List(pl.String)),
                 "class": classes.gather(self._rules.classes),
-                "covered": self._covered.sum(axis=1),
-                "class_counts": row_lists(self._covered),
+                "covered": in_rows(self._covered.sum(axis=1)),
+                "class_counts": row_lists(in_rows(self._covered)),
                 "default_class": classes.gather(self.defaults),
-                "total_errors": self.total_errors,
+                "total_errors": in_rows(self.total_errors),
             }
         )

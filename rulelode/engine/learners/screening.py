@@ -1,11 +1,11 @@
 """What learners check before they learn: id columns, coded numbers, and columns that give the target away."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from rulelode.engine.items.bins import Binning
+from rulelode.engine.rows.codes import Histogram
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Summary
 from rulelode.messages import listing, note
@@ -15,37 +15,25 @@ _ID_VALUES = 20
 _ID_SINGLES = 0.9
 
 
-def id_columns(table: EncodedTable, histograms: Sequence[np.ndarray]) -> set[int]:
-    """Text columns whose values nearly all occur once. On a small table, nearly every rule would be an id."""
-    found = set()
-    for column_id, (column, histogram) in enumerate(zip(table.columns, histograms, strict=True)):
-        if column.value_type == "text" and column.n_codes > _ID_VALUES and column.name not in table.categorical:
-            counts = histogram[:-1].sum(axis=1)
-            n_values = np.count_nonzero(counts)
-            if n_values >= _ID_VALUES and np.count_nonzero(counts == 1) > _ID_SINGLES * n_values:
-                found.add(column_id)
-    if found:
-        names = [table.columns[column_id].name for column_id in sorted(found)]
-        note(f"Left out {listing(names)}: nearly every value occurs once, like an id. --categorical keeps a column.")
-    return found
+def without_ids(table: EncodedTable) -> Iterator[Histogram]:
+    """The histograms, but for text columns whose values nearly all occur once. Nearly every rule would be an id."""
+    ids = []
+    for histogram in table.histograms():
+        is_text = histogram.value_type == "text" and histogram.name not in table.categorical
+        n_values = np.count_nonzero(histogram.rows[:-1]) if is_text else 0
+        if n_values >= _ID_VALUES and np.count_nonzero(histogram.rows[:-1] == 1) > _ID_SINGLES * n_values:
+            ids.append(histogram.name)
+        else:
+            yield histogram
+    if ids:
+        note(f"Left out {listing(ids)}: nearly every value occurs once, like an id. --categorical keeps a column.")
 
 
-def without_ids(table: EncodedTable) -> tuple[EncodedTable, list[np.ndarray]]:
-    """The table without its id columns, and the histograms of the rest."""
-    histograms = table.histograms()
-    ids = id_columns(table, histograms)
-    kept = [column_id for column_id in range(len(histograms)) if column_id not in ids]
-    return replace(table, columns=[table.columns[i] for i in kept]), [histograms[i] for i in kept]
-
-
-def with_codes_as_categories(table: EncodedTable, histograms: Sequence[np.ndarray], binning: Binning) -> EncodedTable:
+def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) -> Iterator[Histogram]:
     """For the learners that work value by value: numbers with few values, such as legs or grades, are not binned."""
-    columns = list(table.columns)
-    for column_id, (column, histogram) in enumerate(zip(columns, histograms, strict=True)):
-        is_few = np.count_nonzero(histogram[:-1].any(axis=1)) <= _MOST_CODES
-        if column.kind == "number" and is_few and column.name not in (binning.cuts or ()):
-            columns[column_id] = column.as_categories()
-    return replace(table, columns=columns)
+    for histogram in histograms:
+        is_codes = histogram.kind == "number" and len(histogram.present) <= _MOST_CODES
+        yield histogram.as_categories() if is_codes and binning.given_cuts(histogram.name) is None else histogram
 
 
 def note_giveaways(summary: Summary) -> None:

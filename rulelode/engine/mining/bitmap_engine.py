@@ -51,9 +51,11 @@ def _key(prefix: np.ndarray, item: np.ndarray) -> np.ndarray:
 class BitmapSearch:
     """Finds every rule, or with `undominated` only those that no shorter rule inside them outranks."""
 
-    def __init__(self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, undominated: bool) -> None:
+    def __init__(
+        self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, min_counts: np.ndarray, undominated: bool
+    ) -> None:
         self._bitmaps, self._search, self._undominated = bitmaps, search, undominated
-        self._min_counts = search.min_counts(bitmaps.class_counts)[:, None]
+        self._min_counts = min_counts[:, None]
         # Items of one column exclude each other, so an antecedent grows from the next column on.
         self._next_column = np.searchsorted(item_columns, item_columns, side="right")
 
@@ -62,7 +64,11 @@ class BitmapSearch:
         items = np.arange(item_counts.shape[1], dtype=np.int32)[None]
         no_bar = np.zeros(item_counts.shape, np.float64 if self._undominated else np.float32)  # or only 0 and inf
         first, level = self._judge(
-            items, np.zeros_like(items), item_counts.astype(np.int32), no_bar, np.zeros(items.size, bool)
+            items,
+            np.zeros_like(items),
+            item_counts.astype(self._bitmaps.count_type),
+            no_bar,
+            np.zeros(items.size, bool),
         )
         found, n_rules, length = [first], len(first), 1
         check_results(n_rules, max_results, length)
@@ -72,7 +78,7 @@ class BitmapSearch:
             ends = np.cumsum(partners[1] - partners[0])
             check_candidates(int(ends[-1]), length)
             self._bitmaps.expect(int(ends[-1]), length)
-            batch = max(8192, _BATCH_CELLS // len(item_counts))
+            batch = max(8192, _BATCH_CELLS // len(item_counts)) * self._bitmaps.batch_factor
             edges = np.unique([0, *np.searchsorted(ends, np.arange(batch, ends[-1], batch)), len(ends)]).tolist()
             batches, parts = list(pairwise(edges)), []
             for rules, part in in_threads(partial(self._extend, level, partners), batches):

@@ -16,13 +16,13 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
     """The positions of the kept rules, and the rows that each newly covers [kept, classes].
 
     With `right_or_wrong`, every rule that decides a row is kept.
-
     A rule that is of no use now is of no use later, so whole blocks of rules are sifted in one count. A few
     survivors are tried in turn; more are sifted again, earlier half first.
     """
     item_ids, antecedents = used_items(ranked.antecedents)
-    uncovered = rows.bitmaps(item_ids)
+    uncovered, vocabulary = rows.bitmaps(item_ids, removable=True), rows.summary.vocabulary
     uncovered.expect(*antecedents.shape)
+    few, per_thread = _TRIED_IN_TURN * uncovered.batch_factor, _RULES_PER_THREAD * uncovered.batch_factor**2
     kept, covered = [np.zeros(0, np.intp)], [np.zeros((0, len(uncovered.class_counts)), np.int64)]
 
     def useful(block: np.ndarray) -> np.ndarray:
@@ -30,12 +30,12 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
         return block[counts.any(axis=0) if right_or_wrong else counts[ranked.classes[block], np.arange(len(block))] > 0]
 
     def sift(block: np.ndarray) -> None:
-        block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // _RULES_PER_THREAD))))
-        if len(block) > _TRIED_IN_TURN:
+        block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // per_thread))))
+        if len(block) > few:
             for half in np.array_split(block, 2):
                 sift(half)
-        else:
-            removed = uncovered.cover(antecedents[block], None if right_or_wrong else ranked.classes[block])
+        elif len(block):
+            removed = uncovered.cover(antecedents[block], None if right_or_wrong else ranked.classes[block], vocabulary)
             used = removed.any(axis=1)
             kept.append(block[used])
             covered.append(removed[used])
@@ -43,7 +43,7 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
     # The first rules cover the most rows, so blocks start small.
     start = 0
     while start < len(ranked) and uncovered.class_counts.any():
-        stop = min(start + min(max(start, _TRIED_IN_TURN), _BLOCK), len(ranked))
+        stop = min(start + min(max(start, few), _BLOCK), len(ranked))
         progress(f"Covering rows with {len(ranked):,} rules: {start / len(ranked):.0%}")
         sift(np.arange(start, stop))
         start = stop
@@ -55,5 +55,5 @@ def class_counts_of(rows: Rows, antecedents: np.ndarray) -> np.ndarray:
     item_ids, positions = used_items(antecedents)
     bitmaps = rows.bitmaps(item_ids)
     bitmaps.expect(*positions.shape)
-    batches = np.array_split(positions, 1 + len(positions) // _RULES_PER_THREAD)
+    batches = np.array_split(positions, 1 + len(positions) // (_RULES_PER_THREAD * bitmaps.batch_factor**2))
     return np.hstack(list(in_threads(bitmaps.count, batches))).T.astype(np.int64)

@@ -24,7 +24,7 @@ def mine_class_rules(
     The `sql` engine appends what it runs to `statements`.
     """
     summary = rows.summary
-    min_counts = search.min_counts(summary.class_counts)
+    min_counts = search.min_counts(summary.class_counts, summary.weighing)
     usable = (summary.item_counts >= min_counts).any(axis=1)
     if for_coverage:
         usable &= ~summary.in_every_row & (np.count_nonzero(summary.class_counts) > 1)
@@ -34,6 +34,7 @@ def mine_class_rules(
     if search.engine == "sql":
         from rulelode.engine.mining.sql_engine import sql_rules
 
-        return sql_rules(bitmaps, item_columns, search, max_results, [] if statements is None else statements).ranked()
-    engine = BitmapSearch(bitmaps, item_columns, search, undominated=for_coverage)
+        statements = [] if statements is None else statements
+        return sql_rules(bitmaps, item_columns, search, min_counts, max_results, statements).ranked()
+    engine = BitmapSearch(bitmaps, item_columns, search, min_counts, undominated=for_coverage)
     return engine.rules(summary.item_counts[item_ids].T, max_results).ranked()

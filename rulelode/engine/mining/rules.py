@@ -15,6 +15,7 @@ class Rules:
     classes: np.ndarray  # [rules]
     counts: np.ndarray  # [rules]: rows that meet the antecedent and have the class
     antecedent_counts: np.ndarray  # [rules]
+    weighted: "Rules | None" = None  # in a weighted job's result: the same rules, with weights for counts
 
     def __len__(self) -> int:
         return len(self.classes)

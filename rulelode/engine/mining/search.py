@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
 from rulelode.messages import RulelodeError, require_choice, require_fraction, require_whole
 
 ENGINES = ("auto", "sql", "bitmap")
@@ -46,11 +47,11 @@ class Search(Support):
         require_choice("support_of", self.support_of, ("all", "class"))
         require_choice("engine", self.engine, ENGINES)
 
-    def min_counts(self, class_counts: np.ndarray) -> np.ndarray:
+    def min_counts(self, class_counts: np.ndarray, weighing: Weighing = UNWEIGHTED) -> np.ndarray:
         """The fewest rows that a rule for each class must be right about."""
         total = int(class_counts.sum())
         if self.min_count is not None:
-            return np.full(len(class_counts), min(self.min_count, total + 1))
+            return np.full(len(class_counts), min(weighing.least(self.min_count), total + 1))
         wholes = class_counts.tolist() if self.support_of == "class" else [total] * len(class_counts)
         return np.array([least_count(self.min_support, whole) for whole in wholes])
 

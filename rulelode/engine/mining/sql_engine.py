@@ -1,7 +1,8 @@
 """Level-by-level search in DuckDB. The statements in `sql/mining` are the definition of a class rule search."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from rulelode import sql
 from rulelode.engine.arrays import from_lists
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, check_candidates, check_results
-from rulelode.engine.rows.bitmaps import Bitmaps
+from rulelode.engine.rows.bitmaps import Bitmaps, Block
 from rulelode.engine.store.scratch import Connection, fetch, registered, scratch
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
@@ -23,6 +24,7 @@ def sql_rules(
     bitmaps: Bitmaps,
     item_columns: np.ndarray,
     search: Search,
+    min_counts: np.ndarray,
     max_results: int | None,
     statements: list[str],
     basket_lines: pl.DataFrame | None = None,
@@ -36,13 +38,13 @@ def sql_rules(
             answer = connection.execute(query).fetchall()
             return int(answer[0][0]) if answer else 0
 
-        minimums = pl.DataFrame({"min_count": search.min_counts(bitmaps.class_counts)}).with_row_index("class_id")
+        minimums = pl.DataFrame({"min_count": min_counts}).with_row_index("class_id")
         with (
             registered(connection, "packed_rows", _packed_rows(bitmaps, item_columns)),
             registered(connection, "class_minimums", minimums),
         ):
             run(sql.statement("mining/start"))
-        prefixes_per_batch = int(np.clip(_BATCH_BYTES // bitmaps.bits[0].nbytes, 1, 4096))
+        prefixes_per_batch = int(np.clip(_BATCH_BYTES // (8 * bitmaps.n_words), 1, 4096))
         length = 1
         while True:
             run(sql.statement("mining/keep", length=length, min_confidence=sql.double(search.min_confidence)))
@@ -70,24 +72,33 @@ def sql_rules(
 
 def _count_batches(connection: Connection, query: str, n_batches: int, length: int) -> None:
     # DuckDB gives a table this short to one thread, however costly its rows, so the batches run side by side.
-    def count(batch: int) -> None:
+    def count_batch(batch: int) -> None:
         with connection.cursor() as cursor:
             cursor.execute(query, [batch])
 
-    for done, _ in enumerate(in_threads(count, range(n_batches)), start=1):
+    for done, _ in enumerate(in_threads(count_batch, range(n_batches)), start=1):
         progress(f"Counting rules with {length} conditions: {done / n_batches:.0%}")
 
 
-def _packed_rows(bitmaps: Bitmaps, item_columns: np.ndarray) -> pl.DataFrame:
-    blocks = [
-        (class_id, start, min(start + _BLOCK_WORDS, stop))
-        for class_id, (first, stop) in enumerate(pairwise(bitmaps.class_starts.tolist()))
-        for start in range(first, stop, _BLOCK_WORDS)
-    ]
-    rows = [
-        (item, column_id, class_id, block, (bitmaps.bits[item, start:stop] & bitmaps.bits[-1, start:stop]).tobytes())
-        for item, column_id in enumerate(item_columns.tolist())
-        for block, (class_id, start, stop) in enumerate(blocks)
-    ]
-    schema = dict.fromkeys(("item", "column_id", "class_id", "block"), pl.Int32)
-    return pl.DataFrame(rows, schema={**schema, "bytes": pl.Binary}, orient="row")
+def _packed_rows(bitmaps: Bitmaps, item_columns: np.ndarray) -> Any:
+    """A stream, so that only DuckDB's copy is ever whole, and that can spill."""
+    import pyarrow as pa
+
+    numbers = dict.fromkeys(("item", "column_id", "class_id", "block", "worth"), pl.Int64)
+    schema, block_ids = {**numbers, "bytes": pl.Binary}, count()
+
+    def table(block: Block) -> Any:
+        spans = [
+            (class_id, next(block_ids), worth, slice(start, min(start + _BLOCK_WORDS, stop)))
+            for class_id, worth, (first, stop) in zip(block.classes, block.worths, pairwise(block.starts), strict=True)
+            for start in range(first, stop, _BLOCK_WORDS)
+        ]
+        rows = [
+            (item, column_id, *place, (block.bits[item, words] & block.remaining[words]).tobytes())
+            for item, column_id in enumerate(item_columns.tolist())
+            for *place, words in spans
+        ]
+        return pl.DataFrame(rows, schema=schema, orient="row").to_arrow()
+
+    batches = (batch for block in bitmaps.blocks.ask(lambda block: block) for batch in table(block).to_batches())
+    return pa.RecordBatchReader.from_batches(pl.DataFrame(schema=schema).to_arrow().schema, batches)

@@ -37,7 +37,7 @@ class Fuzzy:
             )
             for antecedent in rules.antecedents[firsts].tolist()
         )
-        return cls(firsts, curves, np.argsort(np.argsort(-summary.class_counts[classes], kind="stable")))
+        return cls(firsts, curves, np.argsort(np.argsort(-summary.class_shares[classes], kind="stable")))
 
     def weights(self, numbers: Mapping[int, np.ndarray], n_rows: int) -> np.ndarray:
         """Normalised activations [rows, fuzzy rules]. A missing number is left out of the product.

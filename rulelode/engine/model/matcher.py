@@ -1,6 +1,6 @@
 """Walks the prefix tree for a whole batch of rows at once, with row bitmaps. Needs no JIT."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ _BATCH_WORDS = 262_144  # nodes times words: one batch's bitmaps stay in cache
 
 
 class Matcher:
-    def __init__(self, vocabulary: Vocabulary, tree: PrefixTree) -> None:
+    def __init__(self, vocabulary: Vocabulary, tree: PrefixTree, n_rules: int) -> None:
         header, nodes = tree.header, tree.nodes.fill_null(0)
         self._vocabulary = vocabulary
         self._item_ids = header["item_id"].to_numpy()[(header["side"] == "input").to_numpy()]
@@ -22,26 +22,105 @@ class Matcher:
         depths, rule_ids = nodes["depth"].to_numpy(), nodes["rule_id"].to_numpy()
         self._level_starts = np.searchsorted(depths, np.arange(1, depths[-1] + 2)).tolist()
         self._ends = np.argsort(rule_ids)[np.count_nonzero(rule_ids == 0) :]  # each rule's node, in rule order
-        self._rules = np.append(rule_ids[self._ends] - 1, -1)
+        self.rules = rule_ids[self._ends] - 1  # those with a node of their own: a repeat of an antecedent has none
+        self.n_rules, self.n_nodes = n_rules, len(self._parents)
         self.column_ids: list[int] = np.unique(vocabulary.item_columns[self._item_ids]).tolist()
 
-    def first_match(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
-        """The position of the first rule that each row matches, or -1."""
-        bits = pack(self._vocabulary, self._item_ids, slots_of, n_rows)
-        firsts = in_threads(lambda batch: _first_set(self._walk(batch)), list(self._batches(bits)))
-        return self._rules.take(np.concatenate([np.zeros(0, np.uint32), *firsts])[:n_rows], mode="clip")
+    def matches(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> "Matches":
+        return Matches(self, pack(self._vocabulary, self._item_ids, slots_of, n_rows), n_rows)
 
-    def _batches(self, bits: np.ndarray) -> Iterator[np.ndarray]:
-        words = max(16, _BATCH_WORDS // len(self._parents))
-        for start in range(0, bits.shape[1], words):
-            yield bits[:, start : start + words]
-
-    def _walk(self, item_bits: np.ndarray) -> np.ndarray:
+    def walk(self, item_bits: np.ndarray) -> np.ndarray:
         """The rows that match each rule [rules, words]. A node's rows are its parent's that meet its item."""
         node_bits = np.ascontiguousarray(item_bits).take(self._items, axis=0)
         for start, stop in pairwise(self._level_starts):
             node_bits[start:stop] &= node_bits.take(self._parents[start:stop], axis=0)
         return node_bits.take(self._ends, axis=0)
+
+
+class Matches:
+    """Which rules some rows match. The tree is walked for each question, a piece of the rows at a time."""
+
+    def __init__(self, matcher: Matcher, item_bits: np.ndarray, n_rows: int) -> None:
+        self._matcher, self._item_bits, self._n_rows = matcher, item_bits, n_rows
+
+    def first(self) -> np.ndarray:
+        """The position of the first rule that each row matches, or -1."""
+        firsts = np.concatenate(self._by_piece(lambda bits, _: _first_set(bits)))[: self._n_rows]
+        return np.append(self._matcher.rules, -1).take(firsts, mode="clip")
+
+    def sums(self, outputs: np.ndarray) -> np.ndarray:
+        """For each row, the sum of its rules' `outputs` [rules, width]. Eight rules make a byte, which is looked up."""
+        own = np.pad(outputs[self._matcher.rules], ((0, -len(self._matcher.rules) % 8), (0, 0)))
+        tables = np.zeros((len(own) // 8, 1, own.shape[1]))
+        for place in range(8):
+            tables = np.hstack([tables, tables + own[place::8, None]])
+
+        def of_piece(bits: np.ndarray, _: slice) -> np.ndarray:
+            octets = (
+                np.pad(bits, ((0, len(own) - len(bits)), (0, 0)))
+                .view(np.uint8)
+                .reshape(len(tables), 8, 8 * bits.shape[1])
+            )
+            sums = np.zeros((64 * bits.shape[1], own.shape[1]))
+            for table, codes in zip(tables, _transposed(octets), strict=True):
+                sums += table.take(codes, axis=0)
+            return sums
+
+        return np.concatenate(self._by_piece(of_piece))[: self._n_rows]
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every row with every rule that it matches, by row and then by rule."""
+
+        def of_piece(bits: np.ndarray, rows: slice) -> np.ndarray:
+            found, rules = np.nonzero(self._unpacked(bits, rows).T)
+            return np.array([found + rows.start, self._matcher.rules[rules]])
+
+        rows, rules = np.hstack(self._by_piece(of_piece))
+        return rows, rules
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each rule, the sum of its rows' `values` [rows, width]."""
+        totals = np.zeros((self._matcher.n_rules, values.shape[1]))
+        totals[self._matcher.rules] = sum(
+            self._by_piece(lambda bits, rows: self._unpacked(bits, rows) @ values[rows], 16)
+        )
+        return totals
+
+    def counts(self, truth: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """For each rule, its rows, and those among them whose `truth` is the rule's class [2, rules]."""
+        wanted, places = np.unique(classes[self._matcher.rules], return_inverse=True)
+
+        def of_piece(bits: np.ndarray, rows: slice) -> np.ndarray:
+            masks = np.zeros((len(wanted) + 1, 64 * bits.shape[1]), bool)
+            masks[:-1, : len(truth[rows])], masks[-1, : len(truth[rows])] = truth[rows] == wanted[:, None], True
+            packed = np.packbits(masks, axis=1, bitorder="little").view(np.uint64)
+            return np.array([np.bitwise_count(bits & own).sum(axis=1) for own in (packed[-1], packed[places])])
+
+        counts = np.zeros((2, self._matcher.n_rules))
+        counts[:, self._matcher.rules] = sum(self._by_piece(of_piece))
+        return counts
+
+    def _unpacked(self, bits: np.ndarray, rows: slice) -> np.ndarray:
+        n_rows = min(rows.stop, self._n_rows) - rows.start
+        return np.unpackbits(bits.view(np.uint8), axis=1, count=n_rows, bitorder="little")
+
+    def _by_piece(self, work: Callable[[np.ndarray, slice], np.ndarray], smaller: int = 1) -> list[np.ndarray]:
+        words = max(16, _BATCH_WORDS // smaller // self._matcher.n_nodes)
+
+        def run(start: int) -> np.ndarray:
+            bits = self._matcher.walk(self._item_bits[:, start : start + words])
+            return work(bits, slice(64 * start, 64 * (start + words)))
+
+        return list(in_threads(run, range(0, max(1, self._item_bits.shape[1]), words)))
+
+
+def _transposed(octets: np.ndarray) -> np.ndarray:
+    """From groups of eight bitmaps [groups, 8, bytes] to a byte for each row [groups, rows], by 8x8 bit transposes."""
+    words = np.ascontiguousarray(octets.transpose(0, 2, 1)).view(np.uint64)
+    for shift, mask in ((7, 0x00AA00AA00AA00AA), (14, 0x0000CCCC0000CCCC), (28, 0x00000000F0F0F0F0)):
+        swapped = (words ^ words >> np.uint64(shift)) & np.uint64(mask)
+        words ^= swapped ^ swapped << np.uint64(shift)
+    return words.view(np.uint8).reshape(len(octets), 8 * octets.shape[2])
 
 
 def _first_set(bitmaps: np.ndarray) -> np.ndarray:
@@ -52,8 +131,8 @@ def _first_set(bitmaps: np.ndarray) -> np.ndarray:
     n_bitmaps, words = bitmaps.shape
     size = 1 << (n_bitmaps.bit_length() + 1) // 2
     groups = np.zeros((n_bitmaps // size + 1, size, words), np.uint64)
-    groups.reshape(-1, words)[:n_bitmaps] = bitmaps
-    groups.reshape(-1, words)[n_bitmaps] = ~np.uint64(0)
+    groups.reshape(len(groups) * size, words)[:n_bitmaps] = bitmaps
+    groups.reshape(len(groups) * size, words)[n_bitmaps] = ~np.uint64(0)
     first_groups = _only_first(np.bitwise_or.reduce(groups, axis=1))
     groups &= first_groups[:, None]
     return _index_of(first_groups) * np.uint32(size) + _index_of(_only_first(np.bitwise_or.reduce(groups, axis=0)))

@@ -29,16 +29,29 @@ class Lines:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """The class of interest. With a threshold, a row gets it if its probability is at least that, and only then."""
+
+    positive: int
+    threshold: float | None
+
+
+@dataclass(frozen=True)
 class Model:
-    """The first rule that matches decides. A last rule with no condition is the default; else fuzzy inference is."""
+    """The first rule that matches decides. A last rule with no condition is the default; else fuzzy inference is.
+
+    In an additive model, the points or lines of all matching rules are summed, and the last rule is the base.
+    """
 
     summary: Summary
     rules: Rules  # in order, with counts over all training rows
     n_rules: int  # without the default, or the rules that only catch a tree's unseen values
     evidence: np.ndarray  # [rules, classes]: the rows that each rule's probabilities rest on
-    probabilities: np.ndarray  # [rules, classes]
+    outputs: np.ndarray  # [rules, classes]: probabilities, or in an additive model points
     tree: PrefixTree
     lines: Lines | None = None
+    is_additive: bool = False
+    decision: Decision | None = None
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # the learner's own tables, such as coverage
     findings: Mapping[str, Any] = field(default_factory=dict)  # what the learner adds to the training summary
 
@@ -51,9 +64,10 @@ class Model:
         details: Mapping[str, pl.DataFrame],
         lines: Lines | None = None,
     ) -> "Model":
-        probabilities = _probabilities(evidence, rules.classes, summary.class_counts / summary.n_rows)
-        tree = PrefixTree.of(rules, len(summary.vocabulary.items))
-        return cls(summary, rules, int(np.count_nonzero(rules.lengths)), evidence, probabilities, tree, lines, details)
+        weighing, tree = summary.weighing, PrefixTree.of(rules, len(summary.vocabulary.items))
+        outputs = _probabilities(evidence / weighing.unit, rules.classes, summary.class_shares)
+        n_rules = int(np.count_nonzero(rules.lengths))
+        return cls(summary, rules, n_rules, weighing.in_rows(evidence), outputs, tree, lines, details=details)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -61,7 +75,7 @@ class Model:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.vocabulary, self.tree)
+        return Matcher(self.vocabulary, self.tree, len(self.rules))
 
     @cached_property
     def fuzzy(self) -> Fuzzy | None:
@@ -78,6 +92,14 @@ class Model:
     def output_intervals(self) -> np.ndarray:
         assert self.summary.intervals is not None
         return self.summary.intervals[len(self.vocabulary.items) :]
+
+    @property
+    def target_range(self) -> tuple[float, float]:
+        return float(np.nanmin(self.output_intervals["minimum"])), float(np.nanmax(self.output_intervals["maximum"]))
+
+    @property
+    def training_mean(self) -> float:
+        return float(np.nansum(self.output_intervals["mean"] * self.summary.class_shares))
 
 
 def with_default(rules: Rules, default_class: int, summary: Summary) -> Rules:

@@ -10,7 +10,7 @@ from rulelode.engine.arrays import to_lists
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.rules import Rules, used_items
 from rulelode.engine.rows.rows import Summary
-from rulelode.sql.measures import MAIN_MEASURES, MEASURES
+from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS, measures_of
 
 
 def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), predicate: bool = False) -> pl.DataFrame:
@@ -32,14 +32,15 @@ def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), pr
 
 
 def with_measures(counts: pl.DataFrame, further: Sequence[str]) -> pl.DataFrame:
-    """The main measures and the further ones, in place of the column `n_rows`."""
-    names = dict.fromkeys([*MAIN_MEASURES, *further])
-    return counts.with_columns(**{name: _measure(name) for name in names}).drop("n_rows")
+    """The main measures and the further ones, in place of the totals. Given weights, they are of those."""
+    is_weighted, names = "weight" in counts.columns, dict.fromkeys([*MAIN_MEASURES, *further])
+    measured = counts.with_columns(**{name: _measure(name, is_weighted) for name in names})
+    return measured.drop("n_rows", *WEIGHTS[1:], strict=False)
 
 
 @cache
-def _measure(name: str) -> pl.Expr:
-    measure = pl.sql_expr(MEASURES[name])
+def _measure(name: str, is_weighted: bool) -> pl.Expr:
+    measure = pl.sql_expr(measures_of(WEIGHTS if is_weighted else COUNTS)[name])
     return measure if name in MAIN_MEASURES else measure.fill_nan(None)  # a mined rule has no zero count
 
 
@@ -48,13 +49,16 @@ def consequent_ids(summary: Summary, rules: Rules) -> np.ndarray:
 
 
 def count_columns(summary: Summary, rules: Rules) -> dict[str, np.ndarray]:
-    return {
-        "count": rules.counts,
-        "antecedent_count": rules.antecedent_counts,
-        "consequent_count": summary.class_counts[rules.classes],
-        # A full column: Polars divides by a constant through its reciprocal, and 7 / 100 would not be 0.07.
-        "n_rows": np.full(len(rules), summary.n_rows),
-    }
+    def figures(summary: Summary, rules: Rules) -> list[np.ndarray]:
+        # Full columns: Polars divides by a constant through its reciprocal, and 7 / 100 would not be 0.07.
+        total = np.full(len(rules), summary.class_counts.sum())
+        return [rules.counts, rules.antecedent_counts, summary.class_counts[rules.classes], total]
+
+    columns = dict(zip(COUNTS, figures(summary, rules), strict=False))
+    if summary.weighted is None or rules.weighted is None:
+        return columns
+    weights, weighing = figures(summary.weighted, rules.weighted), summary.weighted.weighing
+    return columns | dict(zip(WEIGHTS, [*weights, weights[-1] * weighing.scale / weighing.unit], strict=True))
 
 
 def label_lists(vocabulary: Vocabulary, item_ids: np.ndarray) -> pl.Series:

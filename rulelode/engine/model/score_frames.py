@@ -7,14 +7,14 @@ from rulelode.engine.arrays import lists_of
 from rulelode.engine.items import values
 from rulelode.engine.model.rule_frames import label_lists
 from rulelode.engine.model.scoring import Scores
-from rulelode.engine.model.sentences import rule_texts
+from rulelode.engine.model.sentences import condition_texts, rule_texts
 
 _FUZZY = "No rule matched, so the fuzzy rules were weighed"
 
 
 def scores_frame(scores: Scores, explain: bool = False) -> pl.DataFrame:
     model, target = scores.model, scores.model.vocabulary.target
-    rules = pl.Series(scores.rules).scatter(scores.unmatched, None)
+    rules = pl.Series(scores.rules).replace(-1, None)
     columns: dict[str, pl.Series | np.ndarray]
     if model.lines is None:
         labels = values.restored(list(target.categories), target.value_type)
@@ -23,12 +23,15 @@ def scores_frame(scores: Scores, explain: bool = False) -> pl.DataFrame:
             columns[f"probability_{label}"] = probabilities
     else:
         columns = {"prediction": scores.values, "rule_id": rules + 1}
-        columns["interval_lower"] = model.output_intervals["minimum"].take(scores.classes)
-        columns["interval_upper"] = model.output_intervals["maximum"].take(scores.classes)
+        if not model.is_additive:
+            columns["interval_lower"] = model.output_intervals["minimum"].take(scores.classes)
+            columns["interval_upper"] = model.output_intervals["maximum"].take(scores.classes)
         columns["outside_range"] = scores.outside_range
-    if model.fuzzy is not None or model.lines is not None:
+    if not model.is_additive and (model.fuzzy is not None or model.lines is not None):
         columns["fuzzy"] = scores.rules < 0
-    if explain:
+    if explain and model.is_additive:
+        columns |= _parts(scores)
+    elif explain:
         columns["antecedent"] = label_lists(model.vocabulary, model.rules.antecedents).gather(rules)
         columns["explanation"] = pl.Series(rule_texts(model)).gather(rules).fill_null(_FUZZY)
         if model.lines is not None:
@@ -36,6 +39,40 @@ def scores_frame(scores: Scores, explain: bool = False) -> pl.DataFrame:
         if model.fuzzy is not None:
             columns["fuzzy_weights"] = _fuzzy_weights(scores)
     return pl.DataFrame(columns)
+
+
+def _parts(scores: Scores) -> dict[str, pl.Series]:
+    """Each matching rule with its value. The values add up to the prediction, or to the points of a class."""
+    model, (rows, rules) = scores.model, scores.matches.pairs()
+    columns, conditions = {}, [*condition_texts(model)[:-1], "base", "clipped to the training range"]
+    if model.lines is None:
+        # Of two classes only one gets points, which are its log odds. Of more, the predicted one is explained.
+        is_two = model.outputs.shape[1] == 2
+        classes = np.full(scores.n_rows, int(not model.outputs[:, 0].any())) if is_two else scores.classes
+        amounts = model.outputs[rules, classes[rows]]
+        columns["points_for"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(classes)
+        columns["points"] = pl.Series(scores.points[np.arange(scores.n_rows), classes])
+    else:
+        amounts = model.lines.of_rules[rules, 0]
+        for place, term in model.used_terms:
+            amounts += model.lines.of_rules[:, place].take(rules) * scores.inputs(term).take(rows)
+        clipped = np.flatnonzero(scores.values != scores.sums)
+        places, cut = np.searchsorted(rows, clipped, side="right"), (scores.values - scores.sums)[clipped]
+        rows, rules = np.insert(rows, places, clipped), np.insert(rules, places, len(model.rules))
+        amounts = np.insert(amounts, places, cut)
+    flat = pl.DataFrame(
+        {
+            "rule_id": pl.Series(rules + 1).replace(len(model.rules) + 1, None),
+            "conditions": pl.Series(conditions).gather(rules),
+            "value": amounts,
+        }
+    )
+    lengths, amount = np.bincount(rows, minlength=scores.n_rows), pl.col("value").round_sig_figs(4)
+    phrases = flat.select(
+        pl.format("{}{} {}", pl.when(amount >= 0).then(pl.lit("+")).otherwise(pl.lit("")), amount, "conditions")
+    )
+    explanation = lists_of(phrases.to_series(), lengths).list.join("; ")
+    return {**columns, "parts": lists_of(flat.to_struct(), lengths), "explanation": explanation}
 
 
 def _terms(scores: Scores) -> pl.Series:

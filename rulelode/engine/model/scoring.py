@@ -1,7 +1,9 @@
 """Applying a model to rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,11 +12,13 @@ from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.terms import Term
 from rulelode.engine.model.model import Model
-from rulelode.engine.rows.encoded import EncodedColumn
+from rulelode.engine.rows.encoded import EncodedRows
 from rulelode.engine.rows.encoding import encode_like
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import counted, listing, note, progress
+
+Answer = TypeVar("Answer")
 
 
 def needed_columns(model: Model, plain_line: bool = False) -> dict[int, Column]:
@@ -24,10 +28,22 @@ def needed_columns(model: Model, plain_line: bool = False) -> dict[int, Column]:
     return {column_id: model.vocabulary.columns[column_id] for column_id in sorted(column_ids)}
 
 
-def read_columns(table: Table, columns: Iterable[Column]) -> dict[str, pl.Series]:
-    """Text stays as written, to be read as each column's stored kind."""
-    names = [column.name for column in columns] or [table.column_names[0]]  # any column gives the row count
-    return table.read(names, as_written=set(names))
+@dataclass(frozen=True)
+class Unseen:
+    """Rows with a category that training never saw."""
+
+    n_rows: int = 0
+    columns: tuple[str, ...] = ()
+
+    def __add__(self, other: "Unseen") -> "Unseen":
+        return Unseen(self.n_rows + other.n_rows, tuple(dict.fromkeys(self.columns + other.columns)))
+
+    def note(self) -> None:
+        if self.n_rows:
+            note(
+                f"Found a category that training never saw in {counted(self.n_rows, 'row')}, "
+                f"in {listing(self.columns)}."
+            )
 
 
 class Scores:
@@ -37,46 +53,44 @@ class Scores:
         self, model: Model, slots: Mapping[int, np.ndarray], numbers: Mapping[int, np.ndarray], n_rows: int
     ) -> None:
         self.model, self.n_rows, self._slots, self._numbers = model, n_rows, slots, numbers
-        self.rules = model.matcher.first_match(slots.__getitem__, n_rows)  # each row's position in the rules, or -1
-        self.unmatched = np.flatnonzero(self.rules < 0)
-
-    @classmethod
-    def of_table(cls, model: Model, table: Table) -> "Scores":
-        columns = needed_columns(model)
-        return cls.of_series(model, columns, read_columns(table, columns.values()))
+        self.matches = model.matcher.matches(slots.__getitem__, n_rows)
+        self.rules = np.full(n_rows, -1) if model.is_additive else self.matches.first()  # the one that decides, or -1
+        self.unmatched = np.flatnonzero(self.rules < 0) if model.fuzzy else np.zeros(0, np.intp)
 
     @classmethod
     def of_series(cls, model: Model, columns: Mapping[int, Column], series: Mapping[str, pl.Series]) -> "Scores":
         n_rows = len(next(iter(series.values())))
-        progress(f"Scoring {counted(n_rows, 'row')}")
         baskets = encode_like([column for column in columns.values() if column.kind == "basket"], series)
-        basket_slots = {(encoded.name, *encoded.labels): encoded.codes for encoded in baskets}
-        numbers = {}
+        basket_slots, numbers = {encoded.key: encoded.codes for encoded in baskets}, {}
 
         def sort(column_id: int) -> np.ndarray:
             column = columns[column_id]
             if column.kind == "basket":
-                return basket_slots[column.name, *column.categories]
+                return basket_slots[column.key]
             if not column.is_binned:
                 return encode_like([column], series)[0].slots(column)
             numbers[column_id] = values.as_doubles(series[column.name], column.kind)
             return column.slots_of_numbers(numbers[column_id])
 
         slots = dict(zip(columns, in_threads(sort, list(columns), n_rows > THREADED_ROWS), strict=True))
-        _note_unseen(columns, slots, n_rows)
         return cls(model, slots, numbers, n_rows)
 
     @classmethod
-    def of_encoded(cls, model: Model, encoded: Sequence[EncodedColumn], n_rows: int) -> "Scores":
+    def of_encoded(cls, model: Model, part: EncodedRows) -> "Scores":
         """For held-out rows of the table that the model's training rows were taken from."""
-        found = {(column.name, *column.labels[: column.kind == "basket"]): column for column in encoded}
-        slots, numbers = {}, {}
-        for column_id, column in needed_columns(model).items():
-            source = found[column.name, *column.categories[: column.kind == "basket"]]
-            slots[column_id] = source.slots(column)
-            if column.is_binned:
-                numbers[column_id] = source.doubles()
-        return cls(model, slots, numbers, n_rows)
+        columns = needed_columns(model)
+        numbers = {i: part.columns[column.key].doubles() for i, column in columns.items() if column.is_binned}
+        return cls(model, {i: part.slots(column) for i, column in columns.items()}, numbers, len(part))
+
+    @property
+    def unseen(self) -> Unseen:
+        affected, names = np.zeros(self.n_rows, bool), []
+        for column_id, slots in self._slots.items():
+            column = self.model.vocabulary.columns[column_id]
+            if column.kind == "category" and (unseen := slots == column.unseen_slot).any():
+                affected |= unseen
+                names.append(column.name)
+        return Unseen(int(affected.sum()), tuple(names))
 
     @cached_property
     def fuzzy_weights(self) -> np.ndarray:
@@ -87,31 +101,54 @@ class Scores:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        classes = self.model.rules.classes.take(self.rules)
-        if self.model.fuzzy:
-            classes[self.unmatched] = self.model.rules.classes[self.model.fuzzy.rules][
-                self.fuzzy_weights.argmax(axis=1)
-            ]
+        model = self.model
+        if model.decision and model.decision.threshold is not None:
+            others, positive = self.probabilities.copy(), model.decision.positive
+            others[:, positive] = -1
+            return np.where(
+                self.probabilities[:, positive] >= model.decision.threshold, positive, others.argmax(axis=1)
+            )
+        if model.is_additive:
+            return self.points.argmax(axis=1)
+        classes = model.rules.classes.take(self.rules)
+        if model.fuzzy:
+            classes[self.unmatched] = model.rules.classes[model.fuzzy.rules][self.fuzzy_weights.argmax(axis=1)]
         return classes
 
     @cached_property
+    def points(self) -> np.ndarray:
+        points, scored = np.zeros((self.n_rows, self.model.outputs.shape[1]), order="F"), self.model.outputs.any(axis=0)
+        points[:, scored] = self.matches.sums(self.model.outputs[:, scored])
+        return points
+
+    @cached_property
     def probabilities(self) -> np.ndarray:
-        probabilities = self.model.probabilities.take(self.rules, axis=0)
-        if self.model.fuzzy:
+        model = self.model
+        if model.is_additive:
+            odds = np.exp(self.points - self.points.max(axis=1, keepdims=True))
+            return np.ascontiguousarray(odds / sum(odds.T)[:, None])
+        probabilities = model.outputs.take(self.rules, axis=0)
+        if model.fuzzy:
             probabilities[self.unmatched] = 0
-            probabilities[self.unmatched[:, None], self.model.rules.classes[self.model.fuzzy.rules]] = (
-                self.fuzzy_weights
-            )
+            probabilities[self.unmatched[:, None], model.rules.classes[model.fuzzy.rules]] = self.fuzzy_weights
         return probabilities
 
     def coefficients(self, place: int) -> np.ndarray:
         """Each row's coefficient at one place in its line. A fuzzy row's line is the weighted mean of the lines."""
         assert self.model.lines is not None
         of_rules = self.model.lines.of_rules[:, place]
+        if self.model.is_additive:  # most categories are only in the base, which is the last rule
+            return self._summed_lines[place].copy() if of_rules[:-1].any() else np.full(self.n_rows, of_rules[-1])
         coefficients = of_rules.take(self.rules)
         if self.model.fuzzy:
             coefficients[self.unmatched] = self.fuzzy_weights @ of_rules[self.model.fuzzy.rules]
         return coefficients
+
+    @cached_property
+    def _summed_lines(self) -> dict[int, np.ndarray]:
+        assert self.model.lines is not None
+        places = np.flatnonzero(self.model.lines.of_rules[:-1].any(axis=0))
+        return dict(zip(places.tolist(), self.matches.sums(self.model.lines.of_rules[:, places]).T, strict=True))
 
     def inputs(self, term: Term) -> np.ndarray:
         if term.item_id is None:
@@ -128,8 +165,7 @@ class Scores:
     @cached_property
     def values(self) -> np.ndarray:
         """The lines' values, held within the target's training range."""
-        intervals = self.model.output_intervals
-        return np.clip(self.sums, np.nanmin(intervals["minimum"]), np.nanmax(intervals["maximum"]))
+        return np.clip(self.sums, *self.model.target_range)
 
     @cached_property
     def outside_range(self) -> np.ndarray:
@@ -142,11 +178,20 @@ class Scores:
         return outside
 
 
-def _note_unseen(columns: Mapping[int, Column], slots: Mapping[int, np.ndarray], n_rows: int) -> None:
-    affected, names = np.zeros(n_rows, bool), []
-    for column_id, column in columns.items():
-        if column.kind == "category" and (unseen := slots[column_id] == column.unseen_slot).any():
-            affected |= unseen
-            names.append(column.name)
-    if names:
-        note(f"Found a category that training never saw in {counted(int(affected.sum()), 'row')}, in {listing(names)}.")
+def scored(
+    model: Model, table: Table, answer: Callable[[Scores, Mapping[str, pl.Series]], Answer], also: Sequence[str] = ()
+) -> Iterator[Answer]:
+    """What `answer` makes of each batch's scores, and of its columns `also`, which stay as written."""
+    columns, unseen, n_rows = needed_columns(model), Unseen(), 0
+    names = [*(column.name for column in columns.values()), *also] or [table.column_names[0]]  # any gives the row count
+
+    def of_batch(series: Mapping[str, pl.Series]) -> tuple[Answer, Unseen, int]:
+        scores = Scores.of_series(model, columns, series)
+        return answer(scores, series), scores.unseen, scores.n_rows
+
+    numeric = {column.name for column in columns.values() if column.is_binned}
+    for found, own_unseen, size in table.ask(names, of_batch, set(names) - numeric):
+        unseen, n_rows = unseen + own_unseen, n_rows + size
+        progress(f"Scored {counted(n_rows, 'row')}")
+        yield found
+    unseen.note()

@@ -1,8 +1,10 @@
 """Mined rules and models to stored tables, and back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.model import Lines, Model
+from rulelode.engine.model.model import Decision, Lines, Model
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.model.rule_frames import consequent_ids, count_columns
 from rulelode.engine.rows.rows import Summary
@@ -55,13 +57,25 @@ def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
 
 def model_tables(model: Model) -> RunTables:
     tables = rule_tables(model.summary, model.rules)
-    tables["rules"] = tables["rules"].with_columns(
-        class_counts=row_lists(model.evidence), probabilities=row_lists(model.probabilities)
-    )
-    if model.lines is not None:
+    tables["rules"] = tables["rules"].with_columns(class_counts=row_lists(model.evidence))
+    if model.lines is None:
+        outputs = row_lists(model.outputs).alias("points" if model.is_additive else "probabilities")
+        tables["rules"] = tables["rules"].with_columns(outputs)
+    else:
         tables |= line_tables(model.vocabulary, model.lines)
-        tables["rules"] = tables["rules"].drop("probabilities")
     return {**tables, "header": model.tree.header, "tree_nodes": model.tree.nodes, **model.details}
+
+
+def model_facts(model: Model) -> dict[str, Any]:
+    """What `lode.runs` has of a model, besides what it has of any run."""
+    facts = {"n_rules": model.n_rules, "combiner": "sum" if model.is_additive else "first match"}
+    if model.decision is None:
+        return facts
+    return {
+        **facts,
+        "positive": model.vocabulary.classes[model.decision.positive],
+        "threshold": model.decision.threshold,
+    }
 
 
 def line_tables(vocabulary: Vocabulary, lines: Lines) -> dict[str, pl.DataFrame]:
@@ -100,7 +114,10 @@ def _columns_table(vocabulary: Vocabulary) -> pl.DataFrame:
 def _items_table(summary: Summary) -> pl.DataFrame:
     vocabulary = summary.vocabulary
     items = [*vocabulary.items, *vocabulary.class_items]
-    counts = np.vstack([summary.item_counts, np.diag(summary.class_counts)])[: len(items)]
+    counts, weights = (
+        np.vstack([s.item_counts, np.diag(s.class_counts)])[: len(items)]
+        for s in (summary, summary.weighted or summary)
+    )
     intervals = {} if summary.intervals is None else {name: summary.intervals[name] for name in STATISTICS.names or ()}
     return pl.DataFrame(
         {
@@ -113,13 +130,14 @@ def _items_table(summary: Summary) -> pl.DataFrame:
             "upper": pl.Series([item.upper for item in items], dtype=pl.Float64),
             "count": counts.sum(axis=1),
             "class_counts": row_lists(counts),
+            **({"class_weights": row_lists(weights)} if summary.weighted else {}),
             "predicate": list(map(vocabulary.condition, range(len(items)))),
         }
     ).with_row_index("item_id")
 
 
 def run_facts(connection: Connection, name: str) -> dict[str, Any]:
-    facts = stored(connection, name, "runs", "kind").row(0, named=True)
+    facts = stored(connection, name, "runs").row(0, named=True)
     return {**facts, "settings": json.loads(facts["settings"])}
 
 
@@ -130,24 +148,31 @@ def load_model(store: Store, name: str) -> Model:
             raise RulelodeError(
                 f"Run {name!r} is not a model. Train one, or build it from mined rules with --from-run."
             )
-        summary = load_summary(connection, name)
-        table = stored(connection, name, "rules", "rule_id")
-        tree = PrefixTree(
-            stored(connection, name, "header", "serial"), stored(connection, name, "tree_nodes", "node_id")
-        )
-        lines = _load_lines(connection, name, table.height) if summary.vocabulary.target.is_binned else None
-    probabilities = np.zeros((table.height, 0)) if lines else _matrix(table["probabilities"])
+        table_of = partial(stored, connection, name)
+        return model_of(facts, table_of, PrefixTree(table_of("header"), table_of("tree_nodes")))
+
+
+def model_of(facts: Mapping[str, Any], table_of: Callable[[str], pl.DataFrame], tree: PrefixTree | None = None) -> Model:
+    summary, table, is_additive = summary_of(table_of), table_of("rules"), facts["combiner"] == "sum"
+    lines = (
+        _lines(table_of("terms"), table_of("coefficients"), table.height)
+        if summary.vocabulary.target.is_binned
+        else None
+    )
+    outputs = np.zeros((table.height, 0)) if lines else _matrix(table["points" if is_additive else "probabilities"])
+    rules, positive = _rules(table, summary), facts["positive"]
+    decision = None if positive is None else Decision(summary.vocabulary.classes.index(positive), facts["threshold"])
+    tree = tree or PrefixTree.of(rules, len(summary.vocabulary.items))
     return Model(
-        summary, _rules(table, summary), facts["n_rules"], _matrix(table["class_counts"]), probabilities, tree, lines
+        summary, rules, facts["n_rules"], _matrix(table["class_counts"]), outputs, tree, lines, is_additive, decision
     )
 
 
-def _load_lines(connection: Connection, name: str, n_rules: int) -> Lines:
-    terms = tuple(Term(*row) for row in stored(connection, name, "terms", "term_id")[1:].select(Term._fields).rows())
-    table = stored(connection, name, "coefficients", "rule_id").fill_null(0)
-    matrix = np.zeros((n_rules + 1, len(terms) + 1))
-    matrix[table["rule_id"].to_numpy(), table["term_id"].to_numpy()] = table["value"].to_numpy()
-    return Lines(terms, matrix[1:], matrix[0])
+def _lines(terms: pl.DataFrame, coefficients: pl.DataFrame, n_rules: int) -> Lines:
+    matrix = np.zeros((n_rules + 1, terms.height))
+    places = coefficients["rule_id"].fill_null(0).to_numpy(), coefficients["term_id"].to_numpy()
+    matrix[places] = coefficients["value"].to_numpy()
+    return Lines(tuple(Term(*row) for row in terms[1:].select(Term._fields).rows()), matrix[1:], matrix[0])
 
 
 def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, Any], Summary, Rules]:
@@ -158,7 +183,7 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
             raise RulelodeError(
                 f"Run {name!r} does not hold mined class rules. Make some with mine --target, without groups."
             )
-        summary = load_summary(connection, name)
+        summary = summary_of(partial(stored, connection, name))
         query = f"""
             SELECT antecedent_ids, consequent_ids, count, antecedent_count FROM lode.stored_rules
             WHERE run = {sql.text(name)} AND rule_id IN (SELECT rule_id {chosen("rules", name, where)})
@@ -166,8 +191,8 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
         return facts, summary, _rules(fetch(connection, query), summary)
 
 
-def load_summary(connection: Connection, name: str) -> Summary:
-    rows = stored(connection, name, "columns", "column_id")
+def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
+    rows = table_of("columns")
     columns = [
         Column(
             row["name"],
@@ -180,15 +205,23 @@ def load_summary(connection: Connection, name: str) -> Summary:
         for row in rows.iter_rows(named=True)
     ]
     target = columns.pop() if "output" in rows["side"] else NO_TARGET
-    table = stored(connection, name, "items", "item_id")
+    table = table_of("items")
     n_items = table.height - (0 if target == NO_TARGET else target.n_values)
     items = tuple(
         Item(column_id, operator, tuple(values), lower, upper)
         for column_id, operator, values, lower, upper in table[:n_items].select(Item._fields).iter_rows()
     )
-    counts = _matrix(table["class_counts"])
     intervals = table.select(STATISTICS.names).fill_null(np.nan).to_numpy(structured=True)
-    return Summary(Vocabulary(tuple(columns), target, items), counts[:n_items], counts[n_items:].sum(axis=0), intervals)
+
+    def summary(column: str) -> Summary:
+        counts = _matrix(table[column])
+        return Summary(
+            Vocabulary(tuple(columns), target, items), counts[:n_items], counts[n_items:].sum(axis=0), intervals
+        )
+
+    return replace(
+        summary("class_counts"), weighted=summary("class_weights") if table["class_weights"].count() else None
+    )
 
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:

@@ -2,10 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import numpy as np
 
 from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.slots import Slots, agree_on_kept, of_right_rules
+from rulelode.engine.rows.weights import layers
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 
 _KERNEL = "rulelode.engine.rows.kernel"
@@ -36,87 +41,150 @@ def pack(
     return bits
 
 
-class Bitmaps:
-    """Counts antecedents by class, among the rows that have not been removed.
+@dataclass(frozen=True)
+class Block:
+    """One part's bitmaps. Rows are laid out in *strata*, each of one class and one worth, and each starting a word.
 
-    Rows are sorted by class and each class starts a new word, so one pass gives every class's count.
-    An antecedent is a row of positions in `item_ids`, padded with -1.
+    So one pass gives every class's count. A weighted row is in each stratum whose worth is part of its weight.
     """
 
-    bits: np.ndarray  # [items + 1, words]; the last bitmap holds the remaining rows
-    class_starts: np.ndarray  # [classes + 1], in words
-    class_counts: np.ndarray  # remaining rows
-    _rows: np.ndarray  # the row behind each bit
-    _n_packed: int
+    bits: np.ndarray  # [items + 1, words]
+    remaining: np.ndarray  # [words]: rows that have not been removed, without the padding after each stratum
+    starts: np.ndarray  # [strata + 1], in words
+    classes: np.ndarray  # [strata], ascending; every class has one
+    worths: np.ndarray  # [strata]
+    rows: np.ndarray | None = None  # the row behind each bit, and
+    source: Slots | None = None  # where they are, if the block may be packed again
 
-    def __init__(
-        self,
-        pack_rows: Callable[[np.ndarray], np.ndarray],
-        classes: np.ndarray,
-        n_classes: int,
-        item_ids: np.ndarray,
-        compiled: bool,
-    ) -> None:
-        """`pack_rows` gives the bitmaps over the given rows, with one to spare."""
-        self.item_ids = item_ids
-        self._pack_rows, self._classes, self._n_classes = pack_rows, classes, n_classes
-        self._compiled = compiled or _KERNEL in sys.modules
-        self._pack(np.argsort(classes, kind="stable"))
+    @classmethod
+    def of(cls, source: Slots, rows: np.ndarray, vocabulary: Vocabulary, item_ids: np.ndarray) -> "Block":
+        """`rows` must be sorted by class."""
+        sizes = np.bincount(source.classes[rows], minlength=vocabulary.target.n_values)
+        strata = []
+        for class_id, own in enumerate(np.split(rows, np.cumsum(sizes)[:-1])):
+            if source.weights is None or not len(own):
+                strata.append((class_id, 1, own))
+            else:
+                strata += [(class_id, worth, own[chosen]) for worth, chosen in layers(source.weights[own])]
+        classes, worths, members = zip(*strata, strict=True)
+        starts = np.cumsum([0, *(max(1, -(-len(own) // 64)) for own in members)])
+        packed, remaining = np.zeros(starts[-1] * 64, np.intp), np.zeros(starts[-1] * 64, bool)
+        for start, own in zip(starts * 64, members, strict=False):
+            packed[start : start + len(own)], remaining[start : start + len(own)] = own, True
 
-    def expect(self, n_antecedents: int, length: int) -> None:
-        """Announce coming work, so that only a job large enough to gain from the kernel loads it."""
-        self._compiled |= n_antecedents * length * self.bits.shape[1] > _KERNEL_PAYS_AT
+        def slots_of(column_id: int) -> np.ndarray:
+            return source.columns[column_id].take(packed) if len(rows) else packed
 
-    def count(self, antecedents: np.ndarray) -> np.ndarray:
-        """Remaining rows per (class, antecedent)."""
-        counts = np.zeros((len(self.class_counts), len(antecedents)), np.int32)
-        if self._compiled:
+        bits = pack(vocabulary, item_ids, slots_of, len(packed))
+        remaining = np.packbits(remaining, bitorder="little").view(np.uint64)
+        return cls(bits, remaining, starts, np.array(classes), np.array(worths), packed.astype(np.uint32), source)
+
+    def count(self, antecedents: np.ndarray, count_type: type, compiled: bool) -> np.ndarray:
+        counts: np.ndarray = np.zeros((self.classes[-1] + 1, len(antecedents)), count_type)
+        if compiled:
             from rulelode.engine.rows.kernel import count_antecedents
 
-            count_antecedents(self.bits, self.class_starts, np.ascontiguousarray(antecedents, np.int32), counts)
+            strata = np.column_stack([self.starts[:-1], self.starts[1:], self.classes, self.worths])
+            count_antecedents(self.bits, self.remaining, strata, np.ascontiguousarray(antecedents, np.int32), counts)
             return counts
         step = max(1, _NUMPY_BATCH_WORDS // self.bits.shape[1])
         for start in range(0, len(antecedents), step):
             counts[:, start : start + step] = self._per_class(self._matching(antecedents[start : start + step])).T
         return counts
 
-    def cover(self, antecedents: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-        """Going down a short list of rules, remove the rows of each that is right about a remaining row.
-
-        Without `classes`, any row will do. Returns the rows that each removed [rules, classes].
-        """
-        matching, remaining, starts = self._matching(antecedents), self.bits[-1], self.class_starts.tolist()
+    def attempt(
+        self, antecedents: np.ndarray, classes: np.ndarray | None, kept: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows left for each rule of a list [rules, classes], and the bitmap of those left at its end."""
+        matching, remaining = self._matching(antecedents), self.remaining.copy()
+        bounds = self.starts[np.searchsorted(self.classes, np.arange(self.classes[-1] + 2))].tolist()
         for rule, rows in enumerate(matching):
             rows &= remaining
-            if classes is None or np.count_nonzero(rows[starts[classes[rule]] : starts[classes[rule] + 1]]):
+            if kept is None:
+                is_kept = classes is None or np.count_nonzero(rows[bounds[classes[rule]] : bounds[classes[rule] + 1]])
+            if is_kept if kept is None else kept[rule]:
                 remaining ^= rows
-            else:
-                rows.fill(0)
-        removed = self._per_class(matching)
-        self.class_counts = self.class_counts - removed.sum(axis=0)
-        if self._n_packed > _WORTH_REPACKING and self.class_counts.sum() < _REPACK_BELOW * self._n_packed:
-            self._pack(self._rows[np.unpackbits(remaining.view(np.uint8), bitorder="little").view(bool)])
-        return removed
+        return self._per_class(matching), remaining
+
+    def leaving(self, remaining: np.ndarray, vocabulary: Vocabulary, item_ids: np.ndarray) -> "Block":
+        n_bits = 64 * len(remaining)
+        if n_bits < _WORTH_REPACKING or np.bitwise_count(remaining).sum() > _REPACK_BELOW * n_bits:
+            return replace(self, remaining=remaining)
+        assert self.rows is not None and self.source is not None
+        rows = self.rows[np.unpackbits(remaining.view(np.uint8), bitorder="little").view(bool)]
+        if self.source.weights is not None:
+            rows = np.unique(rows)
+            rows = rows[np.argsort(self.source.classes[rows], kind="stable")]
+        return Block.of(self.source, rows, vocabulary, item_ids)
 
     def _per_class(self, bitmaps: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(np.bitwise_count(bitmaps), self.class_starts[:-1], axis=1, dtype=np.int32)
+        counts = np.add.reduceat(np.bitwise_count(bitmaps), self.starts[:-1], axis=1, dtype=np.int32)
+        if self.worths.max() == 1:
+            return counts
+        return np.add.reduceat(counts * self.worths, np.flatnonzero(np.diff(self.classes, prepend=-1)), axis=1)
 
     def _matching(self, antecedents: np.ndarray) -> np.ndarray:
         matching = self.bits[antecedents[:, 0]]
         for items in antecedents.T[1:]:
             matching &= self.bits[items]
-        matching &= self.bits[-1]
+        matching &= self.remaining
         return matching
 
-    def _pack(self, rows: np.ndarray) -> None:
-        """Pack `rows`, which are sorted by class. The last bitmap masks the padding after each class."""
-        counts = np.bincount(self._classes[rows], minlength=self._n_classes)
-        self.class_counts, self._n_packed = counts, len(rows)
-        self.class_starts = np.cumsum([0, *np.maximum(1, -(-counts // 64))])
-        remaining = np.zeros(self.class_starts[-1] * 64, bool)
-        for start, count in zip(self.class_starts * 64, counts, strict=False):
-            remaining[start : start + count] = True
-        self._rows = np.zeros(len(remaining), np.intp)
-        self._rows[remaining] = rows
-        self.bits = self._pack_rows(self._rows)
-        self.bits[-1] = np.packbits(remaining, bitorder="little").view(np.uint64)
+
+class Bitmaps:
+    """Counts antecedents by class, among the rows that have not been removed.
+
+    An antecedent is a row of positions in `item_ids`, padded with -1.
+    """
+
+    def __init__(
+        self, blocks: Parts[Block], item_ids: np.ndarray, class_counts: np.ndarray, n_words: int, compiled: bool
+    ) -> None:
+        self.blocks, self.item_ids, self.class_counts, self.n_words = blocks, item_ids, class_counts, n_words
+        self.count_type = np.int32 if class_counts.sum() < 2**31 else np.int64
+        self.batch_factor = 1 if len(blocks) == 1 else 8  # visiting many parts is worth it only with more to ask
+        self._compiled = compiled or _KERNEL in sys.modules
+
+    @classmethod
+    def of(
+        cls,
+        parts: Parts[Slots],
+        vocabulary: Vocabulary,
+        item_ids: np.ndarray,
+        class_counts: np.ndarray,
+        compiled: bool,
+        removable: bool,
+    ) -> "Bitmaps":
+        def packed(_: int, part: Slots) -> tuple[Block, int]:
+            block = Block.of(part, np.argsort(part.classes, kind="stable"), vocabulary, item_ids)
+            return block if removable else replace(block, rows=None, source=None), len(block.remaining)
+
+        blocks, words = parts.step(packed)
+        return cls(blocks, item_ids, class_counts, sum(words), compiled)
+
+    def expect(self, n_antecedents: int, length: int) -> None:
+        """Announce coming work, so that only a job large enough to gain from the kernel loads it."""
+        self._compiled |= n_antecedents * length * self.n_words > _KERNEL_PAYS_AT
+
+    def count(self, antecedents: np.ndarray) -> np.ndarray:
+        """Remaining rows per (class, antecedent)."""
+        if not len(antecedents):
+            return np.zeros((len(self.class_counts), 0), self.count_type)
+        return self.blocks.total(methodcaller("count", antecedents, self.count_type, self._compiled))
+
+    def cover(self, antecedents: np.ndarray, classes: np.ndarray | None, vocabulary: Vocabulary) -> np.ndarray:
+        """Going down a short list of rules, remove the rows of each that is right about a remaining row.
+
+        Without `classes`, any row will do. Returns the rows that each removed [rules, classes].
+        """
+        item_ids = self.item_ids
+        kept = agree_on_kept(self.blocks, lambda block, kept: block.attempt(antecedents, classes, kept)[0], classes)
+
+        def remove(_: int, block: Block) -> tuple[Block, np.ndarray]:
+            counts, remaining = block.attempt(antecedents, classes, kept)
+            return block.leaving(remaining, vocabulary, item_ids), counts
+
+        self.blocks, counts = self.blocks.step(remove)
+        removed = of_right_rules(np.sum(counts, axis=0), classes)
+        self.class_counts = self.class_counts - removed.sum(axis=0)
+        return removed

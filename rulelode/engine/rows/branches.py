@@ -1,15 +1,20 @@
 """The rows at each node of one level of a growing tree."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import attrgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import spans
+from rulelode.engine.arrays import offsets_of, spans
 from rulelode.engine.items.values import code_type
 from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.slots import Slots
+from rulelode.engine.rows.splitting import Folds
+from rulelode.engine.rows.tally import summed_by_key, totals
 
 _BATCH_CELLS = 500_000
 
@@ -22,69 +27,94 @@ class Cells(NamedTuple):
     counts: np.ndarray  # [cells, folds, classes]
 
 
+@dataclass(frozen=True)
+class _Part:
+    keys: np.ndarray  # [rows, columns]: item, fold and class in one number, so that a node's rows are quick to gather
+    weights: np.ndarray | None
+    rows: np.ndarray  # node by node
+    starts: np.ndarray  # [nodes + 1]
+
+    def runs(self, first: int, stop: int, n_keys: int) -> pl.DataFrame:
+        """The count of each (node - first, key) that some row has, in that order."""
+        key_type = np.uint32 if (stop - first) * n_keys < 2**32 else np.uint64
+        node_keys = np.repeat(np.arange(stop - first) * n_keys, np.diff(self.starts[first : stop + 1])).astype(key_type)
+        rows, n_columns = self.rows[self.starts[first] : self.starts[stop]], self.keys.shape[1]
+        step, pieces = 1 + 2 * _BATCH_CELLS // max(1, n_columns), []
+        for start in range(0, max(1, len(rows)), step):
+            own = rows[start : start + step]
+            keys = self.keys.take(own, axis=0) + node_keys[start : start + step, None]
+            if self.weights is None:  # deep in a tree most keys are distinct, and counting sorted runs beats hashing
+                pieces.append(
+                    pl.Series(np.sort(keys, axis=None)).rle().struct.rename_fields(["count", "key"]).struct.unnest()
+                )
+            else:
+                pieces.append(summed_by_key(keys.ravel(), self.weights.take(own).repeat(n_columns)).sort("key"))
+        return _merged(pieces)
+
+    def below(self, parents: np.ndarray, items: np.ndarray, positions: np.ndarray, shape: tuple[int, int]) -> "_Part":
+        (n_items, n_groups), n_columns = shape, self.keys.shape[1]
+        split_nodes, split_columns = np.divmod(np.unique(parents * n_columns + positions), n_columns)
+        splits, places = spans(self.starts[split_nodes], self.starts[split_nodes + 1])
+        rows = self.rows.take(places)
+        row_items = self.keys.ravel().take(rows * n_columns + split_columns.take(splits)) // n_groups
+        children, wanted = parents * n_items + items, split_nodes.take(splits) * n_items + row_items
+        child_of_row = np.searchsorted(children, wanted)
+        going_on = np.flatnonzero(children.take(child_of_row, mode="clip") == wanted)
+        child_of_row = child_of_row.take(going_on).astype(code_type(len(children)))  # narrow keys get a radix sort
+        rows = rows.take(going_on.take(np.argsort(child_of_row, kind="stable")))
+        return replace(self, rows=rows, starts=offsets_of(np.bincount(child_of_row, minlength=len(children))))
+
+
 class Branches:
     """Starts with every row at node 0. Several trees can share the nodes, so a row may be at more than one."""
 
-    def __init__(
-        self, vocabulary: Vocabulary, slots: Sequence[np.ndarray], classes: np.ndarray, folds: np.ndarray | None
-    ) -> None:
-        self._vocabulary, self._n_classes = vocabulary, vocabulary.target.n_values
-        self._n_folds = 1 if folds is None else int(folds.max()) + 1
-        self._n_groups = self._n_folds * self._n_classes
-        self._n_keys = len(vocabulary.items) * self._n_groups
-        self._columns = np.flatnonzero(np.diff(vocabulary.column_starts) > 1)  # no other column can split
-        # Each cell as item, fold and class in one number, row by row, so that a node's rows are quick to gather.
-        groups = classes.astype(np.int64) + (0 if folds is None else folds.astype(np.int64) * self._n_classes)
-        keys = np.empty((len(self._columns), len(classes)), code_type(self._n_keys))
-        for row, column_id in zip(keys, self._columns.tolist(), strict=True):
-            row[:] = (slots[column_id] + vocabulary.column_starts[column_id]) * self._n_groups + groups
-        self._keys = np.ascontiguousarray(keys.T)
-        self._rows, self._starts = np.arange(len(classes)), np.array([0, len(classes)])
+    def __init__(self, vocabulary: Vocabulary, parts: Parts[Slots], folds: Folds | None) -> None:
+        n_classes, n_folds, firsts = vocabulary.target.n_values, folds.n_folds if folds else 1, vocabulary.column_starts
+        self._vocabulary, self._shape = vocabulary, (n_folds, n_classes)
+        self._n_keys = n_keys = len(vocabulary.items) * n_folds * n_classes
+        self._columns = columns = np.flatnonzero(np.diff(firsts) > 1)  # no other column can split
+
+        def start(number: int, part: Slots) -> tuple[_Part, tuple[int, np.ndarray]]:
+            groups = part.classes.astype(np.int64) + (folds.of_part(number, part.classes) * n_classes if folds else 0)
+            keys = np.empty((len(columns), len(groups)), code_type(n_keys))
+            for row, column_id in zip(keys, columns.tolist(), strict=True):
+                row[:] = (part.columns[column_id] + firsts[column_id]) * (n_folds * n_classes) + groups
+            root = _Part(np.ascontiguousarray(keys.T), part.weights, np.arange(len(groups)), np.array([0, len(groups)]))
+            return root, (len(groups), totals(groups, n_folds * n_classes, part.weights))
+
+        self._parts, answers = parts.step(start)
+        self._starts = np.array([0, sum(n_rows for n_rows, _ in answers)])
+        self.root_counts = np.sum([counts for _, counts in answers], axis=0).reshape(self._shape)  # [folds, classes]
+        self._count_type = np.int32 if self.root_counts.sum() < 2**31 else np.int64
 
     def batches(self) -> list[tuple[int, int]]:
         """Spans of nodes that are each worth one aggregation."""
-        rows_per_batch = max(1, _BATCH_CELLS // max(1, len(self._columns)))
-        edges = np.searchsorted(self._starts, np.arange(0, self._starts[-1], rows_per_batch))
+        cells = _BATCH_CELLS * (1 if len(self._parts) == 1 else 16)
+        edges = np.searchsorted(self._starts, np.arange(0, self._starts[-1], 1 + cells // max(1, len(self._columns))))
         return list(pairwise(np.unique([*edges, len(self._starts) - 1]).tolist()))
 
     def cells(self, first: int, stop: int) -> Cells:
         """The contingency tables of these nodes."""
-        key_type = np.uint32 if (stop - first) * self._n_keys < 2**32 else np.uint64
-        node_keys = np.repeat(np.arange(stop - first) * self._n_keys, np.diff(self._starts[first : stop + 1]))
-        rows, step = (
-            self._rows[self._starts[first] : self._starts[stop]],
-            1 + 2 * _BATCH_CELLS // max(1, len(self._columns)),
-        )
-        parts = []
-        for start in range(0, len(rows), step):
-            keys = self._keys.take(rows[start : start + step], axis=0) + node_keys[start : start + step, None].astype(
-                key_type
-            )
-            # Deep in a tree most keys are distinct, and there counting sorted runs beats hashing.
-            parts.append(pl.Series(np.sort(keys, axis=None)).rle().struct.unnest())
-        runs = parts[0] if len(parts) == 1 else pl.concat(parts).group_by("value").sum().sort("value")
-        cell_keys, groups = np.divmod(runs["value"].to_numpy(), key_type(self._n_groups))
+        runs = _merged(list(self._parts.ask(methodcaller("runs", first, stop, self._n_keys))))
+        keys, n_groups = runs["key"].to_numpy(), self.root_counts.size
+        cell_keys, groups = np.divmod(keys, keys.dtype.type(n_groups))
         is_first = np.ones(len(cell_keys), bool)
         is_first[1:] = cell_keys[1:] != cell_keys[:-1]
-        counts = np.zeros((np.count_nonzero(is_first), self._n_groups), np.int32)
-        counts[np.cumsum(is_first) - 1, groups] = runs["len"].to_numpy()
+        counts = np.zeros((np.count_nonzero(is_first), n_groups), self._count_type)
+        counts[np.cumsum(is_first) - 1, groups] = runs["count"].to_numpy()
         nodes, items = np.divmod(cell_keys[is_first].astype(np.int64), max(1, len(self._vocabulary.items)))
-        return Cells(nodes + first, items, counts.reshape(-1, self._n_folds, self._n_classes))
+        return Cells(nodes + first, items, counts.reshape(-1, *self._shape))
 
     def descend(self, parents: np.ndarray, items: np.ndarray) -> None:
         """Move to the next level, whose node i has the rows of `parents[i]` that meet `items[i]`.
 
         The pairs must be sorted and distinct.
         """
-        n_items, n_columns = len(self._vocabulary.items), len(self._columns)
         positions = np.searchsorted(self._columns, self._vocabulary.item_columns[items])
-        split_nodes, split_columns = np.divmod(np.unique(parents * n_columns + positions), n_columns)
-        splits, places = spans(self._starts[split_nodes], self._starts[split_nodes + 1])
-        rows = self._rows.take(places)
-        row_items = self._keys.ravel().take(rows * n_columns + split_columns.take(splits)) // self._n_groups
-        children, wanted = parents * n_items + items, split_nodes.take(splits) * n_items + row_items
-        child_of_row = np.searchsorted(children, wanted)
-        going_on = np.flatnonzero(children.take(child_of_row, mode="clip") == wanted)
-        child_of_row = child_of_row.take(going_on).astype(code_type(len(children)))  # narrow keys get a radix sort
-        self._rows = rows.take(going_on.take(np.argsort(child_of_row, kind="stable")))
-        self._starts = np.cumsum([0, *np.bincount(child_of_row, minlength=len(children)).tolist()])
+        shape = len(self._vocabulary.items), self.root_counts.size
+        self._parts = self._parts.derive(methodcaller("below", parents, items, positions, shape))
+        self._starts = self._parts.total(attrgetter("starts"))
+
+
+def _merged(runs: list[pl.DataFrame]) -> pl.DataFrame:
+    return runs[0] if len(runs) == 1 else pl.concat(runs).group_by("key").sum().sort("key")

@@ -1,99 +1,151 @@
 """A source's rows as small integer codes, before any bins are learnt."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 
-from rulelode.engine.items import values
-from rulelode.engine.items.columns import Column
-from rulelode.engine.items.values import Kind, ValueType
-from rulelode.engine.rows.tally import tally
+from rulelode.engine import memory
+from rulelode.engine.items.columns import Column, Key
+from rulelode.engine.items.values import ValueType
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.codes import EncodedColumn, Histogram, basket_column
+from rulelode.engine.rows.tally import tally, totals
+from rulelode.engine.rows.weights import Weighing
+from rulelode.messages import UsageError
+
+_ENTRIES_PER_PASS = 2_000_000  # histogram cells that the parts send at once
 
 
 @dataclass(frozen=True)
-class EncodedColumn:
-    """`codes` index the distinct values: sorted `numbers`, or else `labels`. One past the last is missing."""
+class EncodedRows:
+    """One part. Its columns' codes are its own; its classes are the whole table's."""
 
-    name: str
-    kind: Kind
-    value_type: ValueType
-    codes: np.ndarray
-    labels: Sequence[str] = ()
-    numbers: np.ndarray | None = None
-    originals: pl.Series | None = None  # `numbers` in the source's own type
+    columns: Mapping[Key, EncodedColumn]
+    classes: np.ndarray
+    weights: np.ndarray | None = None
+    numeric_target: EncodedColumn | None = None
 
-    @property
-    def n_codes(self) -> int:
-        return (len(self.labels) if self.numbers is None else len(self.numbers)) + 1
+    def __len__(self) -> int:
+        return len(self.classes)
 
-    def as_categories(self) -> "EncodedColumn":
-        if self.originals is None:
-            return self
-        labels = values.as_labels(self.originals).to_list()
-        return EncodedColumn(self.name, "category", self.value_type, self.codes, labels)
-
-    def numbers_of_codes(self) -> np.ndarray:
-        assert self.numbers is not None
-        return np.append(self.numbers, np.nan)
-
-    def doubles(self) -> np.ndarray:
-        return self.numbers_of_codes().take(self.codes)
-
-    def slots_of_codes(self, column: Column) -> np.ndarray:
-        if column.is_binned:
-            return column.slots_of_numbers(self.numbers_of_codes())
-        return column.slots_of_labels(self.as_categories().labels, self.value_type)
+    def column(self, key: Key, value_type: ValueType) -> EncodedColumn:
+        return self.columns[key] if key in self.columns else basket_column(key, value_type, len(self))
 
     def slots(self, column: Column) -> np.ndarray:
-        return self.slots_of_codes(column).take(self.codes)
+        return self.column(column.key, column.value_type).slots(column)
 
-    def take(self, rows: np.ndarray) -> "EncodedColumn":
-        return replace(self, codes=self.codes.take(rows))
+    def take(self, rows: np.ndarray | slice) -> "EncodedRows":
+        return EncodedRows(
+            {key: column.take(rows) for key, column in self.columns.items()},
+            self.classes[rows],
+            None if self.weights is None else self.weights[rows],
+            self.numeric_target and self.numeric_target.take(rows),
+        )
+
+
+@dataclass(frozen=True)
+class Heading:
+    key: Key
+    value_type: ValueType
+    n_codes: int  # summed over the parts
 
 
 @dataclass(frozen=True)
 class EncodedTable:
     """Rows that have a target. A numeric target's classes are its intervals: one, until a learner cuts it."""
 
-    columns: Sequence[EncodedColumn]
+    parts: Parts[EncodedRows]
+    sizes: Sequence[int]  # of the parts
+    headings: Sequence[Heading]
     target: Column
-    classes: np.ndarray
     categorical: Collection[str] = ()  # columns that the user declared categories
-    numeric_target: EncodedColumn | None = None
+    weighing: Weighing | None = None
 
     def __len__(self) -> int:
-        return len(self.classes)
+        return sum(self.sizes)
 
     @property
     def task(self) -> str:
-        return "classification" if self.numeric_target is None else "regression"
+        return "regression" if self.target.is_binned else "classification"
 
-    def histograms(self) -> list[np.ndarray]:
-        """For each column, rows per (code, class)."""
-        sizes = [column.n_codes for column in self.columns]
-        counts = tally([column.codes for column in self.columns], sizes, self.classes, self.target.n_values)
-        return np.split(counts, np.cumsum(sizes))[:-1]
+    @cached_property
+    def class_counts(self) -> np.ndarray:
+        n_classes = self.target.n_values
+        return self.parts.total(lambda part: totals(part.classes, n_classes, part.weights))
 
-    def target_histogram(self) -> tuple[np.ndarray, np.ndarray]:
-        """A numeric target's values in these rows, and the rows that have each."""
-        assert self.numeric_target is not None
-        counts = np.bincount(self.numeric_target.codes)
-        return self.numeric_target.numbers_of_codes()[np.flatnonzero(counts)], counts[counts > 0]
+    @property
+    def classes(self) -> np.ndarray:
+        """Of every row, for splitting them on this machine."""
+        return np.concatenate(list(self.parts.ask(lambda part: part.classes)))
 
-    def class_counts(self, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.bincount(self.classes[among], minlength=self.target.n_values)
+    def require_local(self, subject: str) -> None:
+        if self.parts.is_remote:
+            raise UsageError(
+                f"{subject} on one machine, not on Spark. Leave out --engine spark, or pass a file or a local frame. "
+                "On Spark, cba, caar and causal-tree train, and every model scores."
+            )
+
+    def histograms(self) -> Iterator[Histogram]:
+        """Column by column, so that those with very many values need not fit in memory together."""
+        n_classes, start = self.target.n_values, 0
+        ends = np.cumsum([0, *(heading.n_codes * n_classes for heading in self.headings)])
+        while start < len(self.headings):
+            stop = max(start + 1, int(np.searchsorted(ends, ends[start] + _ENTRIES_PER_PASS)) - 1)
+            headings = self.headings[start:stop]
+            name, size = headings[0].key[0], (100 + 60 * n_classes) * headings[0].n_codes
+            memory.require(size, f"Counting the many different values of {name!r}", "round or --ignore that column")
+            found = self.parts.ask(partial(_histograms, headings=headings, n_classes=n_classes))
+            yield from map(Histogram.merged, zip(*found, strict=True))
+            start = stop
+
+    def target_histogram(self) -> Histogram:
+        def histogram(part: EncodedRows) -> Histogram:
+            target = part.numeric_target
+            assert target is not None
+            counts, rows = (totals(target.codes, target.n_codes, weights) for weights in (part.weights, None))
+            return target.histogram(counts[:, None], rows)
+
+        return Histogram.merged(list(self.parts.ask(histogram)))
 
     def with_target_cuts(self, cuts: tuple[float, ...]) -> "EncodedTable":
-        assert self.numeric_target is not None
         target = replace(self.target, cuts=cuts)
-        return replace(self, target=target, classes=self.numeric_target.slots(target))
+
+        def cut(part: EncodedRows) -> EncodedRows:
+            assert part.numeric_target is not None
+            return replace(part, classes=part.numeric_target.slots(target))
+
+        return replace(self, target=target, parts=self.parts.derive(cut))
+
+    def without(self, name: str) -> "EncodedTable":
+        return replace(self, headings=[heading for heading in self.headings if heading.key[0] != name])
+
+    def labels_of(self, name: str) -> list[str | None]:
+        """Every row's value in a column of categories."""
+
+        def labels(part: EncodedRows) -> list[str | None]:
+            column = part.columns[name, None]
+            return np.array([*column.labels, None], object)[column.codes].tolist()
+
+        return self.parts.total(labels)
 
     def take(self, rows: np.ndarray) -> "EncodedTable":
-        return replace(
-            self,
-            columns=[column.take(rows) for column in self.columns],
-            classes=self.classes.take(rows),
-            numeric_target=self.numeric_target and self.numeric_target.take(rows),
-        )
+        """`rows` must ascend."""
+        starts = np.cumsum([0, *self.sizes])
+        pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        parts, _ = self.parts.step(lambda number, part: (part.take(pieces[number] - starts[number]), None))
+        return replace(self, parts=parts, sizes=[len(piece) for piece in pieces])
+
+    def unweighted(self) -> "EncodedTable":
+        return replace(self, parts=self.parts.derive(partial(replace, weights=None)), weighing=None)
+
+
+def _histograms(part: EncodedRows, headings: Sequence[Heading], n_classes: int) -> list[Histogram]:
+    columns = [part.column(heading.key, heading.value_type) for heading in headings]
+    sizes = [column.n_codes for column in columns]
+    counts = tally([column.codes for column in columns], sizes, part.classes, n_classes, part.weights)
+    return [
+        column.histogram(own, None if part.weights is None else totals(column.codes, column.n_codes, None))
+        for column, own in zip(columns, np.split(counts, np.cumsum(sizes)), strict=False)
+    ]

@@ -1,36 +1,39 @@
-"""From a source's series to an `EncodedTable`."""
+"""From a source to an `EncodedTable`: each part is encoded on its own, and then they agree on classes and weights."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.items import values
-from rulelode.engine.items.columns import Column
-from rulelode.engine.items.values import Kind
+from rulelode.engine.items.columns import Column, Key, category_names
+from rulelode.engine.items.values import ValueType
 from rulelode.engine.items.vocabulary import NO_TARGET
-from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
-from rulelode.engine.sources import cells
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.codes import EncodedColumn, basket_column, encode_column
+from rulelode.engine.rows.encoded import EncodedRows, EncodedTable, Heading
+from rulelode.engine.rows.targets import TASKS, Target, check_labelled, implied_task
+from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import THREADED_ROWS, in_threads
-from rulelode.messages import RulelodeError, UsageError, counted, listing, note
+from rulelode.messages import RulelodeError, UsageError, listing
 
-TASKS = ("classification", "regression")
-MAX_CLASSES = 1_000
 MAX_BASKET_ITEMS = 10_000
-_MOST_INTEGER_CLASSES = 20
 
 
-def names_of(columns: str | Iterable[object] | None) -> list[str]:
-    """An option that takes one column or several."""
-    if columns is None:
-        return []
-    return (
-        [str(name) for name in columns]
-        if isinstance(columns, Iterable) and not isinstance(columns, str)
-        else [str(columns)]
-    )
+@dataclass(frozen=True)
+class _Draft:
+    """A part before the table's classes and the scale of its weights are known. Every row has a target."""
+
+    columns: Mapping[Key, EncodedColumn]
+    target: EncodedColumn | None
+    weights: np.ndarray | None
+    n_rows: int
+    n_unlabelled: int
 
 
 def encode_table(
@@ -40,94 +43,80 @@ def encode_table(
     categorical: Sequence[str] = (),
     task: str | None = None,
     tasks: Collection[str] = TASKS[:1],
+    weight: str | None = None,
 ) -> EncodedTable:
     """`task` is the user's choice, if any, and `tasks` are what the learner can do."""
     target = target or table.default_target
     if target is None:
         raise UsageError("Name the column to predict with --target.")
-    table.require([target, *ignore, *categorical])
+    target, weight = table.find(target), weight and table.find(weight)
+    ignore, categorical = table.find_all(ignore), table.find_all(categorical)
     if target in ignore:
         raise UsageError(f"{target!r} is the target, so it cannot be ignored. Remove it from --ignore.")
-    inputs = [name for name in table.column_names if name != target and name not in ignore]
-    series = table.read([*inputs, target], as_written=categorical)
-    if table.is_text:
-        for name in inputs:
-            if name not in categorical:
-                cells.refuse_unread_numbers(series[name])
-    if task is None:
-        is_labels = target in categorical or target == table.default_target
-        task = "classification" if is_labels else implied_task(series[target], tasks)
-    return encode_series([series[name] for name in inputs], series[target], categorical, task)
+    if target == weight:
+        raise UsageError(f"{target!r} is the target, so it cannot be the --weight.")
+    inputs = [name for name in table.column_names if name not in (target, weight) and name not in ignore]
+    if task is None and (target in categorical or target == table.default_target):
+        task = "classification"
+    return encode_inputs(table, inputs, categorical, weight, target, task, tasks)
 
 
-def implied_task(target: pl.Series, tasks: Collection[str]) -> str:
-    if "classification" not in tasks:
-        return "regression"
-    if "regression" not in tasks:
-        if target.dtype.is_numeric() and (target.alias("").cast(pl.Float64).fill_nan(None) % 1 != 0).any():
-            raise RulelodeError(
-                f"The target {target.name!r} holds continuous numbers, not classes. To predict a number, use "
-                f"--model crqar; if each value is a class, add --categorical {target.name}."
-            )
-        return "classification"
-    if not target.dtype.is_integer():
-        return "regression" if target.dtype.is_numeric() else "classification"
-    n_values = target.alias("").drop_nulls().n_unique()
-    task, other = TASKS if n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
-    note(
-        f"Assumed {task}: the target {target.name!r} holds {n_values:,} different integers. "
-        f"--task {other} changes that."
-    )
-    return task
-
-
-def encode_series(
-    inputs: Sequence[pl.Series], target: pl.Series | None, categorical: Collection[str], task: str
+def encode_inputs(
+    table: Table,
+    inputs: Sequence[str],
+    categorical: Collection[str],
+    weight: str | None,
+    target: str | None = None,
+    task: str | None = None,
+    tasks: Collection[str] = TASKS[:1],
 ) -> EncodedTable:
-    def encode(series: pl.Series) -> list[EncodedColumn]:
-        if isinstance(series.dtype, pl.List):
-            return encode_basket(series)
-        kind = values.kind_of(values.value_type_of(series.name, series.dtype))
-        return [encode_column(series, "category" if series.name in categorical else kind)]
+    def encode(series: Mapping[str, pl.Series]) -> _Draft:
+        def encode_input(name: str) -> list[EncodedColumn]:
+            if isinstance(series[name].dtype, pl.List):
+                return encode_basket(series[name])
+            kind = values.kind_of(values.value_type_of(name, series[name].dtype))
+            return [encode_column(series[name], "category" if name in categorical else kind)]
 
-    n_rows = len(inputs[0] if target is None else target)
-    columns = [column for found in in_threads(encode, inputs, n_rows > THREADED_ROWS) for column in found]
-    if target is None:
-        return EncodedTable(columns, NO_TARGET, np.zeros(n_rows, np.uint8), categorical)
-    return _with_target(columns, encode_column(target, "number" if task == "regression" else "category"), categorical)
+        is_long = len(series[names[0]]) > THREADED_ROWS
+        columns = [column for found in in_threads(encode_input, inputs, is_long) for column in found]
+        if target is None:
+            return _draft(columns, None, weight, series)
+        # A target that may be either is read as numbers, which can become classes later.
+        is_number = task == "regression" or (task is None and (series[target].dtype.is_numeric() or not may_classify))
+        return _draft(columns, encode_column(series[target], "number" if is_number else "category"), weight, series)
+
+    names, may_classify = [*inputs, *filter(None, (target, weight))], "classification" in tasks
+    drafts = table.parts(names, encode, as_written=categorical, inputs=inputs)
+    return replace(_agreed(drafts, inputs, weight, task, tasks), categorical=categorical)
 
 
-def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
-    value_type = values.value_type_of(series.name, series.dtype)
-    if kind == "category":
-        labels, codes = values.as_codes(series)
-        return EncodedColumn(series.name, kind, value_type, codes, labels)
-    # NaN sorts last, so its code is the one for missing. Adding 0 turns -0.0 into 0.0.
-    numbers, codes = np.unique(values.as_doubles(series, kind) + 0.0, return_inverse=True)
-    example_rows = np.empty(len(numbers), np.uint32)
-    example_rows[codes] = np.arange(len(codes))
-    present = ~np.isnan(numbers)
-    codes = codes.astype(values.code_type(len(numbers)))
-    return EncodedColumn(series.name, kind, value_type, codes, (), numbers[present], series[example_rows[present]])
+def encode_as_run(table: Table, columns: Sequence[Column], target: Column, weight: str | None = None) -> EncodedTable:
+    """A source in the terms of an earlier run, whose classes it must keep to."""
+
+    def encode(series: Mapping[str, pl.Series]) -> _Draft:
+        classes = None if target == NO_TARGET else encode_column(series[target.name], "category")
+        return _draft(encode_like(columns, series), classes, weight, series)
+
+    names = list(dict.fromkeys(column.name for column in (*columns, target) if column != NO_TARGET))
+    drafts = table.parts([*names, *filter(None, [weight])], encode, as_written=category_names([*columns, target]))
+    found = _agreed(drafts, names, weight, "classification", TASKS)
+    if target == NO_TARGET:
+        return found
+    classes = target.slots_of_labels(found.target.categories, found.target.value_type)
+    unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_slot)]
+    if unknown:
+        raise RulelodeError(f"{table.name} has classes that the run lacks: {listing(unknown)}. Mine it afresh.")
+    parts = found.parts.derive(lambda part: replace(part, classes=classes.take(part.classes)))
+    return replace(found, parts=parts, target=target)
 
 
 def encode_basket(series: pl.Series, labels: Sequence[str] | None = None) -> list[EncodedColumn]:
     """One column per item, for the given items or else for all that occur."""
     members = values.basket_members(series)
     value_type = values.value_type_of(series.name, series.dtype.inner)  # type: ignore[attr-defined]
-    if labels is None:
-        labels = values.in_value_order(list(members), value_type)
-    if len(labels) > MAX_BASKET_ITEMS:
-        raise RulelodeError(
-            f"The lists in {series.name!r} hold {len(labels):,} distinct items, and class rules take at most "
-            f"{MAX_BASKET_ITEMS:,}. Remove rare items, or use --ignore."
-        )
-    columns = []
-    for label in labels:
-        codes = np.ones(len(series), np.uint8)
-        codes[members.get(label, [])] = 0
-        columns.append(EncodedColumn(series.name, "basket", value_type, codes, [label]))
-    return columns
+    labels = list(members) if labels is None else labels
+    _check_basket_items(series.name, len(labels))
+    return [basket_column((series.name, label), value_type, len(series), members.get(label)) for label in labels]
 
 
 def encode_like(columns: Sequence[Column], series: Mapping[str, pl.Series]) -> list[EncodedColumn]:
@@ -141,46 +130,73 @@ def encode_like(columns: Sequence[Column], series: Mapping[str, pl.Series]) -> l
     return encoded
 
 
-def encode_as_run(table: Table, columns: Sequence[Column], target: Column) -> EncodedTable:
-    """A source in the terms of an earlier run, whose classes it must keep to."""
-    names = [column.name for column in (*columns, target) if column != NO_TARGET]
-    series = table.read(names, as_written=set(names))
-    if target == NO_TARGET:
-        return EncodedTable(encode_like(columns, series), target, np.zeros(len(series[names[0]]), np.uint8))
-    found = _with_target(encode_like(columns, series), encode_column(series[target.name], "category"))
-    classes = target.slots_of_labels(found.target.categories, found.target.value_type)
-    unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_slot)]
-    if unknown:
-        raise RulelodeError(f"{table.name} has classes that the run lacks: {listing(unknown)}. Mine it afresh.")
-    return EncodedTable(found.columns, target, classes.take(found.classes))
-
-
-def _with_target(
-    columns: Sequence[EncodedColumn], target: EncodedColumn, categorical: Collection[str] = ()
-) -> EncodedTable:
-    if len(target.labels) > MAX_CLASSES:
-        raise RulelodeError(
-            f"The target {target.name!r} has {len(target.labels):,} different values, and at most "
-            f"{MAX_CLASSES:,} classes are supported. Check --target, or group the values."
-        )
-    labelled = labelled_rows(target)
-    if labelled is not None:
+def _draft(
+    columns: Sequence[EncodedColumn], target: EncodedColumn | None, weight: str | None, series: Mapping[str, pl.Series]
+) -> _Draft:
+    n_rows, weights = len(next(iter(series.values()))), None if weight is None else series[weight]
+    labelled = np.arange(n_rows) if target is None else np.flatnonzero(target.codes < target.n_codes - 1)
+    if target is not None and len(labelled) < n_rows:
         columns, target = [column.take(labelled) for column in columns], target.take(labelled)
-    classes = tuple(values.in_value_order(list(target.labels), target.value_type))
-    known = Column(target.name, target.kind, target.value_type, classes)
-    return EncodedTable(columns, known, target.slots(known), categorical, target if known.is_binned else None)
+        weights = None if weights is None else weights[labelled]
+    checked = None if weights is None else checked_weights(weights)
+    return _Draft({column.key: column for column in columns}, target, checked, len(labelled), n_rows - len(labelled))
 
 
-def labelled_rows(target: EncodedColumn) -> np.ndarray | None:
-    """The rows that have a target, or None if all do."""
-    if not len(target.codes):
-        raise RulelodeError("The source has no rows.")
-    if target.n_codes == 1:
-        raise RulelodeError(f"The target {target.name!r} is missing in every row. Check --target.")
-    if target.numbers is not None:
-        values.require_finite(target.name, target.numbers)
-    missing = target.codes == target.n_codes - 1
-    if not missing.any():
-        return None
-    note(f"Left out {counted(int(missing.sum()), 'row')} where the target {target.name!r} is missing.")
-    return np.flatnonzero(~missing)
+def _agreed(
+    drafts: Parts[_Draft], inputs: Sequence[str], weight: str | None, task: str | None, tasks: Collection[str]
+) -> EncodedTable:
+    def outline(draft: _Draft) -> tuple:
+        headings = [Heading(key, column.value_type, column.n_codes) for key, column in draft.columns.items()]
+        extent = None if draft.weights is None else Extent.of(draft.weights)
+        return (
+            headings,
+            draft.target and Target.of(draft.target, draft.weights),
+            extent,
+            draft.n_rows,
+            draft.n_unlabelled,
+        )
+
+    headings, targets, extents, sizes, unlabelled = zip(*drafts.ask(outline), strict=True)
+    check_labelled(targets[0] and targets[0].name, sum(sizes), sum(unlabelled))
+    weighing = Weighing.fitting(weight, extents) if weight else None
+    known = NO_TARGET
+    if targets[0] is not None:
+        target = Target.merged(targets)
+        known = target.column(task or implied_task(target, tasks))
+    parts, totals = drafts.step(partial(_finished, target=known, weighing=weighing))
+    sizes, sums = zip(*totals, strict=True)
+    weighing = weighing and weighing.of_mean_one(sum(sums), sum(sizes))
+    return EncodedTable(parts, sizes, _in_order(headings, inputs), known, (), weighing)
+
+
+def _finished(_: int, draft: _Draft, target: Column, weighing: Weighing | None) -> tuple[EncodedRows, tuple[int, int]]:
+    classes = np.zeros(draft.n_rows, np.uint8) if draft.target is None else draft.target.slots(target)
+    part = EncodedRows(draft.columns, classes, draft.weights, draft.target if target.is_binned else None)
+    if weighing is None or draft.weights is None:
+        return part, (len(part), len(part))
+    weights = weighing.fixed(draft.weights[draft.weights > 0])
+    part = part if len(weights) == len(part) else part.take(np.flatnonzero(draft.weights))
+    return replace(part, weights=weights), (len(part), int(weights.sum()))
+
+
+def _in_order(of_parts: Iterable[Sequence[Heading]], inputs: Sequence[str]) -> list[Heading]:
+    """Parts may differ in the items of their list columns."""
+    n_codes: Counter[Key] = Counter()
+    items: dict[str, dict[str | None, ValueType]] = {name: {} for name in inputs}
+    for heading in (heading for headings in of_parts for heading in headings):
+        n_codes[heading.key] += heading.n_codes
+        items[heading.key[0]][heading.key[1]] = heading.value_type
+    ordered = []
+    for name, found in items.items():
+        _check_basket_items(name, len(found))
+        labels = list(found) if len(found) < 2 else values.in_value_order(list(map(str, found)), min(found.values()))
+        ordered += [Heading((name, label), found[label], n_codes[name, label]) for label in labels]
+    return ordered
+
+
+def _check_basket_items(name: str, n_items: int) -> None:
+    if n_items > MAX_BASKET_ITEMS:
+        raise RulelodeError(
+            f"The lists in {name!r} hold {n_items:,} distinct items, and class rules take at most "
+            f"{MAX_BASKET_ITEMS:,}. Remove rare items, or use --ignore."
+        )

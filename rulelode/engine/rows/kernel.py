@@ -18,27 +18,29 @@ def popcount(_context: Any, word: Any) -> Any:
 
 
 @njit(nogil=True, cache=True)
-def count_antecedents(bits: np.ndarray, class_starts: np.ndarray, antecedents: np.ndarray, counts: np.ndarray) -> None:
-    """Add each antecedent's rows to `counts`.
+def count_antecedents(
+    bits: np.ndarray, remaining: np.ndarray, strata: np.ndarray, antecedents: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add the worth of each antecedent's remaining rows to `counts`.
 
-    bits: uint64 [items + 1, words], the last being the remaining rows; class_starts: int64 [classes + 1];
-    antecedents: int32 [n, length]; counts: int64 [classes, n].
+    bits: uint64 [items + 1, words]; remaining: uint64 [words]; strata: int64 [strata, 4] of first word, stop, class
+    and worth; antecedents: int32 [n, length]; counts: integers [classes, n].
     """
     last = antecedents.shape[1] - 1
     # prefixes[d] holds the remaining rows that meet the first d items of the previous antecedent.
     prefixes = np.empty((last + 1, _TILE_WORDS), np.uint64)
-    for class_id in range(len(class_starts) - 1):
-        for start in range(class_starts[class_id], class_starts[class_id + 1], _TILE_WORDS):
-            stop = min(start + _TILE_WORDS, class_starts[class_id + 1])
-            remaining = bits[-1, start:stop]
-            _intersect(remaining, remaining, prefixes[0])
+    for stratum in range(len(strata)):
+        class_id, worth = strata[stratum, 2], strata[stratum, 3]
+        for start in range(strata[stratum, 0], strata[stratum, 1], _TILE_WORDS):
+            stop = min(start + _TILE_WORDS, strata[stratum, 1])
+            _intersect(remaining[start:stop], remaining[start:stop], prefixes[0])
             for row in range(len(antecedents)):
                 shared = 0
                 while row and shared < last and antecedents[row, shared] == antecedents[row - 1, shared]:
                     shared += 1
                 for depth in range(shared, last):
                     _intersect(bits[antecedents[row, depth], start:stop], prefixes[depth], prefixes[depth + 1])
-                counts[class_id, row] += _count_both(bits[antecedents[row, last], start:stop], prefixes[last])
+                counts[class_id, row] += worth * _count_both(bits[antecedents[row, last], start:stop], prefixes[last])
 
 
 @njit(inline="always")

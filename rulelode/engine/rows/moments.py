@@ -1,79 +1,149 @@
 """Sums of products over sets of rows: all that a least-squares fit needs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
+from typing import Any
 
 import numpy as np
 
+from rulelode.engine.items import values
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.codes import Histogram
+from rulelode.engine.rows.encoded import EncodedRows
+from rulelode.engine.rows.rows import Rows
 from rulelode.messages import RulelodeError
 
-MAX_TERMS = 2_000
+MAX_TERMS = 2_500
+PENALTY = 3.0  # of the ridge fits, on standardised terms
 _RAREST_TERM = 0.001  # a category in a smaller share of the rows gets no term of its own
+_PIECE_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """A row of the design matrix Z is 1, the standardised terms, and the centred target."""
+
+    vocabulary: Vocabulary
+    terms: tuple[Term, ...]
+    means: np.ndarray  # of the terms and the target
+    scales: np.ndarray  # of the terms
+
+    @classmethod
+    def of(cls, rows: Rows, with_categories: bool = True) -> "Design":
+        vocabulary, shares = rows.summary.vocabulary, rows.summary.item_counts.sum(axis=1) / rows.summary.n_rows
+        column_ids = {column.key: column_id for column_id, column in enumerate(vocabulary.columns) if column.is_binned}
+        found = [
+            (Term(item.column_id, item_id), share, (share * (1 - share)) ** 0.5)
+            for item_id, (item, share) in enumerate(zip(vocabulary.items, shares.tolist(), strict=True))
+            if with_categories and _RAREST_TERM <= share < 1 and not vocabulary.columns[item.column_id].is_binned
+        ]
+        numeric = replace(
+            rows.table, headings=[heading for heading in rows.table.headings if heading.key in column_ids]
+        )
+        for histogram in numeric.histograms():
+            if len(histogram.present) > 1:
+                found.append(_numeric_term(column_ids[histogram.key], histogram))
+        if len(found) > MAX_TERMS:
+            raise RulelodeError(
+                f"The inputs make {len(found):,} terms, and a line takes at most {MAX_TERMS:,}. "
+                "Use --ignore on the columns with the most categories."
+            )
+        found.sort(key=lambda entry: entry[0].column_id)
+        _, target_mean, _ = _numeric_term(-1, rows.table.target_histogram())
+        means, scales = (
+            np.array([*(mean for _, mean, _ in found), target_mean]),
+            np.array([scale for *_, scale in found]),
+        )
+        return cls(vocabulary, tuple(term for term, _, _ in found), means, scales)
+
+    def matrix(self, part: EncodedRows) -> np.ndarray:
+        assert part.numeric_target is not None
+        matrix, columns = np.ones((len(self.terms) + 2, len(part))), self.vocabulary.columns
+        slots = {i: part.slots(columns[i]) for i in {term.column_id for term in self.terms if term.item_id is not None}}
+        for row, term in zip(matrix[1:], self.terms, strict=False):
+            if term.item_id is None:
+                row[:] = term.of_numbers(part.columns[columns[term.column_id].key].doubles())
+            else:
+                row[:] = term.of_slots(self.vocabulary, slots[term.column_id])
+        matrix[-1] = part.numeric_target.doubles()
+        matrix[1:] -= self.means[:, None]
+        matrix[1:-1] /= self.scales[:, None]
+        return np.ascontiguousarray(matrix.T)
+
+    def in_own_units(self, lines: np.ndarray, centred: np.ndarray | bool = True) -> np.ndarray:
+        """Lines [lines, 1 + terms] over Z, as lines over the columns. The `centred` ones get the target's mean."""
+        slopes = lines[:, 1:] / self.scales
+        return np.column_stack([lines[:, 0] + centred * self.means[-1] - slopes @ self.means[:-1], slopes])
 
 
 class Moments:
-    """Each answer is Z'Z, where a row of Z is 1, the standardised terms, and the centred target."""
+    """Each answer is Z'WZ, with weights that are worth one row on average."""
 
-    def __init__(
-        self, vocabulary: Vocabulary, table: EncodedTable, slots: Sequence[np.ndarray], item_counts: np.ndarray
-    ) -> None:
-        assert table.numeric_target is not None
-        self._vocabulary, self._slots, self._classes = vocabulary, slots, table.classes
-        self._numbers = {i: column.doubles() for i, column in enumerate(table.columns) if column.numbers is not None}
-        self.terms = self._terms((item_counts >= _RAREST_TERM * len(table)) & (item_counts < len(table)))
-        if len(self.terms) > MAX_TERMS:
-            raise RulelodeError(
-                f"The inputs make {len(self.terms):,} terms, and a line takes at most {MAX_TERMS:,}. "
-                "Use --ignore on the columns with the most categories."
-            )
-        design = np.ones((len(self.terms) + 2, len(table)))
-        for row, term in zip(design[1:], self.terms, strict=False):
-            is_number = term.item_id is None
-            row[:] = (
-                term.of_numbers(self._numbers[term.column_id])
-                if is_number
-                else term.of_slots(vocabulary, slots[term.column_id])
-            )
-        design[-1] = table.numeric_target.doubles()
-        self.means, self.scales = design[1:].mean(axis=1), design[1:-1].std(axis=1)
-        self.scales[self.scales == 0] = 1  # differences so small that their squares vanish
-        design[1:] -= self.means[:, None]
-        design[1:-1] /= self.scales[:, None]
-        self._design = np.ascontiguousarray(design.T)
+    def __init__(self, rows: Rows) -> None:
+        self.design, self._parts, self._unit = Design.of(rows), rows.table.parts, rows.summary.weighing.unit
 
-    def of_antecedent(self, item_ids: Iterable[int]) -> np.ndarray:
-        matching = np.ones(len(self._design), bool)
-        for item_id in item_ids:
-            column, item = self._vocabulary.entry(item_id)
-            matching &= column.meets(item, self._slots[item.column_id])
-        rows = self._design.compress(matching, axis=0)
-        return rows.T @ rows
+    def of_all(self) -> np.ndarray:
+        return next(self.of_antecedents(np.full((1, 1), -1)))
+
+    def of_antecedents(self, antecedents: np.ndarray) -> Iterator[np.ndarray]:
+        vocabulary, size = self.design.vocabulary, len(self.design.terms) + 2
+        for batch in np.array_split(antecedents, 1 + len(antecedents) * size**2 // _PIECE_CELLS):
+
+            def choose(piece: EncodedRows, batch: np.ndarray = batch) -> Iterator[tuple[np.ndarray, float]]:
+                meets = {-1: np.ones(len(piece), bool)}
+                for item_id in np.unique(batch[batch >= 0]).tolist():
+                    column, item = vocabulary.entry(item_id)
+                    meets[item_id] = column.meets(item, piece.slots(column))
+                return ((reduce(and_, map(meets.__getitem__, items)), 1.0) for items in batch.tolist())
+
+            yield from self._products(choose) if len(batch) else ()
 
     def of_class(self, class_id: int, weigh: Callable[[Mapping[int, np.ndarray], int], np.ndarray]) -> np.ndarray:
-        """`weigh` gives each row's weight, from the numeric columns and the number of rows."""
-        chosen = np.flatnonzero(self._classes == class_id)
-        weights = weigh({column_id: numbers[chosen] for column_id, numbers in self._numbers.items()}, len(chosen))
-        rows = self._design[chosen]
-        return rows.T @ (rows * weights[:, None])
+        """`weigh` gives each row a further weight, from the numeric columns and the number of rows."""
+        numeric = {i: column.key for i, column in enumerate(self.design.vocabulary.columns) if column.is_binned}
 
-    def in_own_units(self, lines: np.ndarray) -> np.ndarray:
-        """Lines [lines, 1 + terms] over Z, as lines over the columns themselves."""
-        slopes = lines[:, 1:] / self.scales
-        return np.column_stack([lines[:, 0] + self.means[-1] - slopes @ self.means[:-1], slopes])
+        def choose(piece: EncodedRows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            chosen = piece.classes == class_id
+            yield chosen, weigh({i: piece.columns[key].doubles()[chosen] for i, key in numeric.items()}, chosen.sum())
 
-    def _terms(self, common: np.ndarray) -> tuple[Term, ...]:
-        terms, starts = [], self._vocabulary.column_starts.tolist()
-        for column_id in range(len(self._vocabulary.columns)):
-            if column_id not in self._numbers:
-                terms += [
-                    Term(column_id, item) for item in range(starts[column_id], starts[column_id + 1]) if common[item]
-                ]
-                continue
-            present = self._numbers[column_id][~np.isnan(self._numbers[column_id])]
-            if len(present) and present.min() < present.max():
-                terms.append(
-                    Term(column_id, None, float(present.min()), float(present.max()), float(np.median(present)))
-                )
-        return tuple(terms)
+        return self._products(choose)[0]
+
+    def _products(self, choose: Callable[[EncodedRows], Iterator[tuple[np.ndarray, Any]]]) -> np.ndarray:
+        """For each set of rows that `choose` marks, with their further weights."""
+        design, unit = self.design, self._unit
+
+        def of_piece(piece: EncodedRows) -> np.ndarray:
+            matrix, products = design.matrix(piece), []
+            for chosen, weights in choose(piece):
+                rows = matrix.compress(chosen, axis=0)
+                weights = weights if piece.weights is None else weights * piece.weights[chosen] / unit
+                products.append(rows.T @ (rows if np.isscalar(weights) else rows * weights[:, None]))
+            return np.array(products)
+
+        step = 1 + _PIECE_CELLS // (len(design.terms) + 2)
+        return self._parts.total(
+            lambda part: sum(of_piece(part.take(slice(start, start + step))) for start in range(0, len(part), step))
+        )
+
+
+def ridge(products: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """`start` plus a ridge fit to its residuals. The intercept is not penalised."""
+    gram, with_target = products[:-1, :-1], products[:-1, -1]
+    start = np.zeros(len(gram)) if start is None else start
+    return start + np.linalg.solve(gram + np.diag([0.0] + [PENALTY] * (len(gram) - 1)), with_target - gram @ start)
+
+
+def _numeric_term(column_id: int, histogram: Histogram) -> tuple[Term, float, float]:
+    """With the mean and the deviation of its values, where a missing one is the median."""
+    numbers, counts = histogram.occurring()
+    values.require_finite(histogram.name, numbers)
+    counts = counts.sum(axis=1)
+    below = np.cumsum(counts)
+    median = float(numbers[[np.searchsorted(2 * below, below[-1], side) for side in ("left", "right")]].mean())
+    term = Term(column_id, None, float(numbers[0]), float(numbers[-1]), median)
+    numbers, shares = np.append(numbers, median), np.append(counts, histogram.counts[-1].sum()) / histogram.counts.sum()
+    mean = float(np.clip(numbers @ shares, term.minimum, term.maximum))
+    return term, mean, float((numbers - mean) ** 2 @ shares) ** 0.5 or 1.0  # tiny differences' squares vanish

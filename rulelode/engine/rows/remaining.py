@@ -1,48 +1,58 @@
 """The (item, class) table of the rows that no rule has settled yet."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.rows.tally import tally
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.slots import Slots, agree_on_kept, of_right_rules
+from rulelode.engine.rows.tally import tally, totals
+
+Part = tuple[Slots, np.ndarray]  # with the rows that remain
 
 
 class Remaining:
     """Rows are counted once more, as they leave, so all rounds together cost one pass."""
 
     def __init__(
-        self,
-        vocabulary: Vocabulary,
-        slots: Sequence[np.ndarray],
-        classes: np.ndarray,
-        item_counts: np.ndarray,
-        class_counts: np.ndarray,
+        self, vocabulary: Vocabulary, parts: Parts[Slots], item_counts: np.ndarray, class_counts: np.ndarray
     ) -> None:
-        self.item_counts, self.class_counts = item_counts, class_counts
-        self._vocabulary, self._slots, self._classes = vocabulary, slots, classes
-        self._rows = np.arange(len(classes))
-        self._sizes = [column.missing_slot + 1 for column in vocabulary.columns]
-        slot_starts = np.cumsum([0, *self._sizes])
-        self._item_cells = slot_starts[vocabulary.item_columns] + vocabulary.item_slots
+        self.item_counts, self.class_counts, self._vocabulary = item_counts, class_counts, vocabulary
+        self._parts = parts.derive(lambda part: (part, np.arange(len(part.classes), dtype=np.uint32)))
+        column_ids, places = np.unique(vocabulary.item_columns, return_inverse=True)
+        self._sizes = [vocabulary.columns[column_id].missing_slot + 1 for column_id in column_ids.tolist()]
+        self._item_cells = np.cumsum([0, *self._sizes])[places] + vocabulary.item_slots
 
     def cover(self, item_ids: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Going down a list of one-item rules, remove the rows of each that is right about a remaining row.
 
         Returns the rows that each removed [rules, classes].
         """
-        n_classes, row_classes = len(self.class_counts), self._classes.take(self._rows)
-        removed, stays = np.zeros((len(item_ids), n_classes), np.int64), np.ones(len(self._rows), bool)
         column_ids, wanted = self._vocabulary.item_columns[item_ids], self._vocabulary.item_slots[item_ids]
-        slots = {column_id: self._slots[column_id].take(self._rows) for column_id in set(column_ids.tolist())}
-        for rule, (column_id, slot) in enumerate(zip(column_ids.tolist(), wanted.tolist(), strict=True)):
-            matched = np.flatnonzero((slots[column_id] == slot) & stays)
-            counts = np.bincount(row_classes.take(matched), minlength=n_classes)
-            if counts[classes[rule]]:
-                removed[rule], stays[matched] = counts, False
+        n_classes, sizes = len(self.class_counts), self._sizes
 
-        leaving, self._rows = self._rows[~stays], self._rows[stays]
-        cells = tally([column.take(leaving) for column in self._slots], self._sizes, row_classes[~stays], n_classes)
+        def attempt(part: Part, kept: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+            source, rows = part[0], part[1].astype(np.intp)
+            counts, stays = np.zeros((len(classes), n_classes), np.int64), np.ones(len(rows), bool)
+            slots = {column_id: source.columns[column_id].take(rows) for column_id in set(column_ids.tolist())}
+            for rule, (column_id, slot) in enumerate(zip(column_ids.tolist(), wanted.tolist(), strict=True)):
+                matched = np.flatnonzero((slots[column_id] == slot) & stays)
+                own = rows.take(matched)
+                counts[rule] = totals(source.classes.take(own), n_classes, source.weights_of(own))
+                if counts[rule, classes[rule]] if kept is None else kept[rule]:
+                    stays[matched] = False
+            return counts, stays
+
+        def remove(_: int, part: Part) -> tuple[Part, tuple[np.ndarray, np.ndarray]]:
+            (source, rows), (counts, stays) = part, attempt(part, kept)
+            leaving = rows[~stays].astype(np.intp)
+            slots = [column.take(leaving) for column in source.columns.values()]
+            cells = tally(slots, sizes, source.classes.take(leaving), n_classes, source.weights_of(leaving))
+            return (source, rows[stays]), (counts, cells)
+
+        kept = agree_on_kept(self._parts, lambda part, kept: attempt(part, kept)[0], classes)
+        self._parts, answers = self._parts.step(remove)
+        counts, cells = (np.sum(same, axis=0) for same in zip(*answers, strict=True))
+        removed = of_right_rules(counts, classes)
         self.item_counts = self.item_counts - cells[self._item_cells]
         self.class_counts = self.class_counts - removed.sum(axis=0)
         return removed

@@ -1,7 +1,7 @@
 """Binned training rows: what miners and learners ask for counts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,23 +9,33 @@ from rulelode.engine.items import intervals, values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.rows.bitmaps import Bitmaps, pack
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.rows.branches import Branches
-from rulelode.engine.rows.encoded import EncodedColumn, EncodedTable
-from rulelode.engine.rows.moments import Moments
+from rulelode.engine.rows.codes import Histogram
+from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.rows.remaining import Remaining
+from rulelode.engine.rows.slots import Slots
+from rulelode.engine.rows.splitting import Folds
+from rulelode.engine.rows.tally import tally
+from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a run keeps of its rows: the items, and how often each occurs with each class."""
+    """What a run keeps of its rows: the items, and how often each occurs with each class.
+
+    While a weighted job runs, counts are fixed-point weights. In its result they are rows, with `weighted` beside them.
+    """
 
     vocabulary: Vocabulary
     item_counts: np.ndarray  # [items, classes]
     class_counts: np.ndarray  # [classes]
     intervals: np.ndarray | None = None  # [items + classes] of `intervals.STATISTICS`; NaN where not a range
+    weighing: Weighing = UNWEIGHTED
+    weighted: "Summary | None" = None
 
     @property
     def n_rows(self) -> int:
@@ -36,105 +46,104 @@ class Summary:
         """For each item: it is a condition that removes no row."""
         return self.item_counts.sum(axis=1) == self.n_rows
 
+    @property
+    def class_shares(self) -> np.ndarray:
+        counts = (self.weighted or self).class_counts
+        return counts / counts.sum()
+
 
 class Rows:
-    def __init__(self, table: EncodedTable, columns: Sequence[Column], histograms: Sequence[np.ndarray]) -> None:
-        """Sort each of the table's columns into the slots of the matching one in `columns`."""
-        vocabulary = Vocabulary.of_partitions(columns, table.target)
-        items_per_column = np.diff(vocabulary.column_starts)
-
-        def sort(column_id: int) -> tuple[np.ndarray, np.ndarray]:
-            encoded, column = table.columns[column_id], columns[column_id]
-            slots = encoded.slots_of_codes(column)
-            counts = np.zeros((column.unseen_slot + 1, table.target.n_values), np.int64)
-            np.add.at(counts, slots, histograms[column_id])
-            return slots.take(encoded.codes), counts[: items_per_column[column_id]]
-
-        sorted_columns = list(in_threads(sort, range(len(columns)), len(table) > THREADED_ROWS))
-        class_counts = table.class_counts()
-        item_counts = np.concatenate([class_counts[None][:0], *(counts for _, counts in sorted_columns)])
-        self.summary = Summary(vocabulary, item_counts, class_counts)
-        self._slots = [slots for slots, _ in sorted_columns]
-        self._table, self._histograms = table, histograms
+    def __init__(self, table: EncodedTable, summary: Summary, parts: Parts[Slots]) -> None:
+        self.table, self.summary, self.parts = table, summary, parts
 
     @classmethod
     def binned(
         cls,
         table: EncodedTable,
         binning: Binning,
-        histograms: Sequence[np.ndarray] | None = None,
+        histograms: Iterable[Histogram] | None = None,
         absence_is_item: bool = False,
+        with_intervals: bool = False,
     ) -> "Rows":
-        """Learn each column's bins or categories from these rows."""
+        """Learn each column's bins or categories. `with_intervals` adds each bin's range, mean and spread."""
         progress(f"Binning {len(table):,} rows")
-        _check_cuts(table, binning)
-        histograms = table.histograms() if histograms is None else histograms
-        pairs = zip(table.columns, histograms, strict=True)
-        return cls(table, [_learn(*pair, binning, absence_is_item) for pair in pairs], histograms)
+        weighing, class_counts = table.weighing or UNWEIGHTED, table.class_counts
+        columns, item_counts, statistics = [], [class_counts[None][:0]], []
+        for histogram in table.histograms() if histograms is None else histograms:
+            columns.append(column := _learn(histogram, binning, weighing, absence_is_item))
+            counts = np.zeros((column.unseen_slot + 1, len(class_counts)), np.int64)
+            np.add.at(counts, histogram.slots_of_codes(column), histogram.counts)
+            item_counts.append(counts[: column.n_items])
+            if with_intervals:
+                statistics.append(_intervals(column, histogram, column.n_items))
+        _check_cuts([*columns, table.target], binning)
+        vocabulary = Vocabulary.of_partitions(columns, table.target)
+        if with_intervals:
+            target = table.target_histogram() if table.target.is_binned else None
+            statistics.append(_intervals(table.target, target, len(vocabulary.class_items)))
+        found = np.concatenate(statistics) if with_intervals else None
+        summary = Summary(vocabulary, np.concatenate(item_counts), class_counts, found, weighing)
+        return cls(table, summary, _slotted(table, vocabulary))
 
-    def with_intervals(self) -> Summary:
-        """The summary, with the range, mean and spread of the training values in each bin."""
-        vocabulary = self.summary.vocabulary
-        statistics = np.full(len(vocabulary.items) + len(vocabulary.class_items), np.nan, intervals.STATISTICS)
-        starts = vocabulary.column_starts
-        for column_id, (encoded, column) in enumerate(zip(self._table.columns, vocabulary.columns, strict=True)):
-            if encoded.numbers is not None and starts[column_id] < starts[column_id + 1]:
-                found = intervals.statistics(column, encoded.numbers, self._histograms[column_id][:-1].sum(axis=1))
-                statistics[starts[column_id] :][: len(found)] = found
-        if vocabulary.target.is_binned:
-            statistics[starts[-1] :] = intervals.statistics(vocabulary.target, *self._table.target_histogram())
-        return replace(self.summary, intervals=statistics)
-
-    def bitmaps(self, item_ids: np.ndarray, compiled: bool = False) -> Bitmaps:
-        vocabulary = self.summary.vocabulary
-
-        def pack_rows(rows: np.ndarray) -> np.ndarray:
-            return pack(vocabulary, item_ids, lambda column_id: self._slots[column_id].take(rows), len(rows))
-
-        return Bitmaps(pack_rows, self._table.classes, vocabulary.target.n_values, item_ids, compiled)
-
-    def item_matrix(self) -> np.ndarray:
-        """Each row's item on each column, and then its class; -1 where it has none."""
-        vocabulary = self.summary.vocabulary
-        starts, slots = vocabulary.column_starts.tolist(), [*self._slots, self._table.classes]
-        matrix = np.empty((len(slots), len(self._table)), np.int32)
-        for row, column, start, stop in zip(
-            matrix, slots, starts, [*starts[1:], starts[-1] + len(vocabulary.class_items)], strict=True
-        ):
-            row[:] = np.where(column < stop - start, column.astype(np.int32) + start, -1)
-        return np.ascontiguousarray(matrix.T)
-
-    def remaining(self) -> Remaining:
-        summary = self.summary
-        return Remaining(
-            summary.vocabulary, self._slots, self._table.classes, summary.item_counts, summary.class_counts
+    @classmethod
+    def of_items(cls, table: EncodedTable, vocabulary: Vocabulary) -> "Rows":
+        """In the terms of given items, which may overlap."""
+        parts, n_classes = _slotted(table, vocabulary), table.target.n_values
+        used = list(vocabulary.by_column(np.arange(len(vocabulary.items))))
+        sizes = [vocabulary.columns[column_id].unseen_slot + 1 for column_id, _ in used]
+        cells = parts.total(lambda part: tally([*part.columns.values()], sizes, part.classes, n_classes, part.weights))
+        item_counts = np.zeros((len(vocabulary.items), n_classes), np.int64)
+        for (column_id, items), counts in zip(used, np.split(cells, np.cumsum(sizes)), strict=False):
+            for item_id, item in items:
+                item_counts[item_id] = counts[vocabulary.columns[column_id].slots_meeting(item)].sum(axis=0)
+        return cls(
+            table, Summary(vocabulary, item_counts, table.class_counts, None, table.weighing or UNWEIGHTED), parts
         )
 
-    def branches(self, folds: np.ndarray | None = None) -> Branches:
-        return Branches(self.summary.vocabulary, self._slots, self._table.classes, folds)
+    def bitmaps(self, item_ids: np.ndarray, compiled: bool = False, removable: bool = False) -> Bitmaps:
+        summary = self.summary
+        return Bitmaps.of(self.parts, summary.vocabulary, item_ids, summary.class_counts, compiled, removable)
 
-    def moments(self) -> Moments:
-        return Moments(self.summary.vocabulary, self._table, self._slots, self.summary.item_counts.sum(axis=1))
+    def remaining(self) -> Remaining:
+        return Remaining(self.summary.vocabulary, self.parts, self.summary.item_counts, self.summary.class_counts)
+
+    def branches(self, folds: Folds | None = None) -> Branches:
+        return Branches(self.summary.vocabulary, self.parts, folds)
 
 
-def _learn(encoded: EncodedColumn, histogram: np.ndarray, binning: Binning, absence_is_item: bool) -> Column:
-    name, kind, value_type = encoded.name, encoded.kind, encoded.value_type
-    has_missing = bool(histogram[-1].any())
+def _slotted(table: EncodedTable, vocabulary: Vocabulary) -> Parts[Slots]:
+    columns = {column_id: vocabulary.columns[column_id] for column_id in np.unique(vocabulary.item_columns).tolist()}
+
+    def sort(part: EncodedRows) -> Slots:
+        slots = in_threads(part.slots, list(columns.values()), len(part) > THREADED_ROWS)
+        return Slots(dict(zip(columns, slots, strict=True)), part.classes, part.weights)
+
+    return table.parts.derive(sort)
+
+
+def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_is_item: bool) -> Column:
+    name, kind, value_type = histogram.name, histogram.kind, histogram.value_type
+    has_missing = bool(histogram.rows[-1])
     if kind == "basket":
-        return Column(name, kind, value_type, tuple(encoded.labels), has_missing=has_missing and absence_is_item)
-    present = np.flatnonzero(histogram[:-1].any(axis=1))
-    if encoded.numbers is None:
-        categories = values.in_value_order([encoded.labels[code] for code in present.tolist()], value_type)
+        return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
+    if histogram.numbers is None:
+        categories = values.in_value_order([histogram.labels[code] for code in histogram.present.tolist()], value_type)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
-    cuts = binning.cuts_for(name, value_type, encoded.numbers[present], histogram[present])
+    cuts = binning.cuts_for(name, value_type, *histogram.occurring(), weighing.unit)
     return Column(name, kind, value_type, cuts=cuts, has_missing=has_missing)
 
 
-def _check_cuts(table: EncodedTable, binning: Binning) -> None:
-    binned = [column.name for column in table.columns if column.numbers is not None]
-    if table.target.is_binned:
-        binned.append(table.target.name)
+def _intervals(column: Column, histogram: Histogram | None, n_items: int) -> np.ndarray:
+    statistics = np.full(n_items, np.nan, intervals.STATISTICS)
+    if histogram is not None and histogram.numbers is not None and n_items:
+        numbers, counts = histogram.occurring()
+        statistics[: column.n_values] = intervals.statistics(column, numbers, counts.sum(axis=1))
+    return statistics
+
+
+def _check_cuts(columns: Sequence[Column], binning: Binning) -> None:
+    binned = [column.name for column in columns if column.is_binned]
     for name in binning.cuts or ():
-        if name not in binned:
+        if not any(binning.is_named(name, known) for known in binned):
             hint = suggestion(str(name), binned, "Cuts apply to columns of numbers or dates.")
             raise RulelodeError(f"--cuts names {name!r}, which is not a numeric column here. {hint}")

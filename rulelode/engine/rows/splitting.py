@@ -1,10 +1,13 @@
 """Seeded samples and cross-validation folds."""
 
 import warnings
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+import polars as pl
 
+from rulelode.engine.items.values import code_type
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.messages import RulelodeError, UsageError, listing, note
 
@@ -31,38 +34,79 @@ def sample(table: EncodedTable, size: float, seed: int) -> EncodedTable:
         note(f"--sample asks for {n_rows:,} rows, which is more than there are, so all are used.")
     if n_rows >= len(table):
         return table
-    shuffled = np.random.default_rng(seed).permutation(len(table))
-    by_class = shuffled[np.argsort(table.classes[shuffled], kind="stable")]
-    counts = table.class_counts()
-    share_of_class_before = (np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)) / np.repeat(
-        counts, counts
-    )
-    return table.take(np.sort(by_class[np.argsort(share_of_class_before, kind="stable")[:n_rows]]))
+    return table.take(np.sort(_stratified_order(table.classes, seed)[:n_rows]))
 
 
-def fold_numbers(table: EncodedTable, n_folds: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+def holding_out(table: EncodedTable, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and a share to hold out. Classes keep their shares."""
+    order, n_training = _stratified_order(table.classes, seed), min(len(table) - 1, round((1 - share) * len(table)))
+    if n_training < 1:
+        raise RulelodeError(f"{len(table)} rows are too few to hold out {share:g} of them. Use --threshold.")
+    return np.sort(order[:n_training]), np.sort(order[n_training:])
+
+
+def _stratified_order(classes: np.ndarray, seed: int) -> np.ndarray:
+    """The rows shuffled so that any first few have the classes in their shares."""
+    shuffled, counts = np.random.default_rng(seed).permutation(len(classes)), np.bincount(classes)
+    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    before_in_class = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return by_class[np.argsort(before_in_class / np.repeat(counts, counts), kind="stable")]
+
+
+def fold_numbers(classes: np.ndarray, n_folds: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
     """Each row's fold, from scikit-learn's shuffled splitters. Classes are stratified where they are large enough."""
     from sklearn import model_selection
 
-    n_units, units = (len(table), "rows") if groups is None else (len(np.unique(groups)), "groups")
+    n_units, units = (len(classes), "rows") if groups is None else (len(np.unique(groups)), "groups")
     if n_units < n_folds:
         raise RulelodeError(f"There are only {n_units} {units} for {n_folds} folds. Lower --folds.")
-    stratified = table.task == "classification" and table.class_counts().max() >= n_folds
+    counts = np.bincount(classes)
+    stratified = np.count_nonzero(counts) > 1 and counts.max() >= n_folds
     splitter = getattr(model_selection, f"{'Stratified' * bool(stratified)}{'' if groups is None else 'Group'}KFold")
-    folds = np.empty(len(table), np.int32)
+    folds = np.empty(len(classes), code_type(n_folds))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # `note_small_classes` says it better
         for fold, (_, held_out) in enumerate(
-            splitter(n_folds, shuffle=True, random_state=seed).split(folds, table.classes, groups)
+            splitter(n_folds, shuffle=True, random_state=seed).split(folds, classes, groups)
         ):
             folds[held_out] = fold
     return folds
 
 
+@dataclass(frozen=True)
+class Folds:
+    """`fold_numbers` without seeing the rows.
+
+    A stratified fold depends only on a row's place within its class, and on the order in which classes first appear.
+    So the folds are drawn for stand-ins: each part's rows, grouped by class in that order.
+    """
+
+    n_folds: int
+    drawn: list[np.ndarray]
+
+    @classmethod
+    def of(cls, table: EncodedTable, n_folds: int, seed: int) -> "Folds":
+        stand_ins = [np.repeat(*found) for found in table.parts.ask(lambda part: _by_appearance(part.classes))]
+        folds = fold_numbers(np.concatenate(stand_ins), n_folds, seed)
+        return cls(n_folds, np.split(folds, np.cumsum(table.sizes)[:-1]))
+
+    def of_part(self, number: int, classes: np.ndarray) -> np.ndarray:
+        appearing, _ = _by_appearance(classes)
+        places = np.zeros(int(classes.max(initial=0)) + 1, classes.dtype)
+        places[appearing] = np.arange(len(appearing))
+        folds = np.empty(len(classes), np.int64)
+        folds[np.argsort(places[classes], kind="stable")] = self.drawn[number]
+        return folds
+
+
+def _by_appearance(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    appearing = pl.Series(classes).unique(maintain_order=True).to_numpy()
+    return appearing, np.bincount(classes)[appearing]
+
+
 def note_small_classes(table: EncodedTable, n_folds: int, purpose: str) -> None:
-    small = [
-        name for name, rows in zip(table.target.categories, table.class_counts(), strict=False) if 0 < rows < n_folds
-    ]
+    sizes = zip(table.target.categories, table.unweighted().class_counts, strict=False)
+    small = [name for name, rows in sizes if 0 < rows < n_folds]
     if small:
         note(
             f"Fewer rows than the {n_folds} folds of {purpose} have the class {listing(small)}, so some folds lack it."

@@ -11,8 +11,8 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.store.scratch import Connection, reason, registered, scratch
-from rulelode.messages import RulelodeError, UsageError, listing, progress
-from rulelode.sql.schema import FORMAT_VERSION, creation_script
+from rulelode.messages import RulelodeError, UsageError, listing, note, progress
+from rulelode.sql.schema import FORMAT_VERSION, upgrade_script
 
 BUSY_SECONDS = 30.0
 _BUSY_SIGNS = ("could not set lock", "file handle conflict", "used by another process", "already open")
@@ -55,7 +55,7 @@ class Store:
         with self.writing(doing) as connection:
             connection.execute("BEGIN")
             if not has_schema(connection):
-                connection.execute(creation_script())
+                connection.execute(upgrade_script(0))
             yield connection
             connection.execute("COMMIT")
 
@@ -98,13 +98,23 @@ class Store:
             progress(f"Waiting for another connection to release {self.name}")
             time.sleep(pause)
             pause = min(pause * 2, 0.5)
-        if has_schema(connection):
-            version = connection.execute("SELECT max(version) FROM lode.format").fetchall()[0][0]
-            if version != FORMAT_VERSION:
-                raise RulelodeError(
-                    f"{self.name} has format {version}, and this rulelode reads format {FORMAT_VERSION}. "
-                    "Upgrade rulelode."
-                )
+        version = (
+            connection.sql("SELECT max(version) FROM lode.format").fetchall()[0][0] if has_schema(connection) else None
+        )
+        if version is None or version == FORMAT_VERSION:
+            return
+        if version not in range(1, FORMAT_VERSION):
+            raise RulelodeError(
+                f"{self.name} has format {version}, and this rulelode reads up to format {FORMAT_VERSION}. "
+                "Upgrade rulelode."
+            )
+        if read_only:
+            for is_read_only in (False, True):
+                connection.execute("USE memory; DETACH rulelode")
+                self._attach(connection, is_read_only)
+        else:
+            connection.execute(f"BEGIN; {upgrade_script(version)} COMMIT")
+            note(f"Upgraded {self.name} from format {version} to {FORMAT_VERSION}. Its runs are unchanged.")
 
 
 def has_schema(connection: Connection) -> bool:

@@ -10,7 +10,7 @@ from rulelode import sql
 from rulelode.engine.store.file import Store, has_schema
 from rulelode.engine.store.scratch import Connection, fetch, registered
 from rulelode.messages import RulelodeError, UsageError, listing, progress, suggestion
-from rulelode.sql.schema import creation_script
+from rulelode.sql.schema import upgrade_script
 
 RunTables = Mapping[str, pl.DataFrame]  # by table name, without the `stored_` prefix or the `run` column
 
@@ -47,7 +47,7 @@ def drop_run(store: Store, name: str) -> None:
 def list_runs(store: Store) -> pl.DataFrame:
     with store.reading(f"read {store.name}") as connection:
         if not has_schema(connection):
-            connection.execute(f"USE memory; {creation_script()}")
+            connection.execute(f"USE memory; {upgrade_script(0)}")
         return fetch(connection, "FROM lode.runs ORDER BY created_at, run")
 
 
@@ -64,8 +64,9 @@ def reading_run(store: Store, name: str, doing: str | None = None) -> Iterator[C
         yield connection
 
 
-def stored(connection: Connection, name: str, table: str, order: str) -> pl.DataFrame:
-    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY {order}"
+def stored(connection: Connection, name: str, table: str) -> pl.DataFrame:
+    """In the order of its first column after `run`, which is its id."""
+    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY 1"
     return fetch(connection, query)
 
 

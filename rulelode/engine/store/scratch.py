@@ -72,7 +72,7 @@ def fetch_batches(connection: Connection, query: str) -> Iterator[pl.DataFrame]:
 
 
 @contextmanager
-def registered(connection: Connection, name: str, frame: pl.DataFrame) -> Iterator[None]:
+def registered(connection: Connection, name: str, frame: Any) -> Iterator[None]:
     connection.register(name, frame)
     yield
     connection.unregister(name)

@@ -1,6 +1,6 @@
 -- What users query. The remark after a view's name or a column becomes its comment in the database.
 
-CREATE VIEW lode.runs AS  -- A mining run, a model or a comparison
+CREATE OR REPLACE VIEW lode.runs AS  -- A mining run, a model or a comparison
 SELECT
     run,  -- The name of the run
     kind,  -- rules, itemsets, model or comparison
@@ -12,11 +12,14 @@ SELECT
     n_rows,  -- Rows or baskets used
     n_rules,  -- Rules, not counting a default; for a causal tree, its leaves
     n_itemsets,  -- Itemsets, in a run of itemsets
+    CASE WHEN kind = 'model' THEN coalesce(combiner, 'first match') END AS combiner,  -- How rules decide: first match, or sum
+    positive,  -- The class of interest, if one was named or a threshold set
+    threshold,  -- A row gets the positive class if its probability is at least this
     settings,  -- The options, as JSON
     created_at,  -- When the run was stored, in UTC
 FROM lode.stored_runs;
 
-CREATE VIEW lode.columns AS  -- A source column as a run read it, with its bins or categories
+CREATE OR REPLACE VIEW lode.columns AS  -- A source column as a run read it, with its bins or categories
 SELECT
     run,  -- The name of the run
     name AS column_name,  -- The name in the source
@@ -27,7 +30,7 @@ SELECT
     has_missing,  -- Whether a training row lacked a value
 FROM lode.stored_columns;
 
-CREATE VIEW lode.items AS  -- A condition on one column, or a class
+CREATE OR REPLACE VIEW lode.items AS  -- A condition on one column, or a class
 SELECT
     run,  -- The name of the run
     item_id,  -- Its place in item order, from 0
@@ -39,6 +42,7 @@ SELECT
     lower,  -- A range holds values above this; NULL is open
     upper,  -- A range holds values up to and including this; NULL is open
     count,  -- Rows that meet it
+    list_sum(class_weights) AS weight,  -- Their summed weight, in a weighted run on a table
     predicate,  -- The item as a SQL condition on the source table
     minimum,  -- In a CRQAR model, the least training value in a range
     maximum,  -- The greatest one
@@ -46,11 +50,13 @@ SELECT
     spread,  -- Their standard deviation, and at least 0.05 of the whole column's
 FROM lode.stored_items JOIN lode.stored_columns USING (run, column_id);
 
-CREATE VIEW lode.atomic_rules AS  -- An input item with a class, whatever the thresholds
+CREATE OR REPLACE VIEW lode.atomic_rules AS  -- An input item with a class, whatever the thresholds
 WITH pairs AS (
     SELECT
         run, item_id, label, n_rows, i.count AS antecedent_count, unnest(classes) AS class,
-        unnest(i.class_counts) AS count
+        unnest(i.class_counts) AS count, unnest(class_weights) AS weight, list_sum(class_weights) AS antecedent_weight,
+        (SELECT sum(list_sum(o.class_weights)) FROM lode.stored_items o JOIN lode.stored_columns c USING (run, column_id)
+         WHERE o.run = i.run AND c.side = 'output') AS total_weight
     FROM lode.stored_items i
     JOIN lode.stored_columns USING (run, column_id)
     JOIN lode.stored_runs USING (run)
@@ -64,10 +70,11 @@ SELECT
     count,  -- Rows with both
     $support AS support,  -- count as a share of all rows
     $confidence AS confidence,  -- count as a share of the rows with the item
+    weight,  -- The summed weight of the rows in count, if any; the shares are then of weights
 FROM pairs;
 
 -- One row, so that DuckDB treats its lists as constants. Joining each run's list would copy it for every rule.
-CREATE VIEW lode.item_lookup AS  -- Internal: the items of all runs in one list, for decoding ids
+CREATE OR REPLACE VIEW lode.item_lookup AS  -- Internal: the items of all runs in one list, for decoding ids
 SELECT
     (SELECT list(label ORDER BY run, item_id) FROM lode.stored_items) AS labels,  -- Every label
     (SELECT list(predicate ORDER BY run, item_id) FROM lode.stored_items) AS predicates,  -- Every predicate
@@ -77,7 +84,7 @@ FROM (
     FROM lode.stored_items GROUP BY run
 );
 
-CREATE VIEW lode.rules AS  -- A rule. The default of a model is its last rule, with an empty antecedent
+CREATE OR REPLACE VIEW lode.rules AS  -- A rule. The default of a model is its last rule, with an empty antecedent
 WITH placed AS (
     SELECT *, firsts[run] AS first FROM lode.stored_rules, lode.item_lookup
 ),
@@ -116,11 +123,15 @@ SELECT
     coalesce(nullif(array_to_string(list_select(predicates, lefts), ' AND '), ''), 'true') AS predicate,  -- The antecedent as a SQL condition on the source table
     class_counts,  -- In a model, the rows that the probabilities rest on, by class
     probabilities,  -- In a model, what the rule gives each class
-    weight,  -- The summed weight of the rows in count, if rows have weights
+    points,  -- In an additive model, what the rule adds to each class
+    weight,  -- The summed weight of the rows in count, if rows have weights; the measures are then of weights
+    antecedent_weight,  -- Of the rows in antecedent_count
+    consequent_weight,  -- Of the rows in consequent_count
+    total_weight,  -- Of the rows in n_rows
     group_value,  -- The group that the rule was mined in, if any
 FROM positioned;
 
-CREATE VIEW lode.itemsets AS  -- A set of items that occur together
+CREATE OR REPLACE VIEW lode.itemsets AS  -- A set of items that occur together
 WITH placed AS (
     SELECT *, firsts[run] AS first FROM lode.stored_itemsets, lode.item_lookup
 ),
@@ -136,11 +147,12 @@ SELECT
     $support AS support,  -- count as a share of all baskets
     n_rows,  -- All baskets of the run, or of the group
     array_to_string(list_select(predicates, places), ' AND ') AS predicate,  -- The itemset as a SQL condition on the source table
-    weight,  -- The summed weight of the baskets in count, if they have weights
+    weight,  -- The summed weight of the baskets in count, if they have weights; support is then of weights
+    total_weight,  -- Of the baskets in n_rows
     group_value,  -- The group that it was mined in, if any
 FROM positioned;
 
-CREATE VIEW lode.coverage AS  -- A step in building a rule list
+CREATE OR REPLACE VIEW lode.coverage AS  -- A step in building a rule list
 SELECT
     run,  -- The name of the run
     step,  -- Its place in the list, from 1
@@ -154,7 +166,7 @@ SELECT
     total_errors,  -- Training errors if the list ended here
 FROM lode.stored_coverage;
 
-CREATE VIEW lode.header AS  -- An item of a model, in the order that the prefix tree tests them
+CREATE OR REPLACE VIEW lode.header AS  -- An item of a model, in the order that the prefix tree tests them
 SELECT
     run,  -- The name of the run
     serial,  -- Its place in the header table, from 1
@@ -171,7 +183,7 @@ SELECT
     spread,  -- The standard deviation of an interval, for fuzzy inference
 FROM lode.stored_header h JOIN lode.stored_items USING (run, item_id);
 
-CREATE VIEW lode.tree_nodes AS  -- A node of the prefix tree of a model
+CREATE OR REPLACE VIEW lode.tree_nodes AS  -- A node of the prefix tree of a model
 SELECT
     run,  -- The name of the run
     node_id,  -- Numbered level by level; the root is 0
@@ -181,18 +193,26 @@ SELECT
     rule_id,  -- The rule that ends here, if any
 FROM lode.stored_tree_nodes;
 
-CREATE VIEW lode.coefficients AS  -- A term of the line of a rule. A term with no row has the coefficient 0
+CREATE OR REPLACE VIEW lode.coefficients AS  -- A term of what a rule gives. A term with no row has the coefficient 0
+WITH pointed AS (
+    SELECT run, rule_id, unnest(classes) AS term, unnest(points) AS value
+    FROM lode.stored_rules JOIN lode.stored_runs USING (run) WHERE points IS NOT NULL
+),
+terms AS (
+    FROM lode.stored_coefficients JOIN lode.stored_terms USING (run, term_id)
+    UNION ALL BY NAME FROM pointed WHERE value <> 0
+)
 SELECT
     run,  -- The name of the run
     rule_id,  -- The rule; NULL for the plain line through all training rows
-    term,  -- intercept, a numeric column, or an item that counts as 1 where it holds
+    term,  -- intercept, a numeric column, an item that counts as 1 where it holds, or a class that gets points
     value,  -- The coefficient, in the units of the columns
     minimum,  -- A smaller number is raised to this
     maximum,  -- A larger number is lowered to this
     median,  -- A missing number is taken as this
-FROM lode.stored_coefficients JOIN lode.stored_terms USING (run, term_id);
+FROM terms;
 
-CREATE VIEW lode.causal_nodes AS  -- A node of a causal tree
+CREATE OR REPLACE VIEW lode.causal_nodes AS  -- A node of a causal tree
 SELECT
     run,  -- The name of the run
     node_id,  -- Numbered level by level; the root is 0
@@ -206,7 +226,7 @@ SELECT
     noise,  -- At a determining value, the minority rows that were set aside
 FROM lode.stored_causal_nodes;
 
-CREATE VIEW lode.noise AS  -- The training rows that a leaf of a causal tree set aside
+CREATE OR REPLACE VIEW lode.noise AS  -- The training rows that a leaf of a causal tree set aside
 SELECT
     run,  -- The name of the run
     node_id,  -- The leaf
@@ -218,7 +238,7 @@ JOIN lode.rules r USING (run, rule_id)
 JOIN (SELECT run, predicate, "values"[1] AS label FROM lode.items WHERE side = 'output') i USING (run)
 WHERE noise > 0 AND i.label = r.class;
 
-CREATE VIEW lode.degrees AS  -- A column that could split an inner node of a causal tree
+CREATE OR REPLACE VIEW lode.degrees AS  -- A column that could split an inner node of a causal tree
 SELECT
     run,  -- The name of the run
     node_id,  -- The node
@@ -228,7 +248,7 @@ SELECT
     chosen,  -- Whether the node was split on it
 FROM lode.stored_degrees;
 
-CREATE VIEW lode.alpha_search AS  -- A value of alpha, cross-validated inside the training rows
+CREATE OR REPLACE VIEW lode.alpha_search AS  -- A value of alpha, cross-validated inside the training rows
 SELECT
     run,  -- The name of the run
     alpha,  -- The majority share that a determining value must exceed
@@ -237,7 +257,15 @@ SELECT
     chosen,  -- Whether the model uses it
 FROM lode.stored_alpha_search;
 
-CREATE VIEW lode.folds AS  -- One model of a comparison, on one fold
+CREATE OR REPLACE VIEW lode.size_search AS  -- A size of an additive model, cross-validated inside the training rows
+SELECT
+    run,  -- The name of the run
+    n_rules,  -- Rules besides the base
+    loss,  -- On held-out rows: the Brier score, or the mean squared error
+    chosen,  -- Whether the model has this size
+FROM lode.stored_size_search;
+
+CREATE OR REPLACE VIEW lode.folds AS  -- One model of a comparison, on one fold
 SELECT
     run,  -- The name of the run
     source,  -- The file or table
@@ -252,6 +280,9 @@ SELECT
     precision,  -- The mean over classes
     recall,  -- The mean over classes
     f1,  -- The mean over classes
+    roc_auc,  -- Of the positive class, or the mean over classes
+    average_precision,  -- Of the positive class, or the mean over classes
+    log_loss,  -- The mean of minus the logarithm of the probability of the true class
     rmse,  -- The root of the mean squared error
     mae,  -- The mean absolute error
     r2,  -- The share of the variance that is explained
@@ -259,13 +290,13 @@ SELECT
     fit_seconds,  -- Time to learn the bins and the model
 FROM lode.stored_folds;
 
-CREATE VIEW lode.duels AS  -- One model of a comparison against another, on one source
+CREATE OR REPLACE VIEW lode.duels AS  -- One model of a comparison against another, on one source
 SELECT
     run,  -- The name of the run
     source,  -- The file or table
     model,  -- The model
     other,  -- Its opponent
-    difference,  -- Its accuracy or RMSE minus that of the opponent
+    difference,  -- Its score minus that of the opponent
     p_value,  -- From a paired t-test, corrected for overlapping folds
     outcome,  -- win, tie or loss, at 0.95
 FROM lode.stored_duels;

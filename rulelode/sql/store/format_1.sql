@@ -1,6 +1,5 @@
--- The stored tables, format $version. Item lists are item ids, which the views decode.
+-- The stored tables of format 1, which later formats change. Item lists are item ids, which the views decode.
 CREATE SCHEMA IF NOT EXISTS lode;
-CREATE TABLE lode.format AS SELECT $version AS version;
 
 CREATE TABLE lode.stored_runs (
     run VARCHAR NOT NULL, kind VARCHAR NOT NULL, model VARCHAR, task VARCHAR, source VARCHAR, target VARCHAR,

@@ -1,0 +1,112 @@
+"""Finding a rule's conditions from gradients, and turning them into items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulelode.engine.boosting import condition_kernels as kernels
+from rulelode.engine.boosting.grid import MAX_CELLS, Grid
+from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.items.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """As the kernels have them."""
+
+    allowed: np.ndarray
+    costs: np.ndarray
+    score: float = 0.0
+
+    def rows(self, grid: Grid) -> np.ndarray:
+        rows = np.empty(len(grid.cells), np.uint32)
+        return rows[: kernels.matching_rows(grid.cells, grid.starts, self.allowed, self.costs, rows)].copy()
+
+    def items(self, grid: Grid, columns: Sequence[Column]) -> tuple[Item, ...]:
+        """One for each column that it tests."""
+        items = []
+        for place in np.flatnonzero(self.costs).tolist():
+            column_id, mask = grid.column_ids[place], self.allowed[grid.starts[place] : grid.starts[place + 1]]
+            column = columns[column_id]
+            if mask[-1]:
+                items.append(
+                    Item(column_id, "not in", column.categories)
+                    if column.kind == "basket"
+                    else Item(column_id, "missing")
+                )
+            elif column.is_binned:
+                bins, edges = np.flatnonzero(mask), (None, *column.cuts, None)
+                items.append(Item(column_id, "range", (), edges[bins[0]], edges[bins[-1] + 1]))
+            else:
+                listed = tuple(column.categories[slot] for slot in grid.slots[place][:-2][mask[:-2] != mask[-2]])
+                items.append(Item(column_id, "not in" if mask[-2] else "in", listed))
+        return tuple(items)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Taste:
+    """What a search prefers; see the kernels' `Goal`."""
+
+    max_conditions: int
+    penalty: float
+    least_hessian: float = 0.0
+    centring: float
+    discount: float
+    charge: float = 0.0
+
+
+class Search:
+    """For one set of gradients. `pairs` [rows, 2] is used up."""
+
+    def __init__(self, grid: Grid, cells: np.ndarray, pairs: np.ndarray, taste: Taste) -> None:
+        scale, total_gradient, total_hessian = kernels.round_gradients(pairs, taste.penalty)
+        self._scale = scale
+        least = max(taste.least_hessian * scale, 1.0)
+        goal = total_gradient, max(total_hessian, 1.0), taste.penalty * scale, least, taste.centring, taste.discount
+        self._arguments = cells, grid.starts, grid.ordered, pairs, kernels.Goal(*goal, taste.charge * scale)
+        self._grid, self._max_conditions, self._order = grid, taste.max_conditions, np.empty(MAX_CELLS, np.int64)
+
+    def best(self, n_starts: int) -> Conditions | None:
+        """The best of the climbs from the best single conditions."""
+        starts, n_columns = self._grid.starts, len(self._grid.ordered)
+        masks, (scores, costs) = np.ones((2, starts[-1]), bool), np.empty((2, 2, n_columns))
+        kernels.openings(*self._arguments, (np.zeros((starts[-1], 2)), self._order, masks, scores, costs))
+        found = []
+        for opening in np.argsort(-scores, axis=None, kind="stable")[:n_starts].tolist():
+            side, column = divmod(opening, n_columns)
+            if scores[side, column] > -1e200:
+                start, own = (
+                    Conditions(np.ones(starts[-1], bool), np.zeros(n_columns)),
+                    slice(*starts[column : column + 2]),
+                )
+                start.allowed[own], start.costs[column] = masks[side, own], costs[side, column]
+                found.append(self.improved(start, 2.0 * side - 1))
+        return max(found, key=lambda conditions: conditions.score, default=None)
+
+    def improved(self, start: Conditions, sign: float = 0.0) -> Conditions:
+        allowed, costs, n_rows = start.allowed.copy(), start.costs.copy(), len(self._arguments[0])
+        work = np.zeros((len(allowed), 2)), np.zeros(n_rows, np.int64), self._order, np.empty(len(allowed), bool)
+        score = kernels.climb(*self._arguments, sign, self._max_conditions, allowed, costs, work)
+        return Conditions(allowed, costs, score / self._scale)
+
+
+def as_antecedents(rules: Sequence[tuple[Item, ...]], vocabulary: Vocabulary) -> tuple[Vocabulary, np.ndarray]:
+    """A vocabulary of just these rules' items and cuts, and the rules as its item ids."""
+
+    def order(item: Item) -> tuple:
+        lower, upper = -np.inf if item.lower is None else item.lower, np.inf if item.upper is None else item.upper
+        return item.column_id, item.operator == "missing", item.values, item.operator, lower, upper
+
+    items = sorted({item for rule in rules for item in rule}, key=order)
+    cuts: list[set[float]] = [set() for _ in vocabulary.columns]
+    for item in items:
+        cuts[item.column_id] |= {cut for cut in (item.lower, item.upper) if cut is not None}
+    columns = tuple(
+        replace(column, cuts=tuple(sorted(own))) for column, own in zip(vocabulary.columns, cuts, strict=True)
+    )
+    item_ids = {item: item_id for item_id, item in enumerate(items)}
+    antecedents = np.full((len(rules), max([1, *map(len, rules)])), -1, np.int32)
+    for antecedent, rule in zip(antecedents, rules, strict=True):
+        antecedent[: len(rule)] = [item_ids[item] for item in rule]
+    return Vocabulary(columns, vocabulary.target, tuple(items)), antecedents

@@ -1,0 +1,139 @@
+"""What growing points and growing lines share: the rules so far, and choosing how many."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import methodcaller
+from threading import Event
+
+import numpy as np
+
+from rulelode.engine.boosting.conditions import Conditions
+from rulelode.engine.boosting.grid import Grid
+from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.threads import in_threads
+from rulelode.messages import progress
+
+N_FOLDS = 5
+_STEPS_PER_RULE = 3  # a step may find a rule again, and then only adds to it
+_ROUND_GROWTH = 1.15
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Rules with what each adds [1 + rules, classes or terms]. The first is the base."""
+
+    rules: list[tuple[Item, ...]]
+    outputs: np.ndarray
+
+
+class Grower(ABC):
+    """Adds rules for the rows that have weight. The others are carried along, so their loss is at hand."""
+
+    most_steps: int  # where the size is left to cross-validation
+
+    def __init__(
+        self, grid: Grid, columns: tuple[Column, ...], weights: np.ndarray, max_conditions: int, seed: int
+    ) -> None:
+        self.grid, self.weights, self.max_conditions, self._columns = grid, weights, max_conditions, columns
+        self.random = np.random.default_rng(seed)
+        self.steps: list[tuple[Item, ...]] = [()]
+        self._spellings: dict[bytes, tuple[tuple[Item, ...], bool]] = {}
+        self._is_negated = {0: False}
+        self.is_finished = False
+
+    @classmethod
+    @abstractmethod
+    def folds_needed(cls, grid: Grid) -> float:
+        """Of the five, to hold out enough rows for a steady estimate."""
+
+    @abstractmethod
+    def add(self) -> bool:
+        """Take one step, if any rule would help."""
+
+    @abstractmethod
+    def outputs(self) -> np.ndarray:
+        """Of the base and each step."""
+
+    @abstractmethod
+    def loss(self, weights: np.ndarray) -> float: ...
+
+    @abstractmethod
+    def tolerance(self, losses: list[float]) -> float:
+        """How far above the least loss a smaller model is still preferred."""
+
+    def settle(self) -> None:  # noqa: B027
+        """Refit the outputs, at the end of a round."""
+
+    def polish(self) -> None:  # noqa: B027
+        """Make the most of a fixed number of rules."""
+
+    def record(self, step: int, conditions: Conditions, rows: np.ndarray) -> None:
+        """Conditions that pick the same rows as earlier ones, or just the others, are taken as those."""
+        picked = np.zeros(len(self.weights), bool)
+        picked[rows] = True
+        key, is_first_picked = np.packbits(picked ^ picked[0]).tobytes(), bool(picked[0])
+        if key not in self._spellings:
+            self._spellings[key] = conditions.items(self.grid, self._columns) if not picked.all() else (), is_first_picked
+        items, had_first = self._spellings[key]
+        self.steps[step : step + 1], self._is_negated[step] = [items], had_first != is_first_picked
+
+    def grow(self, n_steps: int, stop: Event, max_rules: float = math.inf) -> None:
+        while len(self.steps) <= n_steps and not self.is_finished and not stop.is_set():
+            self.is_finished = not self.add() or len(set(self.steps)) > max_rules
+        self.settle()
+
+    def merged(self, outputs: np.ndarray) -> Sum:
+        """The steps that `outputs` are for, with repeats added together."""
+        places: dict[tuple[Item, ...], int] = {}
+        owners = [places.setdefault(step, len(places)) for step in self.steps[: len(outputs)]]
+        sums = np.zeros((len(places), outputs.shape[1]))
+        is_negated = np.array([self._is_negated[step] for step in range(len(outputs))])
+        np.add.at(sums, owners, np.where(is_negated[:, None], -outputs, outputs))
+        sums[0] += outputs[is_negated].sum(axis=0)
+        return Sum(list(places), sums)
+
+
+def grown_to(grower: Grower, max_rules: int) -> Sum:
+    for n_steps in _rounds(_STEPS_PER_RULE * max_rules):
+        progress(f"Adding rules: {len(grower.steps) - 1:,} so far")
+        grower.grow(n_steps, Event(), max_rules)
+        if grower.is_finished:
+            break
+    grower.polish()
+    return grower.merged(grower.outputs())
+
+
+def grown_by_folds(whole: Grower, grower_for: Callable[[np.ndarray], Grower]) -> tuple[Sum, dict[str, np.ndarray]]:
+    """The model on all rows grows beside those of the folds, and is then taken back to the size that suits them.
+
+    Also returns each round's size and held-out loss.
+    """
+    grid, stop = whole.grid, Event()
+    held_out = [grid.held_out(fold, N_FOLDS) for fold in range(min(N_FOLDS, math.ceil(whole.folds_needed(grid))))]
+    held_out = [weights for weights in held_out if weights.any() and (grid.weights > weights).any()]
+    folds = [grower_for(grid.weights - weights) for weights in held_out]
+    history, losses, chosen = [], [], 0
+    for n_steps in _rounds(whole.most_steps if folds else 0):
+        progress(f"Adding rules: {len(whole.steps) - 1:,} so far")
+        list(in_threads(methodcaller("grow", n_steps, stop), [whole, *folds], on_exit=stop.set))
+        history.append(whole.outputs())
+        losses.append(sum(fold.loss(weights) for fold, weights in zip(folds, held_out, strict=True)))
+        chosen = int(np.argmax(np.array(losses) <= min(losses) + whole.tolerance(losses)))
+        if whole.is_finished or n_steps >= 1.5 * len(history[chosen]) + 20:
+            break
+    search = {
+        "n_rules": np.array([len(set(whole.steps[: len(outputs)])) - 1 for outputs in history]),
+        "loss": np.array(losses) / (np.sum(held_out) or 1),
+        "chosen": np.arange(len(losses)) == chosen,
+    }
+    return whole.merged(history[chosen]), search
+
+
+def _rounds(most: int) -> Iterator[int]:
+    n_steps = 0
+    while n_steps < most:
+        yield n_steps
+        n_steps = max(n_steps + 1, round(n_steps * _ROUND_GROWTH))
+    yield most

@@ -1,0 +1,31 @@
+"""What a comparison holds the learners against."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulelode.engine.items.bins import Binning
+from rulelode.engine.learners import screening
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model.model import Lines, Model, with_default
+from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.moments import Moments, ridge
+from rulelode.engine.rows.rows import Rows
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A model with no rule: the commonest class, or a line through all rows. Without inputs, that is the mean."""
+
+    uses_inputs: bool
+
+    def fit(self, table: EncodedTable) -> Model:
+        table = table if self.uses_inputs else replace(table, headings=[])
+        rows = Rows.binned(table, Binning(bins="width", n_bins=2), screening.without_ids(table), with_intervals=True)
+        summary, lines = rows.summary, None
+        if table.task == "regression":
+            moments = Moments(rows)
+            line = moments.design.in_own_units(ridge(moments.of_all())[None])
+            lines = Lines(moments.design.terms, line, line[0])
+        rules = with_default(Rules.joined([]), int(np.argmax(summary.class_counts)), summary)
+        return Model.of_rule_list(summary, rules, summary.class_counts[None], {}, lines)

@@ -1,0 +1,29 @@
+"""The end of a weighted job: its rules get their rows counted, and keep their weights beside them."""
+
+from dataclasses import replace
+
+from rulelode.engine.mining.coverage import class_counts_of
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.rows import Rows, Summary
+
+
+def with_row_counts(table: EncodedTable, summary: Summary, rules: Rules) -> tuple[Summary, Rules]:
+    if table.weighing is None:
+        return summary, rules
+    rows, scale = unweighted_rows(table, summary), table.weighing.scale
+    counted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
+    weighted = replace(rules, counts=rules.counts / scale, antecedent_counts=rules.antecedent_counts / scale)
+    return rows.summary, replace(counted, weighted=weighted)
+
+
+def unweighted_rows(table: EncodedTable, summary: Summary) -> Rows:
+    """The same rows and items, whose summary has the weights beside the counts."""
+    vocabulary, table = summary.vocabulary, table.unweighted()
+    rows = Rows.of_items(
+        table.with_target_cuts(vocabulary.target.cuts) if table.target.is_binned else table, vocabulary
+    )
+    scale = summary.weighing.scale
+    weighted = replace(summary, item_counts=summary.item_counts / scale, class_counts=summary.class_counts / scale)
+    rows.summary = replace(rows.summary, intervals=summary.intervals, weighted=weighted)
+    return rows

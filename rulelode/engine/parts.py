@@ -1,0 +1,151 @@
+"""Rows in parts, wherever they are kept. Work goes to each part, and only its answer comes back.
+
+A part is immutable plain data. Work must not refer to anything but its arguments: on a cluster it is pickled.
+"""
+
+import mmap
+import pickle
+import tempfile
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, reduce
+from operator import add
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rulelode.engine import memory
+from rulelode.engine.threads import in_threads
+from rulelode.messages import RulelodeError
+
+Part = TypeVar("Part")
+New = TypeVar("New")
+Answer = TypeVar("Answer")
+_HELD_SHARE = 0.1  # of the memory limit, for one set of parts; a job has up to four at a time
+_ALIGNMENT = 64
+
+
+class Parts(ABC, Generic[Part]):
+    is_remote = False
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
+        """Each part's answer, in order."""
+
+    @abstractmethod
+    def step(self, work: Callable[[int, Part], tuple[New, Answer]]) -> tuple["Parts[New]", list[Answer]]:
+        """A new part and an answer from each part and its number."""
+
+    def total(self, question: Callable[[Part], Answer]) -> Answer:
+        return reduce(add, self.ask(question))
+
+    def derive(self, make: Callable[[Part], New]) -> "Parts[New]":
+        return self.step(lambda _, part: (make(part), None))[0]
+
+
+class LocalParts(Parts[Part]):
+    """In memory up to a share of the limit, and beyond that in temporary files."""
+
+    def __init__(self, parts: Iterable[Part] = ()) -> None:
+        self._parts: list[Any] = []
+        self._held = 0
+        for part in parts:
+            self._append(part, [])
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
+        return in_threads(lambda part: question(_loaded(part)[0]), self._parts, ahead=1)
+
+    def step(self, work: Callable[[int, Part], tuple[New, Answer]]) -> tuple[Parts[New], list[Answer]]:
+        def run(number: int) -> tuple[New, Answer, list[_Mapping]]:
+            part, mappings = _loaded(self._parts[number])
+            return *work(number, part), mappings
+
+        made: LocalParts[New] = LocalParts()
+        answers = []
+        for part, answer, mappings in in_threads(run, range(len(self)), ahead=1):
+            made._append(part, mappings)
+            answers.append(answer)
+        return made, answers
+
+    def _append(self, part: Part, mappings: list["_Mapping"]) -> None:
+        if self._parts:  # most tables are one part, which needs no weighing up
+            buffers: list[pickle.PickleBuffer] = []
+            frame = pickle.dumps(part, protocol=5, buffer_callback=buffers.append)
+            self._held += len(frame) + sum(buffer.raw().nbytes for buffer in buffers)
+            if mappings or self._held > _HELD_SHARE * memory.limit():
+                self._parts.append(_Spilled(frame, buffers, mappings))
+                return
+        self._parts.append(part)
+
+
+class _File:
+    """A temporary file that lasts as long as something refers to it."""
+
+    def __init__(self) -> None:
+        self._shelf = _shelf()
+        with tempfile.NamedTemporaryFile(dir=self._shelf.name, delete=False) as file:
+            self.path = Path(file.name)
+        weakref.finalize(self, _remove, self.path)
+
+
+_Mapping = tuple[_File, np.ndarray]
+
+
+class _Spilled:
+    """A part on disk. An array that it took over from a spilled part is not written again."""
+
+    def __init__(self, frame: bytes, buffers: list[pickle.PickleBuffer], mappings: list[_Mapping]) -> None:
+        self.places: list[tuple[_File, int, int]] = []
+        try:
+            own = _File()
+            with own.path.open("wb") as file:
+                for octets in (np.frombuffer(data, np.uint8) for data in (frame, *(each.raw() for each in buffers))):
+                    place = _place_among(octets, mappings)
+                    if place is None:
+                        place = own, file.tell()
+                        file.write(octets.data)
+                        file.write(bytes(-len(octets) % _ALIGNMENT))
+                    self.places.append((*place, len(octets)))
+        except OSError as error:
+            raise RulelodeError(
+                f"Cannot spill rows to {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space, set TMPDIR to a larger disk, or raise --memory-limit."
+            ) from None
+
+
+def _place_among(octets: np.ndarray, mappings: list[_Mapping]) -> tuple[_File, int] | None:
+    for file, mapped in mappings:
+        if 0 <= (offset := octets.ctypes.data - mapped.ctypes.data) < len(mapped):
+            return file, offset
+    return None
+
+
+def _loaded(part: Any) -> tuple[Any, list[_Mapping]]:
+    """Arrays are mapped, so only what the work touches is read, and it leaves memory with the part."""
+    if not isinstance(part, _Spilled):
+        return part, []
+    mapped = {}
+    for file in {file for file, _, _ in part.places}:
+        with file.path.open("rb") as opened:
+            mapped[file] = np.frombuffer(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    frame, *buffers = (mapped[file][start : start + size].data for file, start, size in part.places)
+    return pickle.loads(frame, buffers=buffers), list(mapped.items())
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # whatever is left goes with the folder
+        path.unlink()
+
+
+@cache
+def _shelf() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="rulelode-", ignore_cleanup_errors=True)

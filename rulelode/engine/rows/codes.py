@@ -1,0 +1,129 @@
+"""A column as small integer codes for its distinct values, and the histogram of those values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine.items import values
+from rulelode.engine.items.columns import Column, Key
+from rulelode.engine.items.values import Kind, ValueType
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dictionary:
+    """A column's distinct values: sorted `numbers`, or else `labels`. The code one past the last is missing."""
+
+    name: str
+    kind: Kind
+    value_type: ValueType
+    labels: Sequence[str] = ()
+    numbers: np.ndarray | None = None
+    originals: pl.Series | None = None  # `numbers` in the source's own type
+
+    @property
+    def key(self) -> Key:
+        return self.name, self.labels[0] if self.kind == "basket" else None
+
+    @property
+    def n_codes(self) -> int:
+        return (len(self.labels) if self.numbers is None else len(self.numbers)) + 1
+
+    def as_categories(self) -> Self:
+        if self.originals is None:
+            return self
+        labels = values.as_labels(self.originals).to_list()
+        return replace(self, kind="category", labels=labels, numbers=None, originals=None)
+
+    def numbers_of_codes(self) -> np.ndarray:
+        assert self.numbers is not None
+        return np.append(self.numbers, np.nan)
+
+    def slots_of_codes(self, column: Column) -> np.ndarray:
+        if column.is_binned:
+            return column.slots_of_numbers(self.numbers_of_codes())
+        return column.slots_of_labels(self.as_categories().labels, self.value_type)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodedColumn(Dictionary):
+    codes: np.ndarray
+
+    def doubles(self) -> np.ndarray:
+        return self.numbers_of_codes().take(self.codes)
+
+    def slots(self, column: Column) -> np.ndarray:
+        return self.slots_of_codes(column).take(self.codes)
+
+    def take(self, rows: np.ndarray | slice) -> "EncodedColumn":
+        return replace(self, codes=self.codes[rows])
+
+    def histogram(self, counts: np.ndarray, rows: np.ndarray | None = None) -> "Histogram":
+        own = {field.name: getattr(self, field.name) for field in fields(Dictionary)}
+        return Histogram(**own, counts=counts, rows=counts.sum(axis=1) if rows is None else rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram(Dictionary):
+    counts: np.ndarray  # [codes, classes]
+    rows: np.ndarray  # [codes], whatever their weights
+
+    @property
+    def present(self) -> np.ndarray:
+        """The codes of the values that some row has."""
+        return np.flatnonzero(self.rows[:-1])
+
+    def occurring(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers that some row has, and their counts by class."""
+        assert self.numbers is not None
+        present = self.present
+        return self.numbers[present], self.counts[present]
+
+    @classmethod
+    def merged(cls, parts: Sequence["Histogram"]) -> "Histogram":
+        whole = parts[0]
+        if len(parts) == 1:
+            return whole
+        if whole.numbers is None:
+            labels, codes = values.as_codes(pl.concat(pl.Series(part.labels, dtype=pl.String) for part in parts))
+            whole = replace(whole, labels=labels)
+        else:
+            every_number = np.concatenate([part.numbers_of_codes()[:-1] for part in parts])
+            numbers, examples, codes = np.unique(every_number, return_index=True, return_inverse=True)
+            originals = pl.concat(part.originals for part in parts if part.originals is not None)
+            whole = replace(whole, numbers=numbers, originals=originals.gather(examples))
+        counts, rows = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64), np.zeros(whole.n_codes, np.int64)
+        for part, own in zip(parts, np.split(codes, np.cumsum([part.n_codes - 1 for part in parts])), strict=False):
+            places = np.append(own.astype(np.int64), -1)
+            counts[places] += part.counts
+            rows[places] += part.rows
+        return replace(whole, counts=counts, rows=rows)
+
+
+def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
+    name, value_type = series.name, values.value_type_of(series.name, series.dtype)
+    if kind == "category":
+        labels, codes = values.as_codes(series)
+        return EncodedColumn(name=name, kind=kind, value_type=value_type, codes=codes, labels=labels)
+    # NaN sorts last, so its code is the one for missing. Adding 0 turns -0.0 into 0.0.
+    numbers, codes = np.unique(values.as_doubles(series, kind) + 0.0, return_inverse=True)
+    example_rows = np.empty(len(numbers), np.uint32)
+    example_rows[codes] = np.arange(len(codes))
+    present = ~np.isnan(numbers)
+    return EncodedColumn(
+        name=name,
+        kind=kind,
+        value_type=value_type,
+        codes=codes.astype(values.code_type(len(numbers))),
+        numbers=numbers[present],
+        originals=series.alias("")[example_rows[present]],
+    )
+
+
+def basket_column(key: Key, value_type: ValueType, n_rows: int, holders: np.ndarray | None = None) -> EncodedColumn:
+    """One item of a list column. A row that lacks it has the code for missing."""
+    codes = np.ones(n_rows, np.uint8)
+    codes[[] if holders is None else holders] = 0
+    return EncodedColumn(name=key[0], kind="basket", value_type=value_type, codes=codes, labels=[str(key[1])])

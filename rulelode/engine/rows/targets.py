@@ -1,0 +1,93 @@
+"""What a target column is: classes or a number."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.items import values
+from rulelode.engine.items.columns import Column
+from rulelode.engine.items.values import ValueType
+from rulelode.engine.rows.codes import EncodedColumn
+from rulelode.engine.sources.frames import to_series
+from rulelode.messages import RulelodeError, UsageError, counted, listing, note, suggestion
+
+TASKS = ("classification", "regression")
+MAX_CLASSES = 1_000
+_MOST_INTEGER_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """What some rows show of the target."""
+
+    name: str
+    value_type: ValueType
+    is_number: bool
+    has_fractions: bool
+    labels: frozenset[str]  # of rows that have weight; past the most classes, only enough to show that
+
+    @classmethod
+    def of(cls, column: EncodedColumn, weights: np.ndarray | None) -> "Target":
+        codes = np.flatnonzero(np.bincount(column.codes, weights))[: MAX_CLASSES + 1]
+        if column.numbers is None or column.originals is None:
+            return cls(column.name, column.value_type, False, False, frozenset(column.labels[code] for code in codes))
+        values.require_finite(column.name, column.numbers)
+        labels = frozenset(values.as_labels(column.originals.gather(codes)))
+        return cls(column.name, column.value_type, True, bool((column.numbers % 1).any()), labels)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Target"]) -> "Target":
+        first, labels = parts[0], frozenset().union(*(part.labels for part in parts))
+        return cls(first.name, first.value_type, first.is_number, any(part.has_fractions for part in parts), labels)
+
+    def column(self, task: str) -> Column:
+        if task == "regression":
+            return Column(self.name, "number", self.value_type)
+        if len(self.labels) > MAX_CLASSES:
+            raise RulelodeError(
+                f"The target {self.name!r} has too many different values: at most {MAX_CLASSES:,} classes are "
+                "supported. Check --target, or group the values."
+            )
+        classes = values.in_value_order(list(self.labels), self.value_type)
+        return Column(self.name, "category", self.value_type, tuple(classes))
+
+
+def implied_task(target: Target, tasks: Collection[str]) -> str:
+    if "classification" not in tasks:
+        return "regression"
+    if "regression" not in tasks:
+        if target.has_fractions:
+            raise RulelodeError(
+                f"The target {target.name!r} holds continuous numbers, not classes. To predict a number, use "
+                f"--model additive; if each value is a class, add --categorical {target.name}."
+            )
+        return "classification"
+    if target.value_type != "integer":
+        return "regression" if target.is_number else "classification"
+    n_values = len(target.labels)
+    task, other = TASKS if n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
+    many = f"{n_values:,}" if n_values <= MAX_CLASSES else f"over {MAX_CLASSES:,}"
+    note(f"Assumed {task}: the target {target.name!r} holds {many} different integers. --task {other} changes that.")
+    return task
+
+
+def check_labelled(target: str | None, n_labelled: int, n_unlabelled: int) -> None:
+    if not n_labelled:
+        raise RulelodeError(
+            f"The target {target!r} is missing in every row. Check --target."
+            if n_unlabelled
+            else "The source has no rows."
+        )
+    if n_unlabelled:
+        note(f"Left out {counted(n_unlabelled, 'row')} where the target {target!r} is missing.")
+
+
+def class_named(target: Column, label: object, option: str) -> int:
+    series = to_series("", [label])
+    spelt = values.as_labels(series).item() or ""
+    slot = int(target.slots_of_labels([spelt], values.value_type_of(option, series.dtype))[0])
+    if slot >= target.n_values:
+        hint = suggestion(spelt, target.categories, f"Its classes are {listing(target.categories)}.")
+        raise UsageError(f"{option} names {spelt!r}, which is no class of {target.name!r}. {hint}")
+    return slot
