@@ -9,7 +9,19 @@ from pathlib import Path
 from bench.harness import Bench
 from rulelode import Note
 
-SUITES = ("class_rules", "baskets", "classifiers", "scoring", "papers")
+SUITES = (
+    "class_rules",
+    "baskets",
+    "classifiers",
+    "scoring",
+    "accuracy",
+    "papers",
+    "reading",
+    "exports",
+    "scale",
+    "spark",
+    "matrix",
+)
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
 parser.add_argument("data", type=Path, help="the folder of public data sets")

@@ -45,7 +45,7 @@ class Bench:
     ) -> None:
         target = f">= {least:g}" if least is not None else f"<= {most:g}" if most is not None else None
         met = (least is None or value >= least) and (most is None or value <= most)
-        self._line(name, f"{value:8.2f} {unit}", target, met)
+        self._line(name, f"{value:8.3f} {unit}", target, met)
 
     def _line(self, name: str, measured: str, target: Any, met: bool) -> None:
         verdict = f"target {target}: {'met' if met else 'MISSED'}" if target else ""
@@ -97,3 +97,8 @@ def command(arguments: Sequence[Any], folder: Path | str, repeats: int = 1, **en
             sys.exit(done.stderr)
         runs.append(tuple(map(float, done.stdout.split())))
     return min(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> None:
+    lines = (f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+    print("", *lines, "", sep="\n", flush=True)

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulelode
 from bench import peers
-from bench.harness import Bench
+from bench.harness import Bench, table
 
 # Accuracy and rules in the causal tree's paper.
 CAUSAL_SETS = {
@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     _caar(bench)
     _causal_tree(bench)
     means = {name: _cross_validated(bench, name, ["cba", "caar", "causal-tree", "crqar"]) for name in CORE_SETS}
-    _table(["set", *means["zoo"]], [[name, *map(_spelt, found.values())] for name, found in means.items()])
+    table(["set", *means["zoo"]], [[name, *map(_spelt, found.values())] for name, found in means.items()])
     for model, least in {"cba": 87.5, "caar": None, "causal-tree": None, "crqar": None}.items():
         bench.figure(
             f"{model}, mean of the 12 core sets", _mean(found[model] for found in means.values()), "%", least=least
@@ -48,7 +48,7 @@ def _caar(bench: Bench) -> None:
         X, y = census[::step].drop("income"), census[::step]["income"]
         accuracy = rulelode.CAARClassifier().fit(X, y).score(X, y)
         rows.append([f"census-income, every {step}th row, scored on the same rows", paper, f"{100 * accuracy:.2f}"])
-    _table(["accuracy %", "paper", "ours"], rows)
+    table(["accuracy %", "paper", "ours"], rows)
     bench.figure("caar on zoo", zoo["caar"][0], "%", least=95.45)
 
 
@@ -59,7 +59,7 @@ def _causal_tree(bench: Bench) -> None:
         for name in CAUSAL_SETS
     }
     rows = [[name, paper, *map(_spelt, means[name].values())] for name, paper in CAUSAL_SETS.items()]
-    _table(["accuracy % (rules)", "paper", *models, "entropy tree"], rows)
+    table(["accuracy % (rules)", "paper", *models, "entropy tree"], rows)
     ours, factors = (np.mean([found[model] for found in means.values()], axis=0) for model in models)
     bench.figure("causal tree, mean of its five sets", ours[0], "%", least=87)
     bench.figure("  its rules over factor analysis's", ours[1] / factors[1], "", most=1)
@@ -84,7 +84,7 @@ def _regression(bench: Bench) -> None:
             **_regression_peers(frame),
         }
     names = ["rule", "category", "linear", "Cubist"]
-    _table(["RMSE", *names], [[name, *(f"{found[model]:.5g}" for model in names)] for name, found in errors.items()])
+    table(["RMSE", *names], [[name, *(f"{found[model]:.5g}" for model in names)] for name, found in errors.items()])
     for model in names[:-1]:
         ratio = math.exp(np.mean([math.log(found[model] / found["Cubist"]) for found in errors.values()]))
         bench.figure(f"RMSE over Cubist's: {model}", ratio, "", most=1.4 if model == "rule" else None)
@@ -124,9 +124,3 @@ def _mean(results: Any) -> float:
 
 def _spelt(result: tuple[float, float]) -> str:
     return f"{result[0]:.1f} ({result[1]:.0f})"
-
-
-def _table(headings: list[str], rows: list[list[str]]) -> None:
-    print(
-        "", *(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)), "", sep="\n", flush=True
-    )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         CBAClassifier,
         CRQARClassifier,
         CRQARRegressor,
+        load_model,
     )
     from rulelode.api.mining import mine_itemsets, mine_rules
 
@@ -33,6 +34,7 @@ __all__ = [
     "RulelodeError",
     "compare",
     "connect",
+    "load_model",
     "mine_itemsets",
     "mine_rules",
 ]

@@ -1,8 +1,6 @@
 """The command line: parse, call the public API, print. Heavy libraries load only once a command runs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -10,9 +8,7 @@ from typer import Option
 import rulelode
 from rulelode.messages import UsageError
 from rulelode.terminal import options as opt
-
-if TYPE_CHECKING:
-    from rulelode.terminal.views import Views
+from rulelode.terminal.commands import Call, command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,26 +28,25 @@ def main(
     """Mine rules into DuckDB tables, and train readable models from them."""
 
 
-@app.command()
+@command(app, reads=True)
 def load(
+    call: Call,
     source: opt.Source,
     name: opt.TableName,
     layout: opt.FileLayout = None,
     categorical: opt.Categorical = None,
     replace: opt.Replace = False,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Copy a file into the database.
 
     Example: rulelode load customers.csv --name customers
     """
-    with _command(locals()) as (database, options, show):
-        show.loaded(database.load(**options))
+    call.show.loaded(call.db.load(**call.options))
 
 
-@app.command()
+@command(app, reads=True)
 def mine(
+    call: Call,
     source: opt.Source,
     target: opt.Target = None,
     itemsets: opt.Itemsets = False,
@@ -91,11 +86,8 @@ def mine(
     n_bins: opt.NBins = None,
     cuts: opt.Cuts = None,
     engine: opt.Engine = None,
+    master: opt.Master = None,
     explain_sql: opt.ExplainSql = False,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Find and store association rules, class rules or itemsets.
 
@@ -103,12 +95,12 @@ def mine(
 
     Example: rulelode mine orders.csv --basket order --item sku --min-support 0.01
     """
-    with _command(locals()) as (database, options, show):
-        show.stored_run(database.mine(**options))
+    call.show.stored_run(call.db.mine(**call.options))
 
 
-@app.command()
+@command(app, reads=True)
 def train(
+    call: Call,
     source: opt.OptionalSource = None,
     target: opt.Target = None,
     model: opt.Model = None,
@@ -141,11 +133,8 @@ def train(
     n_bins: opt.NBins = None,
     cuts: opt.Cuts = None,
     engine: opt.Engine = None,
+    master: opt.Master = None,
     seed: opt.Seed = 0,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Train and store a model.
 
@@ -153,36 +142,34 @@ def train(
 
     Example: rulelode train customers.csv --target churned --name churn
     """
-    with _command(locals()) as (database, options, show):
-        show.stored_run(database.train(**options))
+    call.show.stored_run(call.db.train(**call.options))
 
 
-@app.command()
+@command(app, reads=True)
 def score(
+    call: Call,
     run: opt.Run,
     source: opt.Source,
     output: opt.Output = None,
     into: opt.Into = None,
     keep: opt.Keep = None,
     explain: opt.Explain = False,
+    engine: opt.SparkEngine = None,
+    master: opt.Master = None,
     exact: opt.Exact = False,
     replace: opt.Replace = False,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Give each row a prediction, and the rule behind it.
 
     Example: rulelode score churn new.csv --keep id --output scores.csv
     """
-    with _command(locals()) as (database, options, show):
-        show.check_destination(output, into)
-        show.delivered(database.score(**options), "score", run, output, into, exact)
+    with call.show.delivering("score", run, output, into, exact) as on_rows:
+        call.db.score(**call.options, on_rows=on_rows)
 
 
-@app.command()
+@command(app, reads=True)
 def evaluate(
+    call: Call,
     run: opt.Run,
     source: opt.Source,
     weight: opt.Weight = None,
@@ -194,21 +181,19 @@ def evaluate(
     into: opt.Into = None,
     exact: opt.Exact = False,
     replace: opt.Replace = False,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
+    engine: opt.SparkEngine = None,
+    master: opt.Master = None,
 ) -> None:
     """Measure a model, or recount mined rules, on new data.
 
     Example: rulelode evaluate churn holdout.csv
     """
-    with _command(locals()) as (database, options, show):
-        show.evaluation(database.evaluate(**options))
+    call.show.evaluation(call.db.evaluate(**call.options))
 
 
-@app.command()
+@command(app, reads=True)
 def recommend(
+    call: Call,
     run: opt.Run,
     source: opt.Source,
     top: opt.Top = 5,
@@ -221,22 +206,18 @@ def recommend(
     into: opt.Into = None,
     exact: opt.Exact = False,
     replace: opt.Replace = False,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Give each basket the best items that it lacks.
 
     Example: rulelode recommend shop carts.csv --top 3 --output offers.csv
     """
-    with _command(locals()) as (database, options, show):
-        show.check_destination(output, into)
-        show.delivered(database.recommend(**options), "recommendation", run, output, into, exact)
+    with call.show.delivering("recommendation", run, output, into, exact) as on_rows:
+        on_rows(call.db.recommend(**call.options))
 
 
-@app.command()
+@command(app, reads=True)
 def compare(
+    call: Call,
     source: opt.Sources,
     target: opt.Target = None,
     models: opt.Models = None,
@@ -255,21 +236,17 @@ def compare(
     name: opt.Name = None,
     replace: opt.Replace = False,
     seed: opt.Seed = 0,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Cross-validate models, and test their differences.
 
     Example: rulelode compare customers.csv --target churned --model cba --model caar
     """
-    with _command(locals()) as (database, options, show):
-        show.comparison(database.compare(**options))
+    call.show.comparison(call.db.compare(**call.options))
 
 
-@app.command()
+@command(app)
 def rules(
+    call: Call,
     run: opt.Run,
     where: opt.Where = None,
     order_by: opt.OrderBy = None,
@@ -278,76 +255,82 @@ def rules(
     tree: opt.Tree = False,
     shown_as: opt.Format = "table",
     exact: opt.Exact = False,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Show a run's rules or itemsets.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """
-    with _command(locals()) as (_, _, show):
-        if (header or tree) and (where or order_by or (header and tree)):
-            raise UsageError("--header and --tree each go alone, without --where or --order-by.")
-        if header or tree:
-            show.structure(run, "header" if header else "tree", limit, shown_as, exact)
-        else:
-            show.rules(run, where, order_by, limit, shown_as, exact)
+    if (header or tree) and (where or order_by or (header and tree)):
+        raise UsageError("--header and --tree each go alone, without --where or --order-by.")
+    if header or tree:
+        call.show.structure(run, "header" if header else "tree", limit, shown_as, exact)
+    else:
+        call.show.rules(run, where, order_by, limit, shown_as, exact)
 
 
-@app.command()
+@command(app)
+def export(
+    call: Call,
+    run: opt.Run,
+    format: opt.ExportFormat = None,
+    output: opt.ExportOutput = None,
+    dialect: opt.Dialect = None,
+    table: opt.QueriedTable = None,
+    keep: opt.QueriedKeep = None,
+    where: opt.Where = None,
+    order_by: opt.OrderBy = None,
+    exact: opt.Exact = False,
+    replace: opt.Replace = False,
+) -> None:
+    """Write a model as SQL or a model file, or a run's rules as a table.
+
+    Example: rulelode export churn --format sql --dialect postgres --table customers
+    """
+    call.show.exported(run, call.db.export(**call.options), output)
+
+
+@command(app, reads=True)
+def report(
+    call: Call,
+    run: opt.Run,
+    output: opt.Page = None,
+    data: opt.Data = None,
+    positive: opt.Positive = None,
+    replace: opt.Replace = False,
+) -> None:
+    """Draw a run on one HTML page that works offline.
+
+    Example: rulelode report churn --data holdout.csv --output churn.html
+    """
+    call.show.reported(call.db.report(**call.options))
+
+
+@command(app)
 def sql(
+    call: Call,
     query: opt.Query,
     write: opt.Write = False,
     shown_as: opt.Format = "table",
     exact: opt.Exact = False,
-    db: opt.Db = opt.DB,
-    as_json: opt.Json = False,
 ) -> None:
     """Run SQL on the database.
 
     Example: rulelode sql "select antecedent, lift from lode.rules limit 10"
     """
-    with _command(locals()) as (database, _, show):
-        result = database.sql(query, write=write)
-        if as_json or result.height or not write:  # DuckDB answers a CREATE with an empty table
-            show.rows(result, shown_as, exact)
+    result = call.db.sql(query, write=write)
+    if call.show.as_json or result.height or not write:  # DuckDB answers a CREATE with an empty table
+        call.show.rows(result, shown_as, exact)
 
 
-@app.command()
-def runs(db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+@command(app)
+def runs(
+    call: Call,
+) -> None:
     """List the stored runs."""
-    with _command(locals()) as (database, _, show):
-        show.runs(database.runs())
+    call.show.runs(call.db.runs())
 
 
-@app.command()
-def drop(run: opt.Run, db: opt.Db = opt.DB, as_json: opt.Json = False) -> None:
+@command(app)
+def drop(call: Call, run: opt.Run) -> None:
     """Remove a stored run."""
-    with _command(locals()) as (database, _, show):
-        show.dropped(database.drop(run))
-
-
-@contextmanager
-def _command(arguments: dict[str, Any]) -> Iterator[tuple["rulelode.Database", dict[str, Any], "Views"]]:
-    """The database, the arguments as the API's keywords, and the printer. Errors become one line and an exit code."""
-    import os
-
-    options = dict(arguments)
-    if (options.get("threads") or 0) > 0:  # Polars sizes its pool once, on import
-        os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
-    from rulelode.terminal.reporting import reporting
-    from rulelode.terminal.views import Views
-
-    with reporting() as reporter:
-        database = rulelode.connect(options.pop("db"))
-        views = Views(database, reporter, options.pop("as_json"))
-        if options.get("cuts"):
-            options["cuts"] = dict(map(_parsed_cuts, options["cuts"]))
-        yield database, options, views
-
-
-def _parsed_cuts(option: str) -> tuple[str, list[str]]:
-    name, _, cuts = option.rpartition("=")
-    if not name or not cuts:
-        raise UsageError(f"--cuts takes a column and its cuts, such as age=30,50, not {option!r}.")
-    return name, cuts.split(",")
+    call.show.dropped(call.db.drop(run))

@@ -37,7 +37,11 @@ def test_heavy_libraries_load_only_when_needed(db, customers):
     db.train(customers, target="churned", name="sum")
     for arguments in ("--help", "--version", "train --help"):
         assert not imported_by(arguments) & {"duckdb", "polars", "numpy", "pyarrow", "numba", "sklearn"}
-    for arguments in ("train customers.csv --target churned --model cba --name m", "evaluate m customers.csv", "score sum customers.csv"):
+    for arguments in (
+        "train customers.csv --target churned --model cba --name m",
+        "evaluate m customers.csv",
+        "score sum customers.csv",
+    ):
         assert imported_by(arguments) & {"polars", "numba", "sklearn", "pandas", "scipy"} == {"polars"}
 
 

@@ -1,7 +1,6 @@
 import json
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
@@ -43,7 +42,7 @@ def test_folds_equal_scikit_learns_cross_validation_of_the_estimators(people):
 
 def test_regression_folds_equal_scikit_learns(people):
     result = compare(people, target="monthly_charge", folds=3)
-    assert result.summary["model"].to_list() == ["crqar", "line", "mean"]
+    assert result.summary["model"].to_list() == ["additive", "crqar", "line", "mean"]
     X, y = people.drop("monthly_charge"), people["monthly_charge"]
     expected = cross_validate(rulelode.CRQARRegressor(), X, y, cv=KFold(3, shuffle=True, random_state=0))
     np.testing.assert_allclose(result.folds.filter(model="crqar")["r2"], expected["test_score"])
@@ -101,7 +100,9 @@ def test_a_class_smaller_than_the_folds_gets_a_note(people):
 
 
 def test_samples_are_seeded_stratified_and_nested(db, customers):
-    table = encode_table(frame_table({"row": range(1000), "y": ["a"] * 900 + ["b"] * 99 + ["c"]}), "y", categorical=["row"])
+    table = encode_table(
+        frame_table({"row": range(1000), "y": ["a"] * 900 + ["b"] * 99 + ["c"]}), "y", categorical=["row"]
+    )
     small, large = (splitting.sample(table, size, seed=1) for size in (0.1, 500))
     assert small.class_counts.tolist() == [89, 10, 1]
     assert set(small.labels_of("row")) < set(large.labels_of("row"))

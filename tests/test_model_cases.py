@@ -51,7 +51,10 @@ def test_nothing_to_learn_gives_a_default_only_model(db, learner, frame):
     with pytest.warns(Note, match="always predicts 'p'"):
         assert db.train(frame, target="y", model=learner, name="m")["n_rules"] == 0
     assert db.rules("m")["antecedent", "class", "predicate"].rows() == [([], "p", "true")]
-    assert db.score("m", {"other": [1, 2]}, explain=True)["prediction", "rule_id"].rows() == [("p", None if learner == "additive" else 1)] * 2
+    assert (
+        db.score("m", {"other": [1, 2]}, explain=True)["prediction", "rule_id"].rows()
+        == [("p", None if learner == "additive" else 1)] * 2
+    )
 
 
 def test_a_rare_class_gets_its_rule_and_is_not_the_default(estimator):
@@ -97,7 +100,7 @@ def test_an_id_makes_no_rule_and_a_leak_is_named(db, learner, customers):
     assert db.sql("from lode.items where column_name = 'customer_id'").is_empty()
     assert db.evaluate("m", leaky)["accuracy"] == 1
     db.train(leaky, target="churned", model=learner, name="kept", categorical="customer_id")
-    assert db.sql("from lode.items where column_name = 'customer_id'").height == 200
+    assert db.view("columns", "kept").filter(column_name="customer_id")["categories"].list.len().item() == 200
 
 
 def test_odd_names_and_values_give_the_same_model(db, learner, customers):

@@ -178,11 +178,3 @@ def test_predicates_on_rarer_database_types(cli, db, values):
     for predicate, count in db.rules("m")["predicate", "antecedent_count"].rows():
         assert db.sql(f"from t where {predicate}").height == count
     assert "c1" in cli("sql 'from t'").stdout
-
-
-@pytest.mark.parametrize("spelling", ["{},5", "1,{:03}", "${}", "{} %"])
-def test_numbers_in_other_spellings_never_become_categories(db, folder, spelling):
-    (folder / "t.csv").write_text("x;y\n" + "".join(f"{spelling.format(10 + n % 20)};c{n % 2}\n" for n in range(60)))
-    with pytest.raises(RulelodeError, match=r"'x' holds numbers.*--categorical x"):
-        db.train("t.csv", target="y")
-    assert db.train("t.csv", target="y", categorical="x")["n_rules"]

@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from rulelode.api.jobs import Shared, job
 from rulelode.api.options import LEARNERS, given, names_of, parsed_model, tasks_of, training_for
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.learners import Learner
-from rulelode.engine.limits import limits
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.targets import TASKS
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
-from rulelode.messages import RulelodeError, UsageError, noting_once
+from rulelode.messages import RulelodeError, UsageError
 
 _BASELINES = ("majority", "mean", "line")
 
@@ -42,9 +42,8 @@ def compare(
     test: Any = None,
     sample: float | Sequence[float] | None = None,
     seed: int = 0,
-    threads: int | None = None,
-    memory_limit: str | int | None = None,
     _store: Store | None = None,
+    **shared: Unpack[Shared],
 ) -> Comparison:
     """Cross-validate models beside a baseline, or measure them on the source `test`.
 
@@ -65,13 +64,14 @@ def compare(
     if test is not None and (len(sources) > 1 or group is not None or repeats > 1):
         raise UsageError("--test replaces cross-validation, so it takes one SOURCE, and no --group or --repeats.")
     trials: dict[str, list[Trial]] = {}
-    with limits(threads, memory_limit), noting_once():
+    with job(shared):
         tables = [open_source(each, _store) for each in sources]
         ignore, categorical = names_of(ignore), names_of(categorical)
         _require_somewhere(tables, [*ignore, *categorical])
         for number, (each, table) in enumerate(zip(sources, tables, strict=True), start=1):
             here = [[name for name in names if table.has(name)] for names in (ignore, categorical)]
             encoded, groups = _encoded(table, target, here[0], here[1], group, task, tasks, weight)
+            encoded.require_local("Comparisons run")
             task = encoded.task  # the first source settles it, so that one ranking covers all
             metric = plan.metric_for(task)
             learners = _learners(

@@ -2,42 +2,31 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-import duckdb
 import polars as pl
 
+from rulelode.api import exporting, jobs, loading
 from rulelode.api.comparing import compare
+from rulelode.api.destinations import Destination, input_files
+from rulelode.api.jobs import Shared, job
 from rulelode.api.mining import Mining
-from rulelode.api.options import DEFAULT_MODEL, FOR_TRAINING, given, names_of, settings_of, tasks_of, training_for
+from rulelode.api.options import given, names_of
+from rulelode.api.stored_runs import Run
+from rulelode.api.training import TrainingJob
 from rulelode.engine.associations import applying
-from rulelode.engine.associations.stored import MinedRun, run_tables
+from rulelode.engine.associations.stored import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.items import values
-from rulelode.engine.items.vocabulary import NO_TARGET
-from rulelode.engine.learners.cba import CBAFromRules
-from rulelode.engine.learners.training import Training
-from rulelode.engine.limits import limits
 from rulelode.engine.model import evaluation, tables
-from rulelode.engine.model.score_frames import scores_frame
-from rulelode.engine.model.scoring import scored
-from rulelode.engine.model.sentences import outcomes, rule_texts
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.encoding import encode_as_run, encode_table
-from rulelode.engine.rows.rows import Summary
-from rulelode.engine.sources.files import matching_files
+from rulelode.engine.model.score_frames import score_frames
 from rulelode.engine.sources.opening import open_source
-from rulelode.engine.sources.table import Table
-from rulelode.engine.store import outputs, runs
+from rulelode.engine.store import outputs, queries, runs, user_tables
 from rulelode.engine.store.file import Store
-from rulelode.engine.store.scratch import fetch
-from rulelode.messages import RulelodeError, UsageError, flag, folded, note, require_choice, require_whole
+from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
 
-# A PIVOT starts by creating a temporary type. Any other CREATE fails on the read-only connection.
-_READING_STATEMENTS = {getattr(duckdb.StatementType, kind) for kind in ("SELECT", "EXPLAIN", "CREATE", "MULTI")}
+if TYPE_CHECKING:
+    from rulelode.api.estimator_base import RuleEstimator
 
 Columns = str | Iterable[str] | None
 FilePath = str | os.PathLike[str]
@@ -51,8 +40,9 @@ def connect(path: FilePath | None = None) -> "Database":
 class Database:
     """Runs and tables in one DuckDB file. It holds no lock between calls.
 
-    A source is a file, a glob, a table or view in this database, or Polars, pandas, Arrow or NumPy data.
-    Keywords are the command line's options. Methods that store something return the summary that `--json` prints.
+    A source is a file, a glob, a table or view in this database, or Polars, pandas, Arrow, NumPy or Spark data.
+    A run is a stored name, or a model file. Keywords are the command line's options, and methods that store something
+    return the summary that `--json` prints.
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -69,57 +59,41 @@ class Database:
         return f"rulelode.connect({self._store.name!r})"
 
     def load(
-        self, source: Any, *, name: str, layout: str | None = None, categorical: Columns = None, replace: bool = False
-    ) -> dict[str, Any]:
-        """Copy a source into the table `name`, and say how each column was read. A basket file becomes `items`."""
-        self._store.check_table_name(name, replace)
-        if layout is not None:
-            require_choice("layout", layout, ("table", "baskets"))
-        table = open_source(source, self._store, ragged=None if layout is None else layout == "baskets")
-        categorical = table.find_all(names_of(categorical))
-        columns = [
-            values.as_labels(column) if column.name in categorical else column
-            for column in table.read(table.column_names, as_written=categorical).values()
-        ]
-        self._store.save_table(name, pl.DataFrame(columns), replace)
-        return {"table": name, "rows": len(columns[0]), "columns": [values.description(column) for column in columns]}
-
-    def mine(
         self,
         source: Any,
         *,
-        name: str | None = None,
+        name: str,
+        layout: str | None = None,
+        categorical: Columns = None,
         replace: bool = False,
-        explain_sql: bool = False,
-        threads: int | None = None,
-        memory_limit: str | int | None = None,
-        **options: Any,
+        **shared: Unpack[Shared],
+    ) -> dict[str, Any]:
+        """Copy a source into the table `name`, and say how each column was read. A basket file becomes `items`."""
+        if layout is not None:
+            require_choice("layout", layout, ("table", "baskets"))
+        with job(shared):
+            user_tables.check_table_name(self._store, name, replace)
+            table = open_source(source, self._store, ragged=None if layout is None else layout == "baskets")
+            return loading.load(self._store, table, name, table.find_all(names_of(categorical)), replace)
+
+    def mine(
+        self, source: Any, *, name: str | None = None, replace: bool = False, explain_sql: bool = False, **options: Any
     ) -> dict[str, Any]:
         """Mine and store rules, or with `itemsets=True` itemsets. `options` are as in `mine_rules`.
 
         `explain_sql` uses the `sql` engine, and adds the statements that it ran to the summary.
         """
         if explain_sql:
-            if options.get("engine") == "bitmap":
-                raise UsageError("--explain-sql shows the sql engine's statements. Leave out --engine bitmap.")
+            if options.get("engine") not in (None, "auto", "sql"):
+                raise UsageError(
+                    f"--explain-sql shows the sql engine's statements. Leave out --engine {options['engine']}."
+                )
             options["engine"] = "sql"
-        job = Mining.of(**options)
-        runs.check_run_name(self._store, name, replace)
         statements: list[str] = []
-        with limits(threads, memory_limit):
-            if job.is_class_search(source):
-                source_name, summary, rules = job.run_class_search(source, self._store, statements)
-                facts = {"kind": "rules", **_facts(source_name, summary), "n_rules": len(rules)}
-                layout, frames = "table", tables.rule_tables(summary, rules)
-            else:
-                found, parts = job.run(source, self._store, statements)
-                kind, table = "itemsets" if job.itemsets else "rules", found.catalog.summary
-                has_target = table is not None and table.vocabulary.target != NO_TARGET
-                facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
-                facts |= _facts(found.name, table) if table and has_target else {}
-                facts[f"n_{kind}"] = sum(len(part.results) for part in parts)
-                layout, frames = found.catalog.layout, run_tables(found, parts, job.itemsets)
-            stored = self._save(facts, dataclasses.asdict(job) | {"layout": layout}, frames, name, replace)
+        with job(jobs.taken_from(options), options.get("engine")):
+            mining = Mining.of(**options)
+            runs.check_run_name(self._store, name, replace)
+            stored = self._save(*mining.as_run(source, self._store, statements), name, replace)
         return {**stored, "statements": statements} if explain_sql else stored
 
     def train(
@@ -134,48 +108,33 @@ class Database:
         task: str | None = None,
         weight: str | None = None,
         sample: float | None = None,
-        seed: int = 0,
         from_run: str | None = None,
         where: str | None = None,
         replace: bool = False,
-        threads: int | None = None,
-        memory_limit: str | int | None = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Train and store a model. `options` are the learner's, as in its estimator.
 
         With `from_run`, CBA is built from that run's rules, or from those that meet the SQL condition `where`.
         """
-        ignore, categorical = names_of(ignore), names_of(categorical)
-        runs.check_run_name(self._store, name, replace)
-        tasks = tasks_of(model, task)
-        if from_run is None and (where is not None or source is None):
-            raise UsageError("--where needs --from-run." if where else "Name a SOURCE to train on, or use --from-run.")
-        settings = {"ignore": ignore, "categorical": categorical, "weight": weight, "sample": sample}
-        options = given({**options, "seed": seed})
-        with limits(threads, memory_limit):
-            if from_run is None:
-                table, model = open_source(source, self._store), model or DEFAULT_MODEL
-                encoded = encode_table(table, target, ignore, categorical, task, tasks, weight)
-                training = training_for(model, encoded.task, options)
-                settings |= settings_of(training)
-            else:
-                own = {name: options.pop(name) for name in FOR_TRAINING if name in options}
-                for name in given({**options, "model": None if model == "cba" else model}):
-                    raise UsageError(
-                        f"{flag(name)} does not go with --from-run, which builds CBA from the rules in --where."
-                    )
-                model, settings = "cba", {**settings, **own, "from_run": from_run, "where": where}
-                table, encoded, learner = self._from_run(source, target, from_run, settings)
-                training = Training(learner=learner, **own)
-            fitted = training.fit(encoded if sample is None else splitting.sample(encoded, sample, seed))
-            facts = {
-                "kind": "model",
-                "model": model,
-                **_facts(table.name, fitted.summary),
-                **tables.model_facts(fitted),
-            }
-            return self._save(facts, settings, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
+        engine = options.pop("engine") if options.get("engine") == "spark" else None
+        with job(jobs.taken_from(options), engine):
+            runs.check_run_name(self._store, name, replace)
+            training = TrainingJob(
+                target=target,
+                model=model,
+                ignore=names_of(ignore),
+                categorical=names_of(categorical),
+                task=task,
+                weight=weight,
+                sample=sample,
+                from_run=from_run,
+                where=where,
+                options=given(options),
+            )
+            with jobs.meaning_of(self._run(from_run).facts["settings"] if from_run else {}, ()):
+                facts, settings, fitted = training.run(source, self._store)
+                return self._save(facts, settings, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
 
     def compare(self, source: Any, *, name: str | None = None, replace: bool = False, **options: Any) -> Comparison:
         """Compare models as `rulelode.compare` does, and store the result of each fold."""
@@ -186,18 +145,12 @@ class Database:
         facts = {"kind": "comparison", "task": task, "source": sources, "target": options.get("target")}
         if not isinstance(options.get("test"), str | os.PathLike | None):
             options["test"] = "the data"
-        saved = self._save(
-            facts,
-            given(options) | {"metric": result.metric},
-            {"folds": result.folds, "duels": result.duels},
-            name,
-            replace,
-        )
-        return dataclasses.replace(result, run=saved["run"])
+        settings, frames = given(options) | {"metric": result.metric}, {"folds": result.folds, "duels": result.duels}
+        return dataclasses.replace(result, run=self._save(facts, settings, frames, name, replace)["run"])
 
     def score(
         self,
-        run: str,
+        run: FilePath,
         source: Any,
         *,
         output: FilePath | None = None,
@@ -206,26 +159,29 @@ class Database:
         explain: bool = False,
         exact: bool = False,
         replace: bool = False,
-        threads: int | None = None,
-        memory_limit: str | int | None = None,
-    ) -> pl.DataFrame:
-        """One row for each source row, in order. Also written to the file `output` or the table `into`, if given."""
-        path = self._checked_destinations(source, output, into, replace)
-        with limits(threads, memory_limit):
-            model, table = tables.load_model(self._store, run), open_source(source, self._store)
-            names = table.find_all(names_of(keep))
-            frames = scored(
-                model,
-                table,
-                lambda scores, series: _beside([series[n] for n in names], scores_frame(scores, explain)),
-                names,
+        engine: str | None = None,
+        on_rows: Callable[[pl.DataFrame], None] | None = None,
+        **shared: Unpack[Shared],
+    ) -> Any:
+        """A Polars frame with one row for each source row, in order. Also written to `output` or `into`, if given.
+
+        `on_rows` is handed the rows a batch at a time instead. With neither, Spark data gives a Spark DataFrame.
+        """
+        with job(shared, engine):
+            destination, found = (
+                Destination.checked(self._store, run, source, output, into, exact, replace),
+                self._run(run),
             )
-            scores = pl.concat(frames)
-            return self._delivered(scores, path, into, exact, replace)
+            with jobs.meaning_of(found.facts["settings"], found.model.vocabulary.categories()):
+                table = open_source(source, self._store)
+                frames = score_frames(found.model, table, table.find_all(names_of(keep)), explain)
+                if frames.is_remote and not (destination.is_given or on_rows):
+                    return frames.on_cluster()
+                return destination.deliver(frames.in_order(), on_rows)
 
     def evaluate(
         self,
-        run: str,
+        run: FilePath,
         source: Any,
         *,
         weight: str | None = None,
@@ -237,40 +193,34 @@ class Database:
         into: str | None = None,
         exact: bool = False,
         replace: bool = False,
-        threads: int | None = None,
-        memory_limit: str | int | None = None,
+        engine: str | None = None,
+        **shared: Unpack[Shared],
     ) -> dict[str, Any]:
         """Measure a model on a source that has the target, or recount mined rules or itemsets in new data.
 
         The summary has the frame `results`, with a row for each rule, which `output` and `into` also write.
         """
-        path = self._checked_destinations(source, output, into, replace)
-        with limits(threads, memory_limit):
-            if self.view("runs", run)["kind"].item() == "model":
-                if any((basket, item, layout)):
-                    raise UsageError(f"Run {run!r} is a model, so --basket, --item and --layout do not apply.")
-                summary = evaluation.evaluate(
-                    tables.load_model(self._store, run), open_source(source, self._store), weight, positive
-                )
-                self._delivered(summary["results"], path, into, exact, replace)
-                return {"run": run, **summary}
-            if positive is not None:
-                raise UsageError(f"--positive is for a model, and run {run!r} is not one.")
-            mined = MinedRun.load(self._store, run)
-            found = mined.read(
-                source, self._store, with_target=True, weight=weight, basket=basket, item=item, layout=layout
+        with job(shared, engine):
+            destination, found = (
+                Destination.checked(self._store, run, source, output, into, exact, replace),
+                self._run(run),
             )
-            results = self._delivered(applying.recount(mined, found), path, into, exact, replace)
-        held = results["held"]
-        tallies = {"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()}
-        return {
-            "run": run,
-            "rows": len(found.baskets),
-            "unit": "row" if mined.summary else "basket",
-            mined.facts["kind"]: results.height,
-            **tallies,
-            "results": results,
-        }
+            if found.facts["kind"] == "model":
+                if any((basket, item, layout)):
+                    raise UsageError(f"Run {found.name!r} is a model, so --basket, --item and --layout do not apply.")
+                with jobs.meaning_of(found.facts["settings"], found.model.vocabulary.categories()):
+                    summary = evaluation.evaluate(found.model, open_source(source, self._store), weight, positive)
+            elif positive is not None:
+                raise UsageError(f"--positive is for a model, and run {found.name!r} is not one.")
+            else:
+                mined = MinedRun.load(self._store, found.name)
+                with jobs.meaning_of(found.facts["settings"], mined.spellings()):
+                    baskets = mined.read(
+                        source, self._store, with_target=True, weight=weight, basket=basket, item=item, layout=layout
+                    )
+                summary = applying.recount(mined, baskets)
+            destination.deliver([summary["results"]])
+            return {"run": found.name, **summary}
 
     def recommend(
         self,
@@ -287,61 +237,95 @@ class Database:
         into: str | None = None,
         exact: bool = False,
         replace: bool = False,
-        threads: int | None = None,
-        memory_limit: str | int | None = None,
+        **shared: Unpack[Shared],
     ) -> pl.DataFrame:
         """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules."""
         require_whole("top", top or 0)
-        path = self._checked_destinations(source, output, into, replace)
-        with limits(threads, memory_limit):
+        with job(shared):
+            destination = Destination.checked(self._store, None, source, output, into, exact, replace)
             mined = MinedRun.load(self._store, run, where, order_by)
             if mined.facts["kind"] != "rules":
                 raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
-            found = mined.read(source, self._store, with_target=False, basket=basket, item=item, layout=layout)
-            return self._delivered(applying.recommend(mined, found, top), path, into, exact, replace)
+            with jobs.meaning_of(mined.facts["settings"], mined.spellings()):
+                found = mined.read(source, self._store, with_target=False, basket=basket, item=item, layout=layout)
+            return destination.deliver([applying.recommend(mined, found, top)])
 
     def rules(
-        self, run: str, *, where: str | None = None, order_by: str | None = None, limit: int | None = None
+        self, run: FilePath, *, where: str | None = None, order_by: str | None = None, limit: int | None = None
     ) -> pl.DataFrame:
         """A run's rows of `lode.rules`, or of `lode.itemsets`. `where` and `order_by` are SQL.
 
         A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
         """
-        require_whole("limit", limit, least=0)
-        with runs.reading_run(self._store, run, f"select rules from {run!r}") as connection:
-            kind = tables.run_facts(connection, run)["kind"]
-            if kind == "comparison":
-                raise RulelodeError(f"Run {run!r} is a comparison, and has no rules. Its results are in lode.folds.")
-            view, key = ("itemsets", "count DESC, length, itemset_id") if kind == "itemsets" else ("rules", "rule_id")
-            query = f"SELECT * EXCLUDE (run) {runs.chosen(view, run, where)} {runs.ordering(order_by, key)}"
-            rules = fetch(connection, query if limit is None else f"{query} LIMIT {limit}")
-        if kind != "model":
-            return rules
-        model, positions = tables.load_model(self._store, run), rules["rule_id"] - 1
-        return rules.with_columns(
-            outcome=pl.Series(outcomes(model))[positions], text=pl.Series(rule_texts(model))[positions]
+        return self._run(run).rules(where, order_by, limit)
+
+    def view(self, name: str, run: FilePath) -> pl.DataFrame:
+        """A run's rows of a view in the schema `lode`, such as "coverage" or "header"."""
+        return self._run(run).view(name)
+
+    def model(self, run: FilePath) -> "RuleEstimator":
+        """A stored model as a fitted estimator."""
+        from rulelode.api.estimators import estimator_of
+
+        return estimator_of(self._run(run))
+
+    def export(
+        self,
+        run: FilePath,
+        *,
+        format: str | None = None,
+        output: FilePath | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Columns = None,
+        where: str | None = None,
+        order_by: str | None = None,
+        exact: bool = False,
+        replace: bool = False,
+    ) -> str | None:
+        """A model as "sql" or "json", or any run's rules as "csv", "parquet" or "xlsx". Without `output`, the text."""
+        found = self._run(run)
+        protected = [self.path, *input_files(run, found.facts["source"])]
+        path = None if output is None else outputs.check_output(output, replace, protected, None)
+        kept = None if keep is None else names_of(keep)
+        return exporting.export(
+            found, format, path, exact, dialect=dialect, table=table, keep=kept, where=where, order_by=order_by
         )
 
-    def view(self, name: str, run: str) -> pl.DataFrame:
-        """A run's rows of a view in the schema `lode`, such as "coverage" or "header"."""
-        with runs.reading_run(self._store, run, f"read lode.{name}") as connection:
-            return fetch(connection, f"SELECT * EXCLUDE (run) {runs.chosen(name, run, None)} ORDER BY 1")
+    def charts(
+        self, run: FilePath, *, data: Any = None, positive: Any = None, **shared: Unpack[Shared]
+    ) -> dict[str, Any]:
+        """The report's pictures, as Plotly figures by name."""
+        from rulelode.api.reporting import report_of
+
+        with job(shared):
+            return {chart.name: chart.figure for chart in report_of(self._run(run), self._store, data, positive).charts}
+
+    def report(
+        self,
+        run: FilePath,
+        *,
+        output: FilePath | None = None,
+        data: Any = None,
+        positive: Any = None,
+        replace: bool = False,
+        **shared: Unpack[Shared],
+    ) -> dict[str, Any]:
+        """Write one HTML page that works offline: by default RUN.html. `data` adds how a model does on those rows."""
+        from rulelode.api.reporting import default_output, report_of
+
+        with job(shared):
+            found = self._run(run)
+            path = outputs.check_output(
+                output or default_output(found), replace, [self.path, *input_files(run, data)], (".html", ".htm")
+            )
+            report = report_of(found, self._store, data, positive)
+            outputs.write_text(report.html(), path)
+        return {"run": found.name, "output": str(path), "charts": [chart.name for chart in report.charts]}
 
     def sql(self, query: str, *, write: bool = False) -> pl.DataFrame:
         """The result of the last statement. Anything but a query needs `write=True`."""
-        if not write and not self.path.exists():
-            raise RulelodeError(f"There is no database {self._store.name}. Check --db, or store something first.")
-        with (self._store.writing if write else self._store.reading)("run the query") as connection:
-            kinds = {statement.type for statement in connection.extract_statements(query)}
-            if not kinds:
-                raise UsageError("The query is empty.")
-            refusal = RulelodeError("Only queries run without --write. Add it to change the database or write a file.")
-            if not write and not kinds <= _READING_STATEMENTS:
-                raise refusal
-            try:
-                return outputs.with_infinite_dates_as_text(fetch(connection, query))
-            except duckdb.Error as error:
-                raise refusal if "read-only mode" in str(error) else error from None
+        return queries.run_query(self._store, query, write)
 
     def runs(self) -> pl.DataFrame:
         """`lode.runs`, oldest first."""
@@ -352,72 +336,16 @@ class Database:
         runs.drop_run(self._store, run)
         return {"dropped": run}
 
-    def _checked_destinations(
-        self, source: Any, output: FilePath | None, into: str | None, replace: bool
-    ) -> Path | None:
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        if into is not None:
-            if name and name.lower().removeprefix("main.") == into.lower():
-                raise RulelodeError(f"Table {into!r} is the input, and is never overwritten. Choose another --into.")
-            self._store.check_table_name(into, replace)
-        inputs = matching_files(name) if name else []
-        return None if output is None else outputs.check_output(output, replace, [self.path, *inputs])
-
-    def _delivered(
-        self, frame: pl.DataFrame, path: Path | None, into: str | None, exact: bool, replace: bool
-    ) -> pl.DataFrame:
-        if path is not None:
-            outputs.write_frame(frame, path, exact)
-        if into is not None:
-            self._store.save_table(into, frame, replace)
-        return frame
-
-    def _from_run(
-        self, source: Any, target: str | None, run: str, settings: Mapping[str, Any]
-    ) -> tuple[Table, EncodedTable, CBAFromRules]:
-        facts, summary, rules = tables.load_rules(self._store, run, settings["where"])
-        if target is not None and folded(target) != folded(facts["target"]):
-            raise UsageError(f"Run {run!r} predicts {facts['target']!r}, not {target!r}. Leave out --target.")
-        table, vocabulary = open_source(facts["source"] if source is None else source, self._store), summary.vocabulary
-        ignore, categorical = table.find_all(settings["ignore"]), table.find_all(settings["categorical"])
-        weight = settings["weight"] or (facts["settings"].get("weight") if source is None else None)
-        encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight)
-        encoded = dataclasses.replace(encoded, categorical=[*categorical, *facts["settings"]["categorical"]])
-        return table, encoded, CBAFromRules(vocabulary, rules, ignore)
+    def _run(self, run: FilePath) -> Run:
+        return Run.find(self._store, run)
 
     def _save(
         self,
         facts: dict[str, Any],
         settings: Mapping[str, Any],
-        frames: Mapping[str, pl.DataFrame],
+        frames: "tables.RunTables",
         name: str | None,
         replace: bool,
     ) -> dict[str, Any]:
-        frames = {"runs": tables.run_table(facts, settings), **frames}
-        name = runs.save_run(self._store, frames, name, facts.get("model") or facts["kind"], replace)
-        return {"run": name, **facts}
-
-
-def _facts(source: str, summary: Summary) -> dict[str, Any]:
-    vocabulary = summary.vocabulary
-    return {
-        "task": "regression" if vocabulary.target.is_binned else "classification",
-        "source": source,
-        "target": vocabulary.target.name,
-        "classes": list(vocabulary.classes),
-        "n_rows": summary.n_rows,
-    }
-
-
-def _beside(kept: list[pl.Series], scores: pl.DataFrame) -> pl.DataFrame:
-    """The kept columns, then the scores. A kept column gives way if its name is taken."""
-    taken = {name.lower() for name in scores.columns}
-    names = taken | {column.name.lower() for column in kept}
-    for position, column in enumerate(kept):
-        if column.name.lower() in taken:
-            name = column.name
-            while name.lower() in names:
-                name = f"source_{name}"
-            note(f"Kept {column.name!r} as {name!r}, since the scores have a column of that name.")
-            kept[position] = column.alias(name)
-    return pl.DataFrame([*kept, *scores])
+        frames = {"runs": tables.run_table(facts, {**jobs.meaning_settings(), **settings}), **frames}
+        return {"run": runs.save_run(self._store, frames, name, facts.get("model") or facts["kind"], replace), **facts}

@@ -1,6 +1,8 @@
 """scikit-learn's protocol, written once for every learner."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from html import escape
 from operator import attrgetter
@@ -9,21 +11,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from rulelode.api.options import names_of, training_for
+from rulelode.api import exporting, jobs
+from rulelode.api.options import names_of, settings_of, training_for
+from rulelode.api.stored_runs import Run
 from rulelode.engine.items import values
-from rulelode.engine.limits import limits
+from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_frames import rules_frame
-from rulelode.engine.model.score_frames import scores_frame
-from rulelode.engine.model.scoring import Scores, scored
+from rulelode.engine.model.score_frames import score_frames, scores_frame
+from rulelode.engine.model.scoring import Scores, Scoring
 from rulelode.engine.model.sentences import rule_texts
-from rulelode.engine.model.tables import line_tables
+from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_inputs, encode_table
-from rulelode.engine.sources.frames import frame_table, has_names, to_series
+from rulelode.engine.sources.dialect import current_dialect
+from rulelode.engine.sources.frames import frame_table, has_names, is_spark, to_series
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
+from rulelode.engine.store import outputs
 from rulelode.messages import RulelodeError, counted
 
 _NOT_SETTINGS = ("categorical", "threads", "memory_limit")
@@ -53,22 +60,34 @@ class RuleEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` and `sample_weight` may also both name columns of `X`, which can then be a file or a Spark DataFrame."""
         training = training_for(self._model, self.task, self.learner_settings()[1])
-        with limits(self.threads, self.memory_limit):
-            table = open_source(X) if isinstance(y, str) else frame_table(X)
-            encoded = self._encoded(table, y, sample_weight)
-            self.model_ = training.fit(encoded)
-        aside = table.find_all(filter(None, (y, sample_weight))) if isinstance(y, str) else []
-        self._column_names = [name for name in table.column_names if name not in aside]
-        self.n_features_in_ = len(self._column_names)
-        if isinstance(y, str) or has_names(X):
-            self.feature_names_in_ = np.array(self._column_names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        return self
+        is_named = isinstance(y, str)
+        with self._job():
+            table = open_source(X) if is_named or is_spark(X) else frame_table(X)
+            model = training.fit(self._encoded(table, y, sample_weight))
+        aside = table.find_all(filter(None, (y, sample_weight))) if is_named else []
+        facts = {"source": table.name, "settings": settings_of(training)}
+        return self._adopt(
+            model, facts, [name for name in table.column_names if name not in aside], is_named or has_names(X)
+        )
 
     def explain(self, X: Any) -> pl.DataFrame:
         """For each row: what `score --explain` writes."""
-        return pl.concat(self._answers(X, lambda scores: scores_frame(scores, explain=True)))
+        return self._answers(X, lambda scores: scores_frame(scores, explain=True), pl.concat)
+
+    def to_sql(self, table: str, dialect: str = "duckdb", keep: str | Iterable[str] | None = None) -> str:
+        """One SELECT that scores `table` in duckdb, postgres, sqlite or spark. `keep` limits its own columns."""
+        return exporting.as_sql(self._run(), table, dialect, None if keep is None else names_of(keep))
+
+    def save(self, path: str | os.PathLike[str], replace: bool = False) -> None:
+        """Write a model file, which `rulelode.load_model` and the command line read."""
+        outputs.write_text(exporting.as_json(self._run()), outputs.check_output(path, replace, (), (".json",)))
+
+    def charts(self, data: Any = None) -> dict[str, Any]:
+        """The report's pictures, as Plotly figures by name. `data` has the inputs and the target."""
+        from rulelode.api.reporting import report_of
+
+        with self._job():
+            return {chart.name: chart.figure for chart in report_of(self._run(), None, data, None).charts}
 
     @property
     def rules_(self) -> pl.DataFrame:
@@ -96,6 +115,8 @@ class RuleEstimator(BaseEstimator):
             if not isinstance(sample_weight, str | None):
                 raise RulelodeError("With y as a column name, sample_weight must name a column too.")
             return encode_table(table, y, (), categorical, None, [self.task], sample_weight)
+        if table.is_remote:
+            raise RulelodeError("With a Spark DataFrame, name the target: fit(frame, 'churned').")
         inputs, target = table.column_names, _target_series(y, "class" if self.task == "classification" else "target")
         beside = (
             {"y": target} if sample_weight is None else {"y": target, "sample_weight": _weight_series(sample_weight)}
@@ -115,28 +136,47 @@ class RuleEstimator(BaseEstimator):
         )
         return replace(encoded, target=replace(encoded.target, name=target.name))
 
-    def _answers(self, X: Any, answer: Callable[[Scores], Any]) -> list[Any]:
+    def _answers(self, X: Any, answer: Callable[[Scores], Any], join: Callable[[list], Any] = np.concatenate) -> Any:
+        """Spark data stays where it is, and gets what `score` gives beside its own columns."""
         check_is_fitted(self)
-        with limits(self.threads, self.memory_limit):
-            return list(scored(self.model_, self._aligned(X), lambda scores, _: answer(scores)))
+        with self._job(), jobs.meaning_of(self._facts["settings"], self.model_.vocabulary.categories()):
+            table = self._aligned(X)
+            if table.is_remote:
+                return score_frames(self.model_, table, table.column_names, explain=join is pl.concat).on_cluster()
+            return join(list(Scoring(self.model_, table, lambda scores, _: answer(scores)).in_order()))
+
+    def _job(self) -> AbstractContextManager[None]:
+        return jobs.job({"threads": self.threads, "memory_limit": self.memory_limit})
+
+    def _run(self) -> Run:
+        check_is_fitted(self)
+        facts = {**self._facts, **summary_facts(self._facts["source"], self.model_.summary), **model_facts(self.model_)}
+        return Run(type(self).__name__, facts, given=self.model_)
+
+    def _adopt(self, model: Model, facts: Mapping[str, Any], column_names: Sequence[str], has_names: bool) -> Self:
+        self.model_, self._column_names, self.n_features_in_ = model, list(column_names), len(column_names)
+        self._facts = {"kind": "model", "model": self._model, "source": facts["source"], "settings": facts["settings"]}
+        if has_names:
+            self.feature_names_in_ = np.array(column_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
 
     def _aligned(self, X: Any) -> Table:
         """Columns are found by name, or by position where either side has no names."""
-        table = frame_table(X)
-        if has_names(X) and hasattr(self, "feature_names_in_"):
+        table = (
+            open_source(X)
+            if is_spark(X) or isinstance(X, str | os.PathLike)
+            else replace(frame_table(X), dialect=current_dialect())
+        )
+        if (isinstance(X, str | os.PathLike) or has_names(X)) and hasattr(self, "feature_names_in_"):
             return table
         if len(table.column_names) != self.n_features_in_:
             raise RulelodeError(
                 f"X has {len(table.column_names)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        theirs = dict(zip(self._column_names, table.column_names, strict=True))
-
-        def fetch(names: Sequence[str]) -> list[pl.Series]:
-            columns = table.fetch([theirs[name] for name in names])
-            return [column.alias(name) for column, name in zip(columns, names, strict=True)]
-
-        return replace(table, column_names=self._column_names, fetch=fetch)
+        return table.renamed(self._column_names)
 
     def _repr_html_(self) -> str:
         """In a notebook, a fitted model shows its rules."""
@@ -173,19 +213,26 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
     seed: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        known = super().fit(X, y, sample_weight).model_.vocabulary.target
-        self.classes_ = values.restored(list(known.categories), known.value_type).to_numpy()
+        super().fit(X, y, sample_weight)
         if isinstance(getattr(y, "dtype", None), np.dtype):
-            self.classes_ = self.classes_.astype(y.dtype)
+            self.classes_: np.ndarray = self.classes_.astype(y.dtype)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        classes = np.concatenate(self._answers(X, attrgetter("classes")))
-        return self.classes_.take(classes)
+        return self._answers(X, attrgetter("classes"), lambda found: self.classes_.take(np.concatenate(found)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, over the rows that have a target."""
+        return _scored(accuracy_score, self.predict(X), y, sample_weight)
+
+    def _adopt(self, model: Model, *others: Any) -> Self:  # type: ignore[override]
+        known = model.vocabulary.target
+        self.classes_ = values.restored(list(known.categories), known.value_type).to_numpy()
+        return super()._adopt(model, *others)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`."""
-        return np.concatenate(self._answers(X, attrgetter("probabilities")))
+        return self._answers(X, attrgetter("probabilities"))
 
     @property
     def threshold_(self) -> float | None:
@@ -198,7 +245,11 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     task = "regression"
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.concatenate(self._answers(X, attrgetter("values")))
+        return self._answers(X, attrgetter("values"))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2, over the rows that have a target."""
+        return _scored(r2_score, self.predict(X), y, sample_weight)
 
     @property
     def coefficients_(self) -> pl.DataFrame:
@@ -222,3 +273,12 @@ def _weight_series(weights: Any) -> pl.Series:
     if np.ndim(weights if hasattr(weights, "shape") else np.asarray(weights)) != 1:
         raise RulelodeError("sample_weight must have one number for each row.")
     return to_series(str(getattr(weights, "name", None) or "sample_weight"), weights)
+
+
+def _scored(metric: Callable[..., float], predicted: np.ndarray, y: Any, weights: Any) -> float:
+    target = _target_series(y, "").alias("")
+    known = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null().to_numpy()
+    if len(known) != len(predicted):
+        raise RulelodeError(f"X has {len(predicted):,} rows, but y has {len(known):,}.")
+    weights = None if weights is None else np.asarray(weights)[known]
+    return float(metric(target.filter(known).to_numpy(), predicted[known], sample_weight=weights))

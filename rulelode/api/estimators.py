@@ -1,11 +1,15 @@
 """The learners as scikit-learn estimators. Parameters are the options of `rulelode train`."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rulelode.api.estimator_base import RuleClassifier, RuleRegressor
+from rulelode.api.estimator_base import RuleClassifier, RuleEstimator, RuleRegressor
+from rulelode.api.stored_runs import Run
+from rulelode.engine.learners.causal_tree import ALPHAS
 
 # scikit-learn reads parameters from the constructor, which dataclasses write. It has its own repr and equality.
 
@@ -117,7 +121,9 @@ class CausalTreeClassifier(RuleClassifier):
 
     @property
     def alpha_(self) -> float:
-        return float(self.model_.findings["alpha"])
+        return self.alpha or float(
+            self.alpha_search_.filter("chosen")["alpha"].item() if self.alpha_search_.height else ALPHAS[0]
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -147,3 +153,19 @@ class CRQARRegressor(_Mined, RuleRegressor):
     support_of: str = "all"
     min_confidence: float = 0.3
     bins: str = "cluster"
+
+
+def load_model(path: str | os.PathLike[str]) -> RuleEstimator:
+    """A fitted estimator, from the file that `save` or `export --format json` wrote."""
+    return estimator_of(Run.of_file(Path(path).expanduser()))
+
+
+def estimator_of(run: Run) -> RuleEstimator:
+    model, kinds = run.with_details(), [*RuleClassifier.__subclasses__(), *RuleRegressor.__subclasses__()]
+    estimator = next(kind for kind in kinds if (kind._model, kind.task) == (run.facts["model"], run.facts["task"]))()
+    estimator.set_params(
+        **{name: value for name, value in run.facts["settings"].items() if name in estimator.get_params()}
+    )
+    return estimator._adopt(
+        model, run.facts, list(dict.fromkeys(column.name for column in model.vocabulary.columns)), True
+    )

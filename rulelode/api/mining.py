@@ -3,28 +3,32 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from rulelode.api import jobs
+from rulelode.api.jobs import Shared
 from rulelode.api.options import given, names_of
 from rulelode.engine.associations import frames
 from rulelode.engine.associations.constraints import Constraints
 from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
+from rulelode.engine.associations.stored import run_tables
 from rulelode.engine.baskets.reading import Found, Reading
 from rulelode.engine.items.bins import Binning
-from rulelode.engine.limits import limits
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model import tables
 from rulelode.engine.model.rule_frames import rules_frame
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
+from rulelode.engine.store.runs import RunTables
 from rulelode.messages import UsageError, flag, note, suggestion
 from rulelode.sql.measures import MEASURES
 
@@ -66,8 +70,7 @@ def mine_itemsets(
     n_bins: int = 5,
     cuts: Mapping[str, Sequence[object]] | None = None,
     engine: str = "auto",
-    threads: int | None = None,
-    memory_limit: str | int | None = None,
+    **shared: Unpack[Shared],
 ) -> pl.DataFrame:
     """The frequent, closed or maximal itemsets. The options are those of `rulelode mine --itemsets`.
 
@@ -78,9 +81,9 @@ def mine_itemsets(
     """
     job = Mining.of(
         itemsets=True,
-        **{name: value for name, value in locals().items() if name not in ("source", "threads", "memory_limit")},
+        **{name: value for name, value in locals().items() if name not in ("source", "shared")},
     )
-    with limits(threads, memory_limit):
+    with jobs.job(shared, engine):
         found, parts = job.run(source)
         return frames.itemsets_frame(parts, found.catalog, group_by is not None)
 
@@ -123,10 +126,9 @@ def mine_rules(
     n_bins: int = 5,
     cuts: Mapping[str, Sequence[object]] | None = None,
     engine: str = "auto",
-    threads: int | None = None,
-    memory_limit: str | int | None = None,
     measures: Names = None,
     predicate: bool = False,
+    **shared: Unpack[Shared],
 ) -> pl.DataFrame:
     """Association rules, or with `target` class rules, best first. The options are those of `rulelode mine`.
 
@@ -137,16 +139,12 @@ def mine_rules(
     [(['sky=sun'], ['play=yes'], 1.0)]
     """
     job = Mining.of(
-        **{
-            name: value
-            for name, value in locals().items()
-            if name not in ("source", "threads", "memory_limit", "measures", "predicate")
-        }
+        **{name: value for name, value in locals().items() if name not in ("source", "shared", "measures", "predicate")}
     )
     further = list(MEASURES) if measures == "all" else names_of(measures)
     for name in set(further) - set(MEASURES):
         raise UsageError(f"No measure {name!r}. {suggestion(name, MEASURES, 'Choose from ' + ', '.join(MEASURES))}")
-    with limits(threads, memory_limit):
+    with jobs.job(shared, engine):
         if job.is_class_search(source):
             _, summary, rules = job.run_class_search(source)
             return rules_frame(summary, rules, further, predicate)
@@ -183,6 +181,21 @@ class Mining(AssociationSearch, Reading):
             what = "itemsets" if job.itemsets else "rules that meet the confidence"
             note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")
         return job
+
+    def as_run(
+        self, source: Any, store: Store, statements: list[str]
+    ) -> tuple[dict[str, Any], dict[str, Any], RunTables]:
+        """Its facts, settings and stored tables."""
+        if self.is_class_search(source):
+            name, summary, rules = self.run_class_search(source, store, statements)
+            facts = {"kind": "rules", **tables.summary_facts(name, summary), "n_rules": len(rules)}
+            return facts, asdict(self) | {"layout": "table"}, tables.rule_tables(summary, rules)
+        found, parts = self.run(source, store, statements)
+        kind, table = "itemsets" if self.itemsets else "rules", found.catalog.summary
+        facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
+        facts |= tables.summary_facts(found.name, table) if table and table.vocabulary.class_items else {}
+        facts[f"n_{kind}"] = sum(len(part.results) for part in parts)
+        return facts, asdict(self) | {"layout": found.catalog.layout}, run_tables(found, parts, self.itemsets)
 
     def is_class_search(self, source: Any) -> bool:
         """Plain class rules have a search of their own, which counts every class at once."""

@@ -53,7 +53,8 @@ def training_for(model: str, task: str, options: Mapping[str, Any]) -> Training:
     for option in options:
         if option not in (*known, *FOR_TRAINING):
             hint = suggestion(option, [*known, *FOR_TRAINING], f"It takes {', '.join(map(flag, known))}.")
-            raise UsageError(f"For {task}, the {model} model has no option {flag(option)}. {hint}")
+            subject = "The" if len(set(LEARNERS[model].values())) == 1 else f"For {task}, the"
+            raise UsageError(f"{subject} {model} model has no option {flag(option)}. {hint}")
     own, shared = ({name: options[name] for name in names if name in options} for names in (known, FOR_TRAINING))
     return Training(learner=kind(**own), **shared)
 

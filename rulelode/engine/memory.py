@@ -7,7 +7,8 @@ from functools import cache
 
 from rulelode.messages import RulelodeError, UsageError, setting
 
-LEAST_LIMIT = 500_000_000  # Python and the libraries take about half of this before any row is read
+LEAST_LIMIT = 500_000_000
+_BASE = 300_000_000  # what Python and the libraries take before any row is read
 _BATCH_CELLS = 10_000_000
 _BYTES_PER_BATCH_CELL = 200  # of the limit; a cell of text passes through DuckDB, Arrow and Polars
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", re.I)
@@ -44,11 +45,15 @@ def batch_rows(n_columns: int) -> int:
     return max(1, min(cells // max(1, n_columns), cells // 10))
 
 
+def fits(size: float) -> bool:
+    return size <= LEAST_LIMIT / 10 or size + _BASE <= limit()
+
+
 def require(size: float, what: str, remedy: str) -> None:
     """For work that cannot stream or spill: refuse before it starts."""
-    if size > LEAST_LIMIT / 10 and (needed := size + LEAST_LIMIT) > max(limit(), 1.1 * LEAST_LIMIT):
+    if not fits(size):
         raise RulelodeError(
-            f"{what} needs about {spelt(needed)} of memory, and the limit is {spelt(limit())}. "
+            f"{what} needs about {spelt(size + _BASE)} of memory, and the limit is {spelt(limit())}. "
             f"Raise --memory-limit, or {remedy}."
         )
 

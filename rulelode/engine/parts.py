@@ -5,21 +5,17 @@ A part is immutable plain data. Work must not refer to anything but its argument
 
 import mmap
 import pickle
-import tempfile
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cache, reduce
+from functools import reduce
 from operator import add
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from rulelode.engine import memory
+from rulelode.engine.temporary import TemporaryFile
 from rulelode.engine.threads import in_threads
-from rulelode.messages import RulelodeError
 
 Part = TypeVar("Part")
 New = TypeVar("New")
@@ -87,42 +83,26 @@ class LocalParts(Parts[Part]):
         self._parts.append(part)
 
 
-class _File:
-    """A temporary file that lasts as long as something refers to it."""
-
-    def __init__(self) -> None:
-        self._shelf = _shelf()
-        with tempfile.NamedTemporaryFile(dir=self._shelf.name, delete=False) as file:
-            self.path = Path(file.name)
-        weakref.finalize(self, _remove, self.path)
-
-
-_Mapping = tuple[_File, np.ndarray]
+_Mapping = tuple[TemporaryFile, np.ndarray]
 
 
 class _Spilled:
     """A part on disk. An array that it took over from a spilled part is not written again."""
 
     def __init__(self, frame: bytes, buffers: list[pickle.PickleBuffer], mappings: list[_Mapping]) -> None:
-        self.places: list[tuple[_File, int, int]] = []
-        try:
-            own = _File()
-            with own.path.open("wb") as file:
-                for octets in (np.frombuffer(data, np.uint8) for data in (frame, *(each.raw() for each in buffers))):
-                    place = _place_among(octets, mappings)
-                    if place is None:
-                        place = own, file.tell()
-                        file.write(octets.data)
-                        file.write(bytes(-len(octets) % _ALIGNMENT))
-                    self.places.append((*place, len(octets)))
-        except OSError as error:
-            raise RulelodeError(
-                f"Cannot spill rows to {tempfile.gettempdir()}: {error.strerror}. "
-                "Free some space, set TMPDIR to a larger disk, or raise --memory-limit."
-            ) from None
+        self.places: list[tuple[TemporaryFile, int, int]] = []
+        own = TemporaryFile()
+        with own.writing() as file:
+            for octets in (np.frombuffer(data, np.uint8) for data in (frame, *(each.raw() for each in buffers))):
+                place = _place_among(octets, mappings)
+                if place is None:
+                    place = own, file.tell()
+                    file.write(octets.data)
+                    file.write(bytes(-len(octets) % _ALIGNMENT))
+                self.places.append((*place, len(octets)))
 
 
-def _place_among(octets: np.ndarray, mappings: list[_Mapping]) -> tuple[_File, int] | None:
+def _place_among(octets: np.ndarray, mappings: list[_Mapping]) -> tuple[TemporaryFile, int] | None:
     for file, mapped in mappings:
         if 0 <= (offset := octets.ctypes.data - mapped.ctypes.data) < len(mapped):
             return file, offset
@@ -139,13 +119,3 @@ def _loaded(part: Any) -> tuple[Any, list[_Mapping]]:
             mapped[file] = np.frombuffer(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
     frame, *buffers = (mapped[file][start : start + size].data for file, start, size in part.places)
     return pickle.loads(frame, buffers=buffers), list(mapped.items())
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):  # whatever is left goes with the folder
-        path.unlink()
-
-
-@cache
-def _shelf() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="rulelode-", ignore_cleanup_errors=True)

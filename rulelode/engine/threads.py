@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import current_thread
 from typing import TypeVar
@@ -46,17 +46,21 @@ def in_threads(
     ahead: int = 4,
     on_exit: Callable[[], None] | None = None,
 ) -> Iterator[Result]:
-    """Each task's result in order. Few run `ahead` on each thread, so an error or Ctrl-C stops the work soon."""
+    """Each task's result in order. Few run `ahead` on each thread, so an error or Ctrl-C stops the work soon.
+
+    Long tasks give an `on_exit` that makes them give up, and never run on the thread that must hear Ctrl-C.
+    """
     threads = thread_count()
     # A task that waited on tasks of its own could leave no thread to run them.
-    if threads == 1 or len(tasks) < 2 or not worthwhile or current_thread().name.startswith(_WORKER):
+    is_serial = (threads == 1 or len(tasks) < 2 or not worthwhile) and on_exit is None
+    if is_serial or current_thread().name.startswith(_WORKER):
         yield from map(work, tasks)
         return
     pool = _pool(threads, os.getpid())
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
-            running.append(pool.submit(work, task))
+            running.append(pool.submit(copy_context().run, work, task))
             if len(running) > ahead * threads:
                 running[0].result()  # so that a task that is being waited for still counts as running
                 yield running.popleft().result()
@@ -64,7 +68,7 @@ def in_threads(
             running[0].result()
             yield running.popleft().result()
     finally:
-        if running and on_exit:  # tells long tasks to give up
+        if running and on_exit:
             on_exit()
         wait([future for future in running if not future.cancel()])
 

@@ -16,6 +16,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text), style)
 
 
+def without_controls(text: str) -> str:
+    """For whole lines of data on a terminal."""
+    return _CONTROL.sub(lambda found: found[0] if found[0] in "\n\t" else plain(found[0]).plain, text)
+
+
 def cell(value: object) -> Text:
     if isinstance(value, Text):
         return value

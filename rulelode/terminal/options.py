@@ -8,6 +8,7 @@ _SOURCE, _RULES, _ITEMS = "Where the items are", "Which rules", "Which items (ea
 _LEARNERS, _BINS, _RUNNING = "For one learner", "Bins", "Running"
 
 _RARE = "Weights and rare classes"
+_FILE, _SQL = "How the file is written (usually worked out)", "For SQL"
 DB = "rules.duckdb"
 
 
@@ -19,10 +20,10 @@ def _switch(name: str, text: str, panel: str | None = None) -> Any:
     return Option(name, help=text, rich_help_panel=panel)
 
 
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, a glob, or a table or view in the database.")]
+Source = Annotated[str, Argument(metavar="SOURCE", help="A file, a glob, a table or view, or - for a pipe.")]
 OptionalSource = Annotated[str | None, Argument(metavar="SOURCE", help="A file, a glob, or a table or view.")]
 Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Several sources give one ranking.")]
-Run = Annotated[str, Argument(metavar="RUN", help="The name of a stored run.")]
+Run = Annotated[str, Argument(metavar="RUN", help="The name of a stored run, or a model file.")]
 Query = Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL. Runs are in the schema lode.")]
 
 Db = Annotated[str, _value("FILE", "The database.", _RUNNING, "--db", envvar="RULELODE_DB")]
@@ -30,13 +31,15 @@ Json = Annotated[bool, _switch("--json", "Print the summary as one JSON object."
 Threads = Annotated[int | None, _value("N", "Default: all cores.", _RUNNING)]
 MemoryLimit = Annotated[str | None, _value("SIZE", "Such as 2GB. Default: 80% of the machine's.", _RUNNING)]
 Seed = Annotated[int, _value("N", "For samples and folds.", _RUNNING)]
-Engine = Annotated[str | None, _value("NAME", "auto (default), sql or bitmap.", _RUNNING)]
+Engine = Annotated[str | None, _value("NAME", "auto (default), sql, bitmap or spark.", _RUNNING)]
+SparkEngine = Annotated[str | None, _value("NAME", "spark, to work on a cluster.", _RUNNING)]
+Master = Annotated[str | None, _value("URL", "The Spark cluster. Default: Spark's own setting.", _RUNNING)]
 ExplainSql = Annotated[bool, _switch("--explain-sql", "Use the sql engine, and print its statements.", _RUNNING)]
 
 Name = Annotated[str | None, _value("RUN", "Store the run under this name. Default: a fresh one.")]
 TableName = Annotated[str, _value("TABLE", "The table to create.")]
 Replace = Annotated[bool, _switch("--replace", "Replace an existing run, table or file.")]
-Output = Annotated[str | None, _value("FILE", "Write the rows to .parquet, .csv, .tsv, .json or .jsonl.")]
+Output = Annotated[str | None, _value("FILE", "Write the rows to .parquet, .csv, .tsv, .xlsx, .json or .jsonl.")]
 Into = Annotated[str | None, _value("TABLE", "Keep the rows in the database.")]
 Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
 Exact = Annotated[bool, _switch("--exact", "In CSV, do not escape text that a spreadsheet would run.")]
@@ -116,3 +119,24 @@ OrderBy = Annotated[str | None, _value("SQL", "Such as 'lift desc'. Default: rul
 Limit = Annotated[int | None, _value("N", "Default: 50 in a table, otherwise all.", min=0)]
 Header = Annotated[bool, _switch("--header", "Show a model's header table.")]
 Tree = Annotated[bool, _switch("--tree", "Show a model's tree.")]
+
+Encoding = Annotated[str | None, _value("NAME", "Such as cp1252 or utf-16. Default: UTF-8.", _FILE)]
+Separator = Annotated[str | None, _value("CHAR", "Between cells, or tab.", _FILE)]
+SkipLines = Annotated[int | None, _value("N", "Lines above the table.", _FILE)]
+HasHeader = Annotated[bool | None, _switch("--header/--no-header", "Whether the first row has the names.", _FILE)]
+Columns = Annotated[list[str] | None, _value("A,B,C", "Names for the columns.", _FILE)]
+Sheet = Annotated[str | None, _value("NAME", "Of a workbook. Default: the first.", _FILE)]
+Decimal = Annotated[str | None, _value("MARK", "point or comma.", _FILE)]
+DateOrder = Annotated[str | None, _value("ORDER", "day-first or month-first.", _FILE)]
+MissingValue = Annotated[list[str] | None, _value("TEXT", "A value that means unknown. Repeatable.", _FILE)]
+MergeCase = Annotated[bool, _switch("--merge-case", "Merge values that differ only in case.", _FILE)]
+
+ExportFormat = Annotated[
+    str | None, _value("KIND", "sql, json, csv, parquet or xlsx. Default: by --output.", None, "--format")
+]
+ExportOutput = Annotated[str | None, _value("FILE", "Default: standard output.")]
+Dialect = Annotated[str | None, _value("NAME", "duckdb (default), postgres, sqlite or spark.", _SQL)]
+QueriedTable = Annotated[str | None, _value("NAME", "The table to score. Default: the run's source.", _SQL)]
+QueriedKeep = Annotated[list[str] | None, _value("COL", "Return only these of its columns. Repeatable.", _SQL)]
+Page = Annotated[str | None, _value("FILE", "Default: RUN.html.")]
+Data = Annotated[str | None, _value("SOURCE", "Rows with the target, to measure a model on.")]

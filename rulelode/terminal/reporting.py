@@ -14,6 +14,7 @@ from rich.status import Status
 
 from rulelode.messages import Note, RulelodeError, UsageError
 from rulelode.terminal.grids import plain
+from rulelode.terminal.interrupts import EXIT_CODE, ending_on_interrupt
 
 _SECONDS_BETWEEN_LINES = 3.0
 
@@ -30,7 +31,9 @@ class Reporter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = plain(record.getMessage())
-        if self._console.is_terminal:
+        if record.levelno >= logging.WARNING:
+            self.say(record.getMessage())
+        elif self._console.is_terminal:
             self._spinner = self._spinner or self._console.status(message)
             self._spinner.update(message)
             self._spinner.start()
@@ -57,7 +60,7 @@ def reporting() -> Iterator[Reporter]:
     logger.addHandler(reporter)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings(action="default", category=Note):
+        with ending_on_interrupt(), warnings.catch_warnings(action="default", category=Note):
             warnings.showwarning = reporter.note
             yield reporter
             sys.stdout.flush()
@@ -66,8 +69,11 @@ def reporting() -> Iterator[Reporter]:
     except (RulelodeError, OSError) as error:
         reporter.say(f"Error: {error}", "red")
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except KeyboardInterrupt:
+        reporter.say("Interrupted. Nothing was left half written.")
+        raise typer.Exit(EXIT_CODE) from None
     except MemoryError:
-        reporter.say("Error: Out of memory. Raise --min-support, lower --max-conditions, or --ignore columns.", "red")
+        reporter.say("Error: Out of memory. Give a lower --memory-limit, or raise --min-support.", "red")
         raise typer.Exit(1) from None
     finally:
         reporter.stop()

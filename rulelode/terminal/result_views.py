@@ -79,7 +79,7 @@ def threshold(summary: Mapping[str, Any]) -> Iterator[str]:
 def _drift(results: pl.DataFrame) -> Iterator[RenderableType]:
     drifted = results.filter("drifted").sort("z", descending=True, maintain_order=True)
     count = f"{drifted.height:,} of {results.height:,} rules" if drifted.height else "No rule"
-    yield from ("", f"{count} moved from training by more than chance. --output FILE keeps each rule's results.")
+    yield from ("", f"{count} moved from training by more than chance. See --output.")
     rows = []
     for rule in drifted.head(_SHOWN_FAILURES).iter_rows(named=True):
         moves = [

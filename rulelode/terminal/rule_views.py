@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from rulelode.messages import counted
@@ -75,7 +76,7 @@ def scorecard(rules: pl.DataFrame, base: pl.DataFrame, classes: list[str]) -> li
         how = "The prediction is the base plus the lines of all matching rules."
     else:
         how = (
-            f"The points of the base and all matching rules add up to the log odds of {scored!r}."
+            f"The base and the matching rules add up to the log odds of {scored!r}."
             if is_one_score
             else "Each class gets the points of the base and all matching rules; the most win."
         )
@@ -85,7 +86,7 @@ def scorecard(rules: pl.DataFrame, base: pl.DataFrame, classes: list[str]) -> li
         (0, 3, *[2] * is_one_score),
         not is_one_score,
     )
-    return [table, Text(), plain(how, "dim")]
+    return [table, Text(), Padding(plain(how, "dim"), 0, expand=False)]
 
 
 def rounds(rules: pl.DataFrame, coverage: pl.DataFrame, classes: list[str]) -> RenderableType:

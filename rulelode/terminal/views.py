@@ -3,7 +3,8 @@
 import json
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,10 +14,11 @@ from rich.text import Text
 
 from rulelode.api.database import Database
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.store.outputs import for_csv, for_json
+from rulelode.engine.store.outputs import as_text
+from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.messages import RulelodeError, UsageError, counted
 from rulelode.terminal import result_views, rule_views
-from rulelode.terminal.grids import fitted, grid, plain
+from rulelode.terminal.grids import fitted, grid, plain, without_controls
 from rulelode.terminal.reporting import Reporter
 
 _MODEL_NAMES = {"additive": "an additive"}
@@ -28,7 +30,7 @@ _PREVIEWED_NODES = 15
 
 class Views:
     def __init__(self, database: Database, reporter: Reporter, as_json: bool) -> None:
-        self._database, self._reporter, self._as_json = database, reporter, as_json
+        self._database, self._reporter, self.as_json = database, reporter, as_json
         self._console = Console(highlight=False)
 
     def loaded(self, summary: Mapping[str, Any]) -> None:
@@ -69,18 +71,37 @@ class Views:
         if size >= _PREVIEWED_RULES:
             self._reporter.say(f"For more: rulelode rules {shlex.quote(run)}")
 
-    def check_destination(self, output: str | None, into: str | None) -> None:
-        if self._as_json and output is None and into is None:
+    @contextmanager
+    def delivering(
+        self, noun: str, run: str, output: str | None, into: str | None, exact: bool
+    ) -> Iterator[Callable[[pl.DataFrame], None]]:
+        """Takes rows a batch at a time. With nowhere else to go, they are shown on a terminal, and CSV in a pipe."""
+        is_written, sizes, first = output is not None or into is not None, [], []
+        if self.as_json and not is_written:
             raise UsageError("With --json, say where the rows go: --output FILE or --into TABLE.")
 
-    def delivered(
-        self, rows: pl.DataFrame, noun: str, run: str, output: str | None, into: str | None, exact: bool
-    ) -> None:
-        if output is None and into is None:
-            self.rows(rows, "table" if self._console.is_terminal else "csv", exact, "--output FILE")
-        elif not self._printed_json({"run": run, "rows": rows.height, "output": output, "table": into}):
+        def take(rows: pl.DataFrame) -> None:
+            if not (is_written or self._console.is_terminal):
+                self._write(for_csv(rows, exact).write_csv(include_header=not sizes))
+            first.extend([] if first else [rows[:_SHOWN_ROWS]])
+            sizes.append(rows.height)
+
+        yield take
+        if not is_written:
+            if self._console.is_terminal:
+                self._print_rows(first[0], sum(sizes), "--output FILE")
+        elif not self._printed_json({"run": run, "rows": sum(sizes), "output": output, "table": into}):
             places = filter(None, [output, into and f"table {into!r}"])
-            self._print(f"Wrote {counted(rows.height, noun)} to {' and '.join(places)}.")
+            self._print(f"Wrote {counted(sum(sizes), noun)} to {' and '.join(places)}.")
+
+    def exported(self, run: str, text: str | None, output: str | None) -> None:
+        if self._printed_json({"run": run, "output": output, **({} if text is None else {"text": text})}):
+            return
+        self._print(f"Wrote {run!r} to {output}.") if text is None else self._write(text)
+
+    def reported(self, summary: Mapping[str, Any]) -> None:
+        if not self._printed_json(summary):
+            self._print(f"Wrote a report on {summary['run']!r} to {summary['output']}. Open it in a browser.")
 
     def evaluation(self, result: Mapping[str, Any]) -> None:
         if self._printed_json({name: value for name, value in result.items() if name != "results"}):
@@ -100,7 +121,7 @@ class Views:
     def rules(
         self, run: str, where: str | None, order_by: str | None, limit: int | None, shown_as: str, exact: bool
     ) -> None:
-        for_people = shown_as == "table" and not self._as_json
+        for_people = shown_as == "table" and not self.as_json
         if for_people and not (where or order_by) and self._model_of(run) == "causal-tree":
             self._print_tree(run, True, _SHOWN_ROWS if limit is None else limit)
             return
@@ -108,7 +129,7 @@ class Views:
         rules = self._database.rules(
             run, where=where, order_by=order_by, limit=_SHOWN_RULES + 1 if shortened else limit
         )
-        if self._as_json:
+        if self.as_json:
             self._printed_json({"run": run, "rules": _records(rules)})
         elif not for_people:
             self.rows(rules, shown_as, exact)
@@ -123,26 +144,25 @@ class Views:
         if model is None:
             raise RulelodeError(f"Run {run!r} is not a model, so it has no {part}.")
         view = "header" if part == "header" else "causal_nodes" if model == "causal-tree" else "tree_nodes"
-        if shown_as != "table" or self._as_json:
+        if shown_as != "table" or self.as_json:
             self.rows(self._database.view(view, run)[:limit], shown_as, exact)
         elif part == "header":
             self._print(rule_views.header_table(self._database.view(view, run)[:limit]))
         else:
             self._print_tree(run, model == "causal-tree", _SHOWN_ROWS if limit is None else limit)
 
-    def rows(self, frame: pl.DataFrame, shown_as: str, exact: bool, for_all: str = "--format csv") -> None:
-        if self._as_json:
+    def rows(self, frame: pl.DataFrame, shown_as: str, exact: bool) -> None:
+        if self.as_json:
             self._printed_json({"rows": _records(frame)})
-        elif shown_as == "json":
-            self._write(for_json(frame).write_json() + "\n")
-        elif shown_as == "csv":
-            self._write(for_csv(frame, exact).write_csv())
+        elif shown_as != "table":
+            self._write("".join(as_text([frame], f".{shown_as}", exact)))
         elif frame.width:
-            self._print(fitted(frame.columns, frame[:_SHOWN_ROWS].rows(), self._console.width))
-            if frame.height > _SHOWN_ROWS:
-                self._reporter.say(
-                    f"These are the first {_SHOWN_ROWS} of {frame.height:,} rows. For all, use {for_all}."
-                )
+            self._print_rows(frame[:_SHOWN_ROWS], frame.height, "--format csv")
+
+    def _print_rows(self, first: pl.DataFrame, n_rows: int, for_all: str) -> None:
+        self._print(fitted(first.columns, first.rows(), self._console.width))
+        if n_rows > first.height:
+            self._reporter.say(f"These are the first {first.height} of {n_rows:,} rows. For all, use {for_all}.")
 
     def runs(self, runs: pl.DataFrame) -> None:
         records = [{**run, "settings": json.loads(run["settings"])} for run in _records(runs)]
@@ -199,11 +219,11 @@ class Views:
             self._reporter.say(f"{counted(hidden, 'more node')}. For all: {everything}")
 
     def _printed_json(self, summary: Mapping[str, Any]) -> bool:
-        if self._as_json:
+        if self.as_json:
             self._write(
                 json.dumps({**summary, "notes": self._reporter.notes}, ensure_ascii=False, allow_nan=False) + "\n"
             )
-        return self._as_json
+        return self.as_json
 
     def _print(self, *parts: RenderableType) -> None:
         self._reporter.stop()
@@ -214,7 +234,7 @@ class Views:
 
     def _write(self, text: str) -> None:
         self._reporter.stop()
-        sys.stdout.write(text)
+        sys.stdout.write(without_controls(text) if self._console.is_terminal else text)
 
 
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Mined rules on new baskets: which rules held, and what to recommend."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from rulelode.engine.associations.frames import rule_counts
 from rulelode.engine.associations.stored import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.reading import Found
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import Hits, Walk, count_itemsets
 from rulelode.engine.items.values import code_type
 from rulelode.engine.model.rule_frames import with_measures
@@ -17,8 +19,8 @@ from rulelode.messages import counted, note, progress
 from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS
 
 
-def recount(run: MinedRun, found: Found) -> pl.DataFrame:
-    """Each rule or itemset, as mined and in these baskets.
+def recount(run: MinedRun, found: Found) -> dict[str, Any]:
+    """A summary, whose `results` have each rule or itemset as mined and in these baskets.
 
     A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
     if it still meets the run's support.
@@ -26,7 +28,14 @@ def recount(run: MinedRun, found: Found) -> pl.DataFrame:
     results = run.results
     progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found.baskets), 'basket')}")
     frame = (_itemsets_again if run.facts["kind"] == "itemsets" else _rules_again)(run, found)
-    return frame if found.groups is None else frame.with_columns(results["group_value"])
+    held = frame["held"]
+    return {
+        "rows": len(found.baskets),
+        "unit": "row" if run.summary else "basket",
+        run.facts["kind"]: frame.height,
+        **{"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()},
+        "results": frame if found.groups is None else frame.with_columns(results["group_value"]),
+    }
 
 
 def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
@@ -35,7 +44,7 @@ def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
     for rows, _, baskets in _by_group(run, found):
         counts[rows] = count_itemsets(baskets.unweighted(), sets[rows])
         supports[rows] = (
-            counts[rows] if baskets.weights is None else count_itemsets(baskets, sets[rows])
+            counts[rows] if not baskets.is_weighted else count_itemsets(baskets, sets[rows])
         ) / baskets.total
     then = results.select(pl.coalesce("weight", "count") / pl.coalesce("total_weight", "n_rows")).to_series()
     least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
@@ -53,7 +62,7 @@ def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
 def _rules_again(run: MinedRun, found: Found) -> pl.DataFrame:
     left, right = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     counts = {name: np.zeros(len(left), np.int64) for name in COUNTS}
-    counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.weights is not None}
+    counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.is_weighted}
     for rows, _, baskets in _by_group(run, found):
         for name, figures in rule_counts(baskets, left[rows], right[rows]).items():
             counts[name][rows] = figures
@@ -74,7 +83,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
     antecedents, consequents = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     parts, n_matched = [np.zeros((4, 0), np.int64)], 0
     for rows, positions, baskets in _by_group(run, found):
-        owners, ranks, rules, items = _best_missing(baskets, antecedents[rows], consequents[rows], top)
+        owners, ranks, rules, items = _best_missing(baskets.gathered(), antecedents[rows], consequents[rows], top)
         parts.append(np.array([owners if positions is None else positions[owners], ranks, rows[rules], items]))
         n_matched += len(baskets)
     if found.groups is not None and n_matched < len(found.baskets):
@@ -93,7 +102,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> pl.DataFrame:
     return pl.DataFrame(columns).hstack(measures)
 
 
-def _by_group(run: MinedRun, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray | None, Baskets]]:
+def _by_group(run: MinedRun, found: Found) -> Iterator[tuple[np.ndarray, np.ndarray | None, AnyBaskets]]:
     """The results of each group, with the positions of its baskets and those baskets."""
     members = run.results.select("group_value").with_row_index().group_by("group_value").agg("index")
     rows = {group: index.to_numpy() for group, index in zip(members["group_value"], members["index"], strict=True)}

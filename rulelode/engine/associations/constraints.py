@@ -7,6 +7,7 @@ import numpy as np
 
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.messages import UsageError, flag
 
 
@@ -31,11 +32,15 @@ class Sides:
     consequent: Side
     whole: Side
 
-    def narrowed(self, baskets: Baskets) -> tuple[Baskets, bool]:
+    def narrowed(self, baskets: AnyBaskets) -> tuple[AnyBaskets, bool]:
         """What a search needs of the baskets, and whether that is all of them.
 
         Itemsets that meet the constraints keep their counts; others may lose baskets.
         """
+        narrow = baskets if self.whole.allowed.all() and not self.whole.required else baskets.mapped(self._narrow)
+        return narrow, len(narrow) == len(baskets)
+
+    def _narrow(self, baskets: Baskets) -> Baskets:
         needed = np.ones(len(baskets), bool)
         for group in self.whole.required:
             needed &= baskets.holding_any(group)
@@ -43,7 +48,7 @@ class Sides:
             baskets = baskets.take(np.flatnonzero(needed))
         if not self.whole.allowed.all():
             baskets = baskets.recoded(np.where(self.whole.allowed, np.arange(baskets.n_items), -1), baskets.n_items)
-        return baskets, bool(needed.all())
+        return baskets
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rulelode.engine.associations.rules import Associations
-from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.lattice import distinct_rows
+from rulelode.engine.baskets.spread import AnyBaskets
 
 CORRECTIONS = ("holm", "bonferroni", "bh", "none")
 _ROUNDING = 1e-12  # so that 0.7 - 0.6 meets 0.1
@@ -42,7 +42,7 @@ def _best_sub_rule(
     return best
 
 
-def significant(rules: Associations, baskets: Baskets, max_p_value: float, correction: str) -> Associations:
+def significant(rules: Associations, baskets: AnyBaskets, max_p_value: float, correction: str) -> Associations:
     """Fisher's exact test that the two sides meet more often than by chance, corrected for the rules tested."""
     from scipy.stats import hypergeom
 

@@ -1,6 +1,6 @@
 """Mined itemsets and rules as frames: with labels for Python callers, or with ids for the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,9 +8,9 @@ import polars as pl
 from rulelode.engine.arrays import lists_at, to_lists
 from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.associations.search import Part
-from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.threads import in_pieces, in_threads
@@ -27,13 +27,14 @@ def itemsets_frame(parts: Sequence[Part], catalog: Catalog, is_grouped: bool) ->
         columns = {"items": _item_lists(part.results, rows, spell), "length": np.diff(offsets), **_counts(part, rows)}
         return pl.DataFrame({**columns, "support": part.results.counts[rows] / part.baskets.total})
 
-    return _assembled(parts, piece, is_grouped)
+    return pl.concat(_pieces(parts, piece, is_grouped), rechunk=False)
 
 
 def rules_frame(
     parts: Sequence[Part], catalog: Catalog, is_grouped: bool, measures: Sequence[str], predicate: bool
 ) -> pl.DataFrame:
-    frame = _rules(parts, _labels(catalog, [part.results.item_ids for part in parts]), is_grouped, measures)
+    spell = _labels(catalog, [part.results.item_ids for part in parts])
+    frame = pl.concat(_rules(parts, spell, is_grouped, measures), rechunk=False)
     if not predicate:
         return frame
     spelt = [
@@ -43,25 +44,29 @@ def rules_frame(
     return frame.with_columns(predicate=pl.concat(spelt))
 
 
-def stored_itemsets(parts: Sequence[Part]) -> pl.DataFrame:
+def stored_itemsets(parts: Sequence[Part]) -> Iterator[pl.DataFrame]:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
         frame = pl.DataFrame({"item_ids": _item_lists(part.results, rows, _ids), **_counts(part, rows)})
         total = part.baskets.total / part.baskets.weighing.scale if "weight" in frame.columns else None
         return frame.with_columns(n_rows=len(part.baskets), total_weight=pl.lit(total, pl.Float64))
 
-    return _assembled(parts, piece, is_grouped=True).with_row_index("itemset_id", offset=1)
+    return _numbered(_pieces(parts, piece, is_grouped=True), "itemset_id")
 
 
-def stored_rules(parts: Sequence[Part], catalog: Catalog) -> pl.DataFrame:
-    frame = _rules(parts, _ids, True, None).rename({"antecedent": "antecedent_ids", "consequent": "consequent_ids"})
-    if catalog.summary is None or not catalog.summary.vocabulary.class_items:
-        return frame
-    vocabulary = catalog.summary.vocabulary
-    classes = pl.Series(vocabulary.classes).gather(frame["consequent_ids"].list.first() - len(vocabulary.items))
-    return frame.with_columns(classes.alias("class"))
+def stored_rules(parts: Sequence[Part], catalog: Catalog) -> Iterator[pl.DataFrame]:
+    vocabulary = catalog.summary.vocabulary if catalog.summary else None
+    for frame in _rules(parts, _ids, True, None):
+        if vocabulary is not None and vocabulary.class_items:
+            classes = pl.Series("class", vocabulary.classes).gather(
+                frame["consequent"].list.first() - len(vocabulary.items)
+            )
+            frame = frame.with_columns(classes)
+        yield frame.rename({"antecedent": "antecedent_ids", "consequent": "consequent_ids"})
 
 
-def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None) -> pl.DataFrame:
+def _rules(
+    parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None
+) -> Iterator[pl.DataFrame]:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
         rules: Ranked = part.results
         lattice, spelt = rules.source.lattice, spell(rules.item_ids)
@@ -76,7 +81,7 @@ def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequ
             "antecedent": to_lists(left, spelt, lattice.lengths.take(antecedents)),
             "consequent": to_lists(right, spelt),
         }
-        if part.baskets.weights is None:
+        if not part.baskets.is_weighted:
             columns |= zip(COUNTS, [*counts, np.full(len(left), len(part.baskets))], strict=False)
         else:
             sides = np.append(rules.item_ids, -1)[left], np.append(rules.item_ids, -1)[right]
@@ -84,18 +89,24 @@ def _rules(parts: Sequence[Part], spell: Spell, is_grouped: bool, measures: Sequ
         frame = pl.DataFrame(columns) if measures is None else with_measures(pl.DataFrame(columns), measures)
         return frame.hstack([pl.Series(name, column[rows]) for name, column in rules.extras.items()])
 
-    frame = _assembled(parts, piece, is_grouped)
-    return frame.insert_column(0, pl.Series("rule_id", np.arange(1, frame.height + 1)))
+    return _numbered(_pieces(parts, piece, is_grouped), "rule_id")
+
+
+def _numbered(frames: Iterator[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    first = 1
+    for frame in frames:
+        yield frame.insert_column(0, pl.Series(name, np.arange(first, first + frame.height)))
+        first += frame.height
 
 
 def rule_counts(
-    baskets: Baskets, left: np.ndarray, right: np.ndarray, weights: list[np.ndarray] | None = None
+    baskets: AnyBaskets, left: np.ndarray, right: np.ndarray, weights: list[np.ndarray] | None = None
 ) -> dict[str, np.ndarray]:
     """The count columns of rules whose sides are these item ids. `weights` saves counting those again."""
     sets = [np.hstack([left, right]), left, right]
     rows = [count_itemsets(baskets.unweighted(), padded) for padded in sets]
     columns = dict(zip(COUNTS, [*rows, np.full(len(left), len(baskets))], strict=False))
-    if baskets.weights is None:
+    if not baskets.is_weighted:
         return columns
     sums = [*(weights or [count_itemsets(baskets, padded) for padded in sets]), np.full(len(left), baskets.total)]
     figures = [*(each / baskets.weighing.scale for each in sums), sums[-1] / baskets.weighing.unit]
@@ -104,7 +115,7 @@ def rule_counts(
 
 def _counts(part: Part, rows: slice) -> dict[str, np.ndarray]:
     itemsets, baskets = part.results, part.baskets
-    if baskets.weights is None:
+    if not baskets.is_weighted:
         return {"count": itemsets.counts[rows]}
     offsets = itemsets.offsets[rows.start : rows.stop + 1]
     own = Itemsets(
@@ -114,15 +125,17 @@ def _counts(part: Part, rows: slice) -> dict[str, np.ndarray]:
     return {"count": counts, "weight": own.counts / baskets.weighing.scale}
 
 
-def _assembled(parts: Sequence[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool) -> pl.DataFrame:
-    """Large parts are cut into pieces for the threads, and the frame keeps those as its chunks."""
+def _pieces(
+    parts: Sequence[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool
+) -> Iterator[pl.DataFrame]:
+    """Large parts are cut into pieces, for the threads and for storing a batch at a time."""
     tasks = [(part, rows) for part in parts for rows in in_pieces(len(part.results))]
 
     def build(task: tuple[Part, slice]) -> pl.DataFrame:
         frame = piece(*task)
         return frame.with_columns(group_value=pl.lit(task[0].group, pl.String)) if is_grouped else frame
 
-    return pl.concat(in_threads(build, tasks), rechunk=False)
+    return in_threads(build, tasks)
 
 
 def _item_lists(itemsets: Itemsets, rows: slice, spell: Spell) -> pl.Series:

@@ -8,8 +8,8 @@ import numpy as np
 
 from rulelode.engine.arrays import lengths_of, widened
 from rulelode.engine.associations.constraints import Sides
-from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads
@@ -105,7 +105,7 @@ def _move(lattice: Lattice, splits: _Splits, lengths: np.ndarray, min_confidence
 
 def make_rules(
     lattice: Lattice,
-    baskets: Baskets,
+    baskets: AnyBaskets,
     sides: Sides,
     min_confidence: float,
     max_conditions: int | None,

@@ -13,11 +13,11 @@ from rulelode.engine.associations import filters, thresholds
 from rulelode.engine.associations.constraints import Constraints, Sides
 from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
-from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.finding import KINDS, Finder
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.reading import Found
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.mining.search import Search, TooManyResults, least_count
 from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole
 
@@ -30,7 +30,7 @@ class Part:
     """Some of one group's results."""
 
     group: str | None
-    baskets: Baskets
+    baskets: AnyBaskets
     results: Any  # Itemsets, or Ranked rules
 
 
@@ -129,7 +129,7 @@ class AssociationSearch(Search, Constraints):
 class _Group:
     """The baskets that share a denominator."""
 
-    def __init__(self, search: AssociationSearch, baskets: Baskets, sides: Sides, finder: Finder) -> None:
+    def __init__(self, search: AssociationSearch, baskets: AnyBaskets, sides: Sides, finder: Finder) -> None:
         self.baskets, self._search, self._sides = baskets, search, sides
         self._narrowed, self._is_whole = sides.narrowed(baskets)
         self._find = partial(finder.find, self._narrowed)

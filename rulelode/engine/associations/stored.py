@@ -1,9 +1,10 @@
 """A mined run to stored tables, and back."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,10 @@ from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import tables
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources.basket_files import starts_with_items
-from rulelode.engine.sources.files import matching_files
 from rulelode.engine.sources.frames import Sparse, basket_source
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.opening import is_delimited, matching_files, open_source
 from rulelode.engine.store.file import Store
-from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
+from rulelode.engine.store.runs import RunTables, chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
 from rulelode.messages import RulelodeError, UsageError, folded, listing, note
 
@@ -37,7 +37,7 @@ _STORED_COLUMNS = {
 }
 
 
-def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> dict[str, pl.DataFrame]:
+def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> RunTables:
     catalog = found.catalog
     results = (
         {"itemsets": frames.stored_itemsets(parts)} if itemsets else {"rules": frames.stored_rules(parts, catalog)}
@@ -86,6 +86,9 @@ class MinedRun:
                 name, facts, labels, tables.summary_of(partial(stored, connection, name)) if is_table else None, results
             )
 
+    def spellings(self) -> Iterator[str]:
+        yield from self.labels if self.summary is None else self.summary.vocabulary.categories()
+
     def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         given = {name: value for name, value in reading.items() if value}
@@ -101,7 +104,7 @@ class MinedRun:
             else {}
         )
         found = Reading(**options).read(source, store, replace(self.summary, vocabulary=vocabulary))
-        return replace(found, baskets=replace(found.baskets, n_items=len(self.labels)))
+        return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
 
     def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
         settings = self.facts["settings"]
@@ -126,7 +129,7 @@ class MinedRun:
         ]
         source = basket_source(source, list(filter(None, aside)))
         paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        if paths and not given and starts_with_items(paths[0], known):
+        if paths and not given and is_delimited(paths[0]) and starts_with_items(paths[0], known):
             given = {"layout": "baskets"}
         is_ragged = given.get("layout") == "baskets" and not given.get("item", settings["item"])
         columns = list(
@@ -148,4 +151,4 @@ class MinedRun:
             note(
                 f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
             )
-        return replace(found, baskets=found.baskets.recoded(item_ids, len(known)))
+        return replace(found, baskets=found.baskets.mapped(methodcaller("recoded", item_ids, len(known))))

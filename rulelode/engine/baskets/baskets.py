@@ -1,5 +1,6 @@
 """Baskets as one flat array of item ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import numpy as np
 from rulelode.engine.arrays import offsets_of, spans
 from rulelode.engine.rows.tally import totals
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+
+BYTES_PER_LINE = 30  # with the layout that a search makes of them
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,28 @@ class Baskets:
     @property
     def total(self) -> int:
         return len(self) if self.weights is None else int(self.weights.sum())
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None
+
+    @property
+    def n_lines(self) -> int:
+        return len(self.items)
+
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.offsets).max(initial=0))
+
+    # With these three, a search need not know whether baskets are in one piece or a `Spread`.
+    def summed(self, question: Callable[["Baskets"], np.ndarray]) -> np.ndarray:
+        return question(self)
+
+    def mapped(self, change: Callable[["Baskets"], "Baskets"]) -> "Baskets":
+        return change(self)
+
+    def gathered(self) -> "Baskets":
+        return self
 
     def unweighted(self) -> "Baskets":
         return self if self.weights is None else Baskets(self.offsets, self.items, self.n_items)

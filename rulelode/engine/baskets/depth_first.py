@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import offsets_of
 from rulelode.engine.baskets import layout_kernels, search_kernels
 from rulelode.engine.baskets.baskets import Baskets
@@ -19,8 +20,18 @@ _TASKS_PER_THREAD = 12
 _THREADED_LINES = 200_000
 
 
-def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
-    """Frequent itemsets come in search order; closed and maximal ones commonest first."""
+def depth_first(
+    baskets: Baskets,
+    min_count: int,
+    max_length: int | None,
+    kind: str,
+    limit: int,
+    portion: tuple[np.ndarray, tuple[int, int]] | None = None,
+) -> Itemsets:
+    """Frequent itemsets come in search order; closed and maximal ones commonest first.
+
+    For a `portion` of a larger search: its item counts, and the span of ranks to start from.
+    """
     items = baskets.items.view()
     items.flags.writeable = False  # as Polars' arrays are, so that the kernels compile once
     baskets = replace(baskets, items=items)
@@ -28,18 +39,22 @@ def depth_first(baskets: Baskets, min_count: int, max_length: int | None, kind: 
     counting = partial(layout_kernels.count_items, items=items, n_items=baskets.n_items)
     share_counts = np.array(list(in_threads(counting, shares, len(items) > _THREADED_LINES)), np.int64)
     share_counts = share_counts.reshape(len(shares), baskets.n_items)
-    counts = share_counts.sum(axis=0)
+    counts = share_counts.sum(axis=0) if portion is None else portion[0]
     item_ids = np.flatnonzero(counts >= min_count)
     code_of = np.argsort(counts[item_ids], kind="stable").astype(code_type(len(item_ids)))  # by rank
     layout = _layout(baskets, item_ids[code_of], shares, share_counts[:, item_ids[code_of]])
-    roots = _spans(len(item_ids), max(_TASKS_PER_THREAD * thread_count(), len(items) // 500_000))
+    first, stop = (0, len(item_ids)) if portion is None else portion[1]
+    n_tasks = max(_TASKS_PER_THREAD * thread_count(), len(items) // 500_000)
+    roots, bound = [(first + a, first + b) for a, b in _spans(stop - first, n_tasks)], np.array([min(limit, 2**60)])
     longest = len(item_ids) if max_length is None else min(max_length, len(item_ids))
     if kind == "frequent":
-        return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, limit))
+        return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, bound))
 
     found, n_found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))], 0
-    arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", limit)
-    for part in in_threads(lambda span: search_kernels.closed_itemsets(*span, *arguments), roots):
+    arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", bound)
+    for part in in_threads(
+        lambda span: search_kernels.closed_itemsets(*span, *arguments), roots, on_exit=partial(bound.fill, -1)
+    ):
         found.append(part)
         n_found += len(part[1])
         if n_found > limit:
@@ -88,21 +103,24 @@ def _layout(baskets: Baskets, by_rank: np.ndarray, shares: list[np.ndarray], sha
 
 
 def _frequent(
-    roots: list[tuple[int, int]], layout: tuple, code_of: np.ndarray, min_count: int, longest: int, limit: int
+    roots: list[tuple[int, int]], layout: tuple, code_of: np.ndarray, min_count: int, longest: int, bound: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The graphs are small and tell the result's size, so the result is refused early or written once, in place."""
 
     def search(span: tuple[int, int]) -> tuple[np.ndarray, float, float]:
-        nodes = search_kernels.frequent_graph(*span, layout, min_count, longest, limit)
+        nodes = search_kernels.frequent_graph(*span, layout, min_count, longest, bound)
         return nodes, *(search_kernels.graph_size(nodes) if len(nodes) else (np.inf, np.inf))
 
     graphs, n_sets, n_codes = [], 0, 0
-    for nodes, sets, items in in_threads(search, roots):
-        if n_sets + sets > limit:
+    for nodes, sets, items in in_threads(search, roots, on_exit=partial(bound.fill, -1)):
+        if n_sets + sets > bound[0]:
             raise TooManyResults("itemsets")
         graphs.append((nodes, n_sets, n_codes))
         n_sets, n_codes = n_sets + int(sets), n_codes + int(items)
         progress(f"Searching: {n_sets:,} itemsets so far")
+    memory.require(
+        n_codes * (code_of.itemsize + 8) + 50 * n_sets, f"A result of {n_sets:,} itemsets", "raise --min-support"
+    )
     codes, offsets, counts = (
         np.empty(n_codes, code_of.dtype),
         np.empty(n_sets + 1, np.int64),

@@ -12,18 +12,22 @@ from rulelode.engine.arrays import ascending, lengths_of, row_order, unpadded
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
+from rulelode.engine.baskets.on_spark import shared_search
+from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import Search, TooManyResults
 from rulelode.engine.parts import LocalParts
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
-from rulelode.messages import RulelodeError, progress
+from rulelode.messages import RulelodeError
 
 KINDS = ("frequent", "closed", "maximal")
 _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
 _SMALL_LINES = 1_000_000
 _SMALL_CANDIDATES = 300_000
 _SMALL_WORDS = 50_000_000
+_DENSE_ITEMS = 2_000
+_EXECUTOR_LINES = 30_000_000  # that one executor may be sent, where nearly every basket would go to each
 _MOST_COPIES = 16
 _MOST_COPIED_LINES = 20_000_000
 _SQL_BITMAP_BYTES = 2_000_000_000
@@ -49,30 +53,32 @@ class Finder:
     engine: str
     statements: list[str]  # what the sql engine ran
 
-    def find(self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
-        if baskets.weights is not None:
-            return self._weighted(baskets, baskets.weights, min_count, max_length, kind, limit)
+    def find(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+        if baskets.is_weighted:
+            return self._weighted(baskets, min_count, max_length, kind, limit)
+        if isinstance(baskets, Spread):
+            is_dense = np.count_nonzero(baskets.item_counts >= min_count) < _DENSE_ITEMS
+            if baskets.parts.is_remote and not (is_dense and baskets.n_lines > _EXECUTOR_LINES):
+                return shared_search(baskets, min_count, max_length, kind, limit)
+            return self._level_by_level(baskets, min_count, max_length, kind, limit)
         is_small = self.engine == "auto" and len(baskets.items) < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
         if self.engine == "sql" or is_small:
             try:
                 return self._level_by_level(baskets, min_count, max_length, kind, limit)
             except _Outgrown:
                 pass
-        progress("Searching. The first search after an install also compiles the kernels.")
         from rulelode.engine.baskets.depth_first import depth_first
 
         return depth_first(baskets, min_count, max_length, kind, limit)
 
-    def _weighted(
-        self, baskets: Baskets, weights: np.ndarray, min_count: int, max_length: int | None, kind: str, limit: int
-    ) -> Itemsets:
+    def _weighted(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
         """Search copies of the baskets that round their weights up, which misses nothing, and recount what is found.
 
         Which sets are closed does not depend on the weights.
         """
-        copies = int(np.clip(_MOST_COPIED_LINES // max(1, len(baskets.items)), 1, _MOST_COPIES))
-        step = max(int(np.gcd.reduce(weights)), -(-baskets.total // max(1, copies * len(baskets))), 1)
-        copied = baskets.unweighted().take(np.arange(len(baskets)).repeat(-(-weights // step)))
+        copies = int(np.clip(_MOST_COPIED_LINES // max(1, baskets.n_lines), 1, _MOST_COPIES))
+        step = max(1, -(-baskets.total // max(1, copies * len(baskets))))
+        copied = baskets.mapped(partial(_copied, step=step))
         found = self.find(
             copied,
             -(-min_count // step),
@@ -85,21 +91,26 @@ class Finder:
         )
 
     def _level_by_level(
-        self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int
+        self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int
     ) -> Itemsets:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
         counts = baskets.item_counts[item_ids]
         if not len(item_ids):
             return Itemsets.of_padded(item_ids, np.zeros((0, 1), np.int8), counts)
         if kind == "frequent":
-            padded, found = self._frequent(baskets.only(item_ids), counts, min_count, max_length, limit)
+            padded, found = self._frequent(baskets, item_ids, min_count, max_length, limit)
             ranks = np.append(np.argsort(np.argsort(counts, kind="stable")), -1)
             order = row_order(ascending(ranks[padded]))
             return Itemsets.of_padded(item_ids, padded[order], found[order])
         try:
             longest = max_length and max_length + 1  # it takes a longer set to show that one is not closed
-            padded, found = self._frequent(baskets.only(item_ids), counts, min_count, longest, _SQL_LISTED)
+            padded, found = self._frequent(baskets, item_ids, min_count, longest, _SQL_LISTED)
         except TooManyResults:
+            if isinstance(baskets, Spread):
+                raise RulelodeError(
+                    f"On this many rows, finding the {kind} itemsets lists the frequent ones first, and there are over "
+                    f"{_SQL_LISTED:,}. Raise --min-support or --memory-limit."
+                ) from None
             if self.engine != "sql":
                 raise _Outgrown from None
             raise RulelodeError(
@@ -114,32 +125,49 @@ class Finder:
         return Itemsets.by_count(item_ids, lattice.sets[kept], lattice.counts[kept])
 
     def _frequent(
-        self, baskets: Baskets, item_counts: np.ndarray, min_count: int, max_length: int | None, limit: int
+        self, baskets: AnyBaskets, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Itemsets are the class rules of a table with one class, and one column for each item."""
-        codes, is_sql = np.arange(baskets.n_items, dtype=np.int32), self.engine == "sql"
-        size = baskets.n_items * len(baskets) // 8
-        if size > (_SQL_BITMAP_BYTES if is_sql else _SMALL_WORDS):
-            if not is_sql:
-                raise _Outgrown
+        codes, is_sql, lines = np.arange(len(item_ids), dtype=np.int32), self.engine == "sql", None
+        item_counts, minimum, size = (
+            baskets.item_counts[item_ids],
+            np.array([min_count]),
+            len(item_ids) * len(baskets) // 8,
+        )
+        if isinstance(baskets, Spread):
+            kind, blocks = Bitmaps, baskets.parts.derive(lambda part: _block(part.only(item_ids)))
+        elif size <= (_SQL_BITMAP_BYTES if is_sql else _SMALL_WORDS):
+            baskets = baskets.only(item_ids)
+            kind, blocks = _SmallJobBitmaps, LocalParts([_block(baskets)])
+            lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items}) if is_sql else None
+        elif is_sql:
             raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine bitmap.")
-        bits = np.vstack([baskets.bits(0, len(baskets)), np.zeros(-(-len(baskets) // 64), np.uint64)])
-        everyone = np.packbits(np.arange(64 * bits.shape[1]) < len(baskets), bitorder="little").view(np.uint64)
-        bits[-1], minimum = everyone, np.array([min_count])
-        block = Block(bits, everyone, np.array([0, len(everyone)]), np.array([0]), np.array([1]))
-        bitmaps = _SmallJobBitmaps(LocalParts([block]), codes, np.array([len(baskets)]), len(everyone), compiled=False)
+        else:
+            raise _Outgrown
+        bitmaps = kind(blocks, codes, np.array([len(baskets)]), 1 + len(baskets) // 64, compiled=False)
         search = Search(min_count=min_count, min_confidence=0, max_conditions=max_length)
         try:
             if is_sql:
                 from rulelode.engine.mining.sql_engine import sql_rules
 
-                lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items})
                 rules = sql_rules(bitmaps, codes, search, minimum, limit, self.statements, lines)
             else:
                 rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
         except TooManyResults:
             raise TooManyResults("itemsets") from None
         return rules.antecedents, rules.counts
+
+
+def _block(baskets: Baskets) -> Block:
+    everyone = np.packbits(np.arange(64 * (1 + len(baskets) // 64)) < len(baskets), bitorder="little").view(np.uint64)
+    bits = np.zeros((baskets.n_items + 1, len(everyone)), np.uint64)
+    bits[:-1, : -(-len(baskets) // 64)], bits[-1] = baskets.bits(0, len(baskets)), everyone
+    return Block(bits, everyone, np.array([0, len(everyone)]), np.array([0]), np.array([1]))
+
+
+def _copied(baskets: Baskets, step: int) -> Baskets:
+    assert baskets.weights is not None
+    return baskets.unweighted().take(np.arange(len(baskets)).repeat(-(-baskets.weights // step)))
 
 
 def recounted(

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine.arrays import lengths_of, row_order, widened
-from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads
@@ -47,7 +47,7 @@ class Lattice:
         return cls(itemsets.item_ids, sets, lengths, itemsets.counts[order], subsets, np.arange(len(sets)))
 
     @classmethod
-    def around(cls, itemsets: Itemsets, depth: int, baskets: Baskets, limit: int) -> "Lattice":
+    def around(cls, itemsets: Itemsets, depth: int, baskets: AnyBaskets, limit: int) -> "Lattice":
         """Any itemsets, with their subsets up to `depth` items shorter, which are counted in the baskets."""
         mined = itemsets.padded()
         singles = np.full((len(itemsets.item_ids), mined.shape[1]), -1, mined.dtype)

@@ -6,6 +6,7 @@ A frequent item's *rank* is its place from rarest to commonest. `rank_of` gives 
 import numpy as np
 from numba import njit
 
+from rulelode.engine.compiling import kernel
 from rulelode.engine.rows.kernel import popcount
 
 START, OWN, STOP = range(3)
@@ -15,7 +16,7 @@ STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
 inner_kernel = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def count_items(offsets: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
     counts, last_seen_in = np.zeros(n_items, np.int64), np.full(n_items, -1, np.int64)
     for basket in range(len(offsets) - 1):
@@ -26,7 +27,7 @@ def count_items(offsets: np.ndarray, items: np.ndarray, n_items: int) -> np.ndar
     return counts
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def fill_bitmaps(
     offsets: np.ndarray, items: np.ndarray, rank_of: np.ndarray, bits: np.ndarray, first: int, stop: int
 ) -> None:
@@ -42,7 +43,7 @@ def fill_bitmaps(
             bits[rank_of[item], word], column[item] = column[item], 0
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def transpose(
     offsets: np.ndarray,
     items: np.ndarray,
@@ -79,7 +80,7 @@ def transpose(
             placed[first] += 1
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def project(
     root: int, layout: tuple, min_count: int, with_rarer: bool, tallies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import offsets_of
-from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.catalog import Catalog
+from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.items import values
 from rulelode.engine.mining.row_counts import unweighted_rows
 from rulelode.engine.rows.encoding import encode_as_run
@@ -19,12 +21,12 @@ from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError
 
 
-def of_earlier_run(table: Table, summary: Summary, weight: str | None) -> tuple[Baskets, Catalog]:
+def of_earlier_run(table: Table, summary: Summary, weight: str | None) -> tuple[AnyBaskets, Catalog]:
     vocabulary = summary.vocabulary
     return of_rows(Rows.of_items(encode_as_run(table, vocabulary.columns, vocabulary.target, weight), vocabulary))
 
 
-def of_rows(rows: Rows) -> tuple[Baskets, Catalog]:
+def of_rows(rows: Rows) -> tuple[AnyBaskets, Catalog]:
     """A row's basket has its item on each column, and its class."""
     table, vocabulary = rows.table, rows.summary.vocabulary
     catalog = Catalog("table", summary=(unweighted_rows(table, rows.summary) if table.weighing else rows).summary)
@@ -38,6 +40,8 @@ def of_rows(rows: Rows) -> tuple[Baskets, Catalog]:
         matrix = np.ascontiguousarray(matrix.T)
         return Baskets(offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights)
 
+    if rows.parts.is_remote or not memory.fits(BYTES_PER_LINE * len(table) * len(vocabulary.columns)):
+        return replace(Spread.of(rows.parts, lambda _, part: baskets_of(part)), weighing=rows.summary.weighing), catalog
     return replace(Baskets.joined(list(rows.parts.ask(baskets_of))), weighing=rows.summary.weighing), catalog
 
 

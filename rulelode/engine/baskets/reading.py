@@ -1,15 +1,18 @@
 """Finding the baskets in a source: which layout it has, and which columns hold what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.baskets import layouts
+from rulelode.engine import memory
+from rulelode.engine.baskets import layouts, on_spark
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.items import values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column, category_names
@@ -20,12 +23,17 @@ from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
 from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
 from rulelode.engine.threads import in_threads
 from rulelode.messages import RulelodeError, UsageError, counted, note, require_choice
 
 LAYOUTS = ("long", "baskets", "wide", "one-hot", "table")
+MAX_ITEMS = 50_000_000
+MAX_BASKET_LENGTH = 100_000
+_SAMPLED_ROWS = 10_000  # from which the layout of Spark data is guessed
+_BYTES_PER_READ_LINE = 50
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
 
 
@@ -34,12 +42,12 @@ class Found:
     """A source's baskets."""
 
     name: str
-    baskets: Baskets
+    baskets: AnyBaskets
     catalog: Catalog
     ids: pl.Series | None = None  # of each basket, where the source has them
     groups: pl.Series | None = None  # each basket's group, as text
 
-    def by_group(self) -> list[tuple[str | None, np.ndarray | None, Baskets]]:
+    def by_group(self) -> list[tuple[str | None, np.ndarray | None, AnyBaskets]]:
         """Each group in order, with the positions of its baskets, and those baskets."""
         if self.groups is None:
             return [(None, None, self.baskets)]
@@ -47,13 +55,16 @@ class Found:
             self.groups.to_frame("group").with_row_index().group_by("group").agg("index").sort("group", nulls_last=True)
         )
         positions = [rows.to_numpy().astype(np.int64) for rows in members["index"]]
-        return [(group, rows, self.baskets.take(rows)) for group, rows in zip(members["group"], positions, strict=True)]
+        whole = self.baskets.gathered()
+        return [(group, rows, whole.take(rows)) for group, rows in zip(members["group"], positions, strict=True)]
 
     def weighted(self, name: str, weights: np.ndarray) -> "Found":
         """Without the baskets whose weight is 0."""
         weighing, kept = Weighing.fitting(name, [Extent.of(weights)]), np.flatnonzero(weights)
         fixed = weighing.fixed(weights[kept])
-        baskets = replace(self.baskets.take(kept), weights=fixed, weighing=weighing.of_mean_one(fixed.sum(), len(kept)))
+        baskets = replace(
+            self.baskets.gathered().take(kept), weights=fixed, weighing=weighing.of_mean_one(fixed.sum(), len(kept))
+        )
         ids = pl.Series(kept + 1) if self.ids is None else self.ids.gather(kept)
         return replace(self, baskets=baskets, ids=ids, groups=None if self.groups is None else self.groups.gather(kept))
 
@@ -93,7 +104,7 @@ class Reading:
         if not self.target and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
         if isinstance(source, Sparse):
-            return self._sparse(source)
+            return _check_size(self._sparse(source))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
         ragged = False if has_header or self.item else {"baskets": True}.get(self.layout or "")
         table = open_source(source, store, ragged)
@@ -104,7 +115,10 @@ class Reading:
             if (given := getattr(self, name))
         }
         reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)} | named)
-        return reading._read_table(table, bins, every_id_used)
+        found = _check_size(reading._read_table(table, bins, every_id_used))
+        if found.catalog.values is not None and found.catalog.values.dtype == pl.String:
+            cells.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
+        return found
 
     @property
     def _aside(self) -> list[str]:
@@ -113,8 +127,10 @@ class Reading:
 
     def _read_table(self, table: Table, bins: Binning | Summary, every_id_used: bool) -> Found:
         aside, labels = self._aside, [name for name in (self.basket, self.group_by) if name]
+        if table.is_remote and self.group_by:
+            raise UsageError("--group-by does not run on Spark. Filter the DataFrame, and mine each group.")
         if self.basket and self.item and self.layout in (None, "long"):
-            found = self._long(table)
+            found = self._long_on_spark(table) if isinstance(table, SparkTable) else self._long(table)
             if found is not None:
                 return found
         has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
@@ -125,14 +141,29 @@ class Reading:
             raise UsageError(f"No column of {table.name} is left to take items from.")
         if isinstance(bins, Summary):
             labels += table.find_all(category_names(bins.vocabulary.columns))
-        series = table.read([*names, *aside], [*labels, *(names if self.layout == "wide" else self.categorical)])
-        columns = [series[name] for name in names]
-        if not len(columns[0]):
+        as_written = [*labels, *(names if self.layout == "wide" else self.categorical)]
+        batches = (
+            iter([table.head([*names, *aside], _SAMPLED_ROWS)])
+            if isinstance(table, SparkTable)
+            else table.batches([*names, *aside], as_written)
+        )
+        series, following = next(batches), next(batches, None)
+        if not len(series[names[0]]):
             raise RulelodeError(f"{table.name} has no rows.")
-        layout = self.layout or self._layout_of(columns)
+        if table.is_remote or following:
+            # One text column makes it a table, whatever follows, and a table need not be held whole.
+            is_table = self.layout == "table" or not (
+                self.layout or self._is_lists(series, names) or self._is_counts(series, names)
+            )
+            if table.is_remote or (is_table and not (self.basket or self.group_by)):
+                del batches, following
+                return self._in_parts(table, names, self.layout or self._layout_of(series, names), bins)
+            series = _whole(table.name, chain([series, following], batches))  # type: ignore[list-item]
+        columns, layout = [series[name] for name in names], self.layout or self._layout_of(series, names)
         if layout == "table":
-            baskets, catalog = self._table(table, names, series, bins)
-        elif layout == "one-hot":
+            in_memory = replace(frame_table(series), name=table.name, categories=table.categories)
+            return self._described(self._in_parts(in_memory, names, layout, bins), series)
+        if layout == "one-hot":
             baskets, catalog = layouts.of_one_hot(columns)
         else:
             baskets, catalog = layouts.of_lists(columns, layout, every_id_used)
@@ -142,7 +173,7 @@ class Reading:
         """With each basket's id, group and weight."""
         ids, groups = (series[name].alias("") if name else None for name in (self.basket, self.group_by))
         weights = checked_weights(series[self.weight]) if self.weight else None
-        if weights is not None and found.baskets.weights is not None:  # a table's rows come weighted, without the zeros
+        if weights is not None and found.baskets.is_weighted:  # a table's rows come weighted, without the zeros
             ids, groups = (None if column is None else column.filter(weights > 0) for column in (ids, groups))
             weights = None
         found = replace(found, ids=ids, groups=None if groups is None else values.as_labels(groups))
@@ -169,10 +200,17 @@ class Reading:
             baskets, names = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names)), names.sort()
         return self._described(Found("the data", baskets, Catalog("one-hot", values=names)), source.aside)
 
-    def _layout_of(self, columns: Sequence[pl.Series]) -> str:
-        if self.item or (len(columns) == 1 and columns[0].dtype in (pl.List, pl.Array)):
+    def _is_lists(self, series: Mapping[str, pl.Series], names: Sequence[str]) -> bool:
+        return bool(self.item) or (len(names) == 1 and series[names[0]].dtype in (pl.List, pl.Array))
+
+    def _is_counts(self, series: Mapping[str, pl.Series], names: Sequence[str]) -> bool:
+        return not self.categorical and all(layouts.holds_quantities(series[name]) for name in names)
+
+    def _layout_of(self, series: Mapping[str, pl.Series], names: Sequence[str]) -> str:
+        columns = [series[name] for name in names]
+        if self._is_lists(series, names):
             return "baskets"
-        if self.categorical or not all(map(layouts.holds_quantities, columns)):
+        if not self._is_counts(series, names):
             note(
                 "Took each row as a basket of column=value items. For order lines, give --basket and --item; "
                 "for an item in each cell or column, --layout wide or one-hot."
@@ -202,6 +240,8 @@ class Reading:
             weights += [checked_weights(series[self.weight])] if self.weight else []
             if batch[0].dtype in (pl.List, pl.Array):
                 return None
+            n_lines = sum(len(own[0]) for own in batches) + len(batch[0])
+            memory.require(_BYTES_PER_READ_LINE * n_lines, f"Holding {n_lines:,} lines or more", "use --engine spark")
             batches.append(list(in_threads(compact, list(zip(batch, dictionaries, strict=True)))))
         if not sum(len(batch[0]) for batch in batches):
             raise RulelodeError(f"{table.name} has no rows.")
@@ -234,17 +274,22 @@ class Reading:
         found = Found(table.name, baskets, Catalog("long", [self.item], item_values), ids, groups)
         return found.weighted(self.weight, of_baskets) if self.weight else found
 
-    def _table(
-        self, table: Table, names: Sequence[str], series: Mapping[str, pl.Series], bins: Binning | Summary
-    ) -> tuple[Baskets, Catalog]:
-        in_memory = replace(frame_table(series), name=table.name)
+    def _long_on_spark(self, table: SparkTable) -> Found | None:
+        assert self.basket and self.item
+        if table.head([self.item], 0)[self.item].dtype == pl.List:
+            return None
+        grouped = table.as_lists(self.basket, [self.item, *filter(None, [self.weight])])
+        return Found(table.name, *on_spark.read_baskets(grouped, [self.item], "baskets", self.weight, self.basket))
+
+    def _in_parts(self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary) -> Found:
+        """A table anywhere, or any layout on Spark."""
+        if layout != "table":
+            return Found(table.name, *on_spark.read_baskets(table, names, layout, self.weight))
         if isinstance(bins, Summary):
-            return layouts.of_earlier_run(in_memory, bins, self.weight)
-        if table.is_text:
-            for name in set(names).difference(self.categorical):
-                cells.refuse_unread_numbers(series[name])
+            return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight))
         bins.refuse_mdl()
-        return layouts.of_rows(Rows.binned(encode_inputs(in_memory, names, self.categorical, self.weight), bins))
+        encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight)
+        return Found(table.name, *layouts.of_rows(Rows.binned(encoded, bins)))
 
     def _with_target(self, table: Table, bins: Binning | Summary) -> Found:
         """Rows without a target are left out, so the group column is encoded with the inputs."""
@@ -259,3 +304,26 @@ class Reading:
         encoded = with_class_weights(encoded.without(group[0]) if group else encoded, self.class_weight)
         rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else Rows.binned(encoded, bins)
         return Found(table.name, *layouts.of_rows(rows), None, groups)
+
+
+def _whole(name: str, batches: Iterable[Mapping[str, pl.Series]]) -> dict[str, pl.Series]:
+    held, size = [], 0.0
+    for batch in batches:
+        held.append(batch)
+        size += sum(column.estimated_size() for column in batch.values())
+        memory.require(4 * size, f"Holding the baskets of {name}", "use --engine spark")
+    return {name: pl.concat(batch[name].alias("") for batch in held).alias(name) for name in held[0]}
+
+
+def _check_size(found: Found) -> Found:
+    if found.baskets.n_items > MAX_ITEMS:
+        raise RulelodeError(
+            f"{found.name} has {found.baskets.n_items:,} distinct items, and at most {MAX_ITEMS:,} are supported. "
+            "Check --item, or remove the rarest."
+        )
+    if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
+        raise RulelodeError(
+            f"{found.name} has a basket of {longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are supported. "
+            "Check --basket: a stand-in id such as 0 puts many orders in one."
+        )
+    return found

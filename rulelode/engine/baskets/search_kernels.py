@@ -2,12 +2,15 @@
 
 Both keep a stack of *frames*. A frame lists the items that extend one prefix, each with its count and its bitmap
 in `pool`. An item is *perfect* there if every basket with the prefix has it.
+
+`limit` is an array of one number, so that another thread can stop a search by making it negative.
 """
 
 import numpy as np
 from numba import njit
 
 from rulelode.engine.baskets.layout_kernels import inner_kernel, project, tally_baskets
+from rulelode.engine.compiling import kernel
 from rulelode.engine.rows.kernel import popcount
 
 # Costs, in words intersected: starting an intersection, and reading one basket.
@@ -45,7 +48,7 @@ def _least_reading(
     return least
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _grown(array: np.ndarray, needed: int) -> np.ndarray:
     larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
     source, into = array.ravel(), larger.ravel()
@@ -62,9 +65,9 @@ def _with_bitmaps(pool: np.ndarray, bits: np.ndarray) -> np.ndarray:
     return pool
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def frequent_graph(
-    first_root: int, stop_root: int, layout: tuple, min_count: int, max_length: int, limit: int
+    first_root: int, stop_root: int, layout: tuple, min_count: int, max_length: int, limit: np.ndarray
 ) -> np.ndarray:
     """The frequent itemsets that start with these ranks, as nodes: int32 [n, 4]. Empty past `limit` nodes.
 
@@ -77,6 +80,8 @@ def frequent_graph(
     frames, readings = np.empty((n_ranks + 1, 5), np.int64), np.zeros(n_ranks + 1, np.int64)
     shares = max_length >= n_ranks  # a shared subtree would be too deep under a length limit
     for root in range(first_root, stop_root):
+        if limit[0] < 0:
+            break
         ranks, counts, bits = project(root, layout, min_count, False, tallies)
         pool, words = _with_bitmaps(pool, bits), len(bits) // len(ranks)
         nodes = nodes if n_nodes + len(ranks) <= len(nodes) else _grown(nodes, n_nodes + len(ranks))
@@ -89,7 +94,7 @@ def frequent_graph(
         node = previous_root = start = n_nodes
         stop = n_nodes = n_nodes + len(ranks)
         base, prefix_count, depth = 0, -1, 0
-        while depth or node == start:
+        while (depth or node == start) and limit[0] >= 0:
             if node == stop:
                 depth -= 1
                 node, start, stop, base, prefix_count = (
@@ -110,7 +115,7 @@ def frequent_graph(
             if top + (stop - node) * words > len(pool):
                 pool = _grown(pool, top + (stop - node) * words)
             if n_nodes + stop - node > len(nodes):
-                if n_nodes > limit + len(ranks) * (root - first_root + 1) + n_ranks * (root - first_root):
+                if n_nodes > limit[0] + len(ranks) * (root - first_root + 1) + n_ranks * (root - first_root):
                     return nodes[:0]
                 nodes = _grown(nodes, n_nodes + stop - node)
             own = base + (node - 1 - start) * words
@@ -144,7 +149,7 @@ def frequent_graph(
     return nodes[:n_nodes]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def graph_size(nodes: np.ndarray) -> tuple[float, float]:
     """How many itemsets the nodes stand for, and their total length. As floats, since there may be 2**100."""
     sets, items = np.zeros(len(nodes) + 1), np.zeros(len(nodes) + 1)  # for a node and its later siblings; -1 has none
@@ -155,7 +160,7 @@ def graph_size(nodes: np.ndarray) -> tuple[float, float]:
     return sets[0], items[0]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def write_itemsets(
     nodes: np.ndarray, code_of: np.ndarray, codes: np.ndarray, ends: np.ndarray, counts: np.ndarray, start: int
 ) -> None:
@@ -217,7 +222,7 @@ def _has_passed_extension(
     return False
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def closed_itemsets(
     first_root: int,
     stop_root: int,
@@ -226,7 +231,7 @@ def closed_itemsets(
     min_count: int,
     max_length: int,
     maximal: bool,
-    limit: int,
+    limit: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Closed or maximal itemsets that start with these ranks: flat ascending codes, and (length, count) rows.
 
@@ -239,6 +244,8 @@ def closed_itemsets(
     prefix, readings, is_sparse = np.empty(n_ranks, np.int32), np.zeros(n_ranks + 1, np.int64), not len(layout[1])
     frames = np.empty((n_ranks + 1, 5), np.int64)  # first entry, next entry, stop entry, free pool, prefix length
     for root in range(first_root, stop_root):
+        if limit[0] < 0:
+            break
         ranks, counts, bits = project(root, layout, min_count, True, tallies)
         pool, words = _with_bitmaps(pool, bits), len(bits) // len(ranks)
         entries = entries if len(ranks) <= len(entries) else _grown(entries, len(ranks))
@@ -248,7 +255,7 @@ def closed_itemsets(
             root_slot += ranks[slot] < root
         frames[0, 0], frames[0, 1], frames[0, 2], frames[0, 3], frames[0, 4] = 0, root_slot, len(ranks), len(bits), 0
         depth = 0
-        while depth or frames[0, 1] == root_slot:
+        while (depth or frames[0, 1] == root_slot) and limit[0] >= 0:
             entry, stop, top, length = frames[depth, 1], frames[depth, 2], frames[depth, 3], frames[depth, 4]
             if entry == stop:
                 depth -= 1
@@ -314,7 +321,7 @@ def closed_itemsets(
                     found[n_found + place] = carried
                 sizes[n_sizes, 0], sizes[n_sizes, 1] = length, count
                 n_found, n_sizes = n_found + length, n_sizes + 1
-                if n_sizes > limit:
+                if n_sizes > limit[0]:
                     return found[:n_found], sizes[:n_sizes]
             if end > stop and length < max_length:
                 depth += 1

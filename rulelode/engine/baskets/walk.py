@@ -10,6 +10,7 @@ import numpy as np
 
 from rulelode.engine.arrays import spans
 from rulelode.engine.baskets.baskets import Baskets
+from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.rows.weights import layers
 from rulelode.engine.threads import in_threads, thread_count
 from rulelode.engine.trie import Trie
@@ -71,8 +72,12 @@ class Walk:
                 waiting.append(Hits(nodes.take(alive), words.take(alive), shared.take(alive)))
 
 
-def count_itemsets(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
+def count_itemsets(baskets: AnyBaskets, itemsets: np.ndarray) -> np.ndarray:
     """The baskets that hold each itemset."""
+    return baskets.summed(lambda part: _count(part, itemsets))
+
+
+def _count(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
     walk = Walk(baskets, itemsets)
 
     def count(start: int, bits: np.ndarray, found: Iterator[Hits]) -> np.ndarray:

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from rulelode.engine.compiling import kernel
+
 _MISS = 1 << 20  # a row's state is the sum of _MISS + c over the columns c whose condition it fails
 _NONE = -1e300
 _PRECISION = 2.0**44  # of the hessians' sum
@@ -20,7 +22,6 @@ _MOST_STEPS = 12
 _MOST_LISTED = 8  # categories in one condition
 _LISTED_COST = 0.5  # of each category after the first, where a condition costs 1
 
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 inner = njit(error_model="numpy", no_cpython_wrapper=True)
 
 
@@ -99,7 +100,9 @@ def _best_set(
             cell, cost = order[first if from_top else n_listed - 1], others + 1 + _LISTED_COST * (n_listed - 1)
             gradient, hessian, discount = gradient + sums[cell, 0], hessian + sums[cell, 1], goal.discount**cost
             among = _score(gradient, hessian, cost, discount, goal, sign)
-            rest = _score(all_gradient - gradient, all_hessian - hessian, cost + 1e-6, discount * (1 - 1e-9), goal, sign)
+            rest = _score(
+                all_gradient - gradient, all_hessian - hessian, cost + 1e-6, discount * (1 - 1e-9), goal, sign
+            )
             if max(among, rest) > best:  # by the hair above, a tie goes to `in`
                 best, best_first, best_stop, is_excluding = max(among, rest), first, first + n_listed, rest > among
     for cell in range(len(mask)):
@@ -111,7 +114,14 @@ def _best_set(
 
 @inner
 def _best_condition(
-    sums: np.ndarray, is_ordered: bool, allowed: np.ndarray, others: float, goal: Goal, sign: float, mask: np.ndarray, order: np.ndarray
+    sums: np.ndarray,
+    is_ordered: bool,
+    allowed: np.ndarray,
+    others: float,
+    goal: Goal,
+    sign: float,
+    mask: np.ndarray,
+    order: np.ndarray,
 ) -> tuple[float, float]:
     """The rule's best score by one column's cells, and that condition's cost. `others` is the cost of the rest.
 
@@ -123,7 +133,11 @@ def _best_condition(
         best, cost = _best_set(sums, others, goal, sign, mask, order)
     gradient, hessian, is_tested = 0.0, 0.0, False
     for cell in range(len(sums)):
-        gradient, hessian, is_tested = gradient + sums[cell, 0], hessian + sums[cell, 1], is_tested | (not allowed[cell])
+        gradient, hessian, is_tested = (
+            gradient + sums[cell, 0],
+            hessian + sums[cell, 1],
+            is_tested | (not allowed[cell]),
+        )
     missing = _score(sums[-1, 0], sums[-1, 1], others + 1, goal.discount ** (others + 1), goal, sign)
     without = _score(gradient, hessian, others, goal.discount**others, goal, sign) if others and is_tested else _NONE
     if max(missing, without) > best:
@@ -223,7 +237,10 @@ def climb(
         n_conditions += (new_cost > 0) - np.int64(costs[changed] > 0)
         score, cost, costs[changed], first = bar, cost - costs[changed] + new_cost, new_cost, starts[changed]
         for cell in range(first, starts[changed + 1]):  # `order` becomes what each cell's rows gain in state
-            order[cell - first], allowed[cell] = (np.int64(allowed[cell]) - masks[cell]) * (_MISS + changed), masks[cell]
+            order[cell - first], allowed[cell] = (
+                (np.int64(allowed[cell]) - masks[cell]) * (_MISS + changed),
+                masks[cell],
+            )
         for row in range(len(cells)):
             shift = order[cells[row, changed]]
             if shift:

@@ -75,7 +75,10 @@ class Grower(ABC):
         picked[rows] = True
         key, is_first_picked = np.packbits(picked ^ picked[0]).tobytes(), bool(picked[0])
         if key not in self._spellings:
-            self._spellings[key] = conditions.items(self.grid, self._columns) if not picked.all() else (), is_first_picked
+            self._spellings[key] = (
+                conditions.items(self.grid, self._columns) if not picked.all() else (),
+                is_first_picked,
+            )
         items, had_first = self._spellings[key]
         self.steps[step : step + 1], self._is_negated[step] = [items], had_first != is_first_picked
 

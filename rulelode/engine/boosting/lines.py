@@ -9,16 +9,12 @@ from rulelode.engine.boosting.conditions import Conditions, Search, Taste
 from rulelode.engine.boosting.grid import Grid
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
 
-_PENALTY = 6.0  # on standardised terms
-_LEAST_ROWS = 3.0
-_RS=150
-_RMAX=.5
-_DISCOUNT = 0.85
+_PENALTY = 3.0  # on standardised terms
+_DISCOUNT = 0.8
 _LEAST_TERM_GAIN = 0.3  # times the residuals' variance
-_RULE_TERMS = 6
+_RULE_TERMS, _SCARCE_RULE_TERMS = 3, 12
 _CANDIDATE_TERMS = 24  # on a wide table, those most aligned with the residuals; also the most in the base
-_SLOPES_TRIED = 1
-_REV=False
+_SLOPES_TRIED, _SCARCE_SLOPES_TRIED = 1, 4
 _HELD_OUT_ROWS = 1_500
 _SCARCE_ROWS = 20  # for each allowed rule; with more, the rules are too few to overfit
 
@@ -31,7 +27,7 @@ class _Rule(NamedTuple):
 
 
 class LinesGrower(Grower):
-    most_steps = 1_000
+    most_steps = 1_500
 
     def __init__(self, *arguments: Any, max_rules: int | None) -> None:
         """Scarce rules take long steps, and are refitted. Otherwise short steps average out the noise."""
@@ -40,12 +36,12 @@ class LinesGrower(Grower):
         self._terms, self._residuals = np.ascontiguousarray(self.grid.design[:, :-1]), self.grid.design[:, -1].copy()
         n_rows, self._total = self.grid.weights.sum(), self.weights.sum()
         self._is_scarce = max_rules is not None and n_rows >= _SCARCE_ROWS * max_rules
-        self._rate = 0.6 if self._is_scarce else float(np.clip(n_rows**0.5 / _RS, 0.1, _RMAX))
+        self._rate = 0.6 if self._is_scarce else float(np.clip(n_rows**0.5 / 220, 0.1, 0.5))
         self._discount = 0.97 if self._is_scarce else _DISCOUNT
         self._taste = Taste(
             max_conditions=self.max_conditions,
             penalty=5.0,
-            least_hessian=min(_LEAST_ROWS, self._total / 4),
+            least_hessian=min(5.0 if self._is_scarce else 1.0, self._total / 4),
             centring=0.5,
             discount=self._discount,
         )
@@ -62,13 +58,16 @@ class LinesGrower(Grower):
         """Look for rows that a constant would help, and for rows that a slope would."""
         self._variance, n_terms = self.loss(self.weights) / self._total, self._terms.shape[1]
         found = []
-        for term in (0, *(1 + self.random.permutation(n_terms - 1)[: _SLOPES_TRIED + 3 * self._is_scarce])):
+        for term in (
+            0,
+            *(1 + self.random.permutation(n_terms - 1)[: _SCARCE_SLOPES_TRIED if self._is_scarce else _SLOPES_TRIED]),
+        ):
             if conditions := self._search(np.eye(1, n_terms, term)[0]).best(1):
                 found.append(self._fitted(conditions, conditions.rows(self.grid)))
         best = max(found, key=lambda rule: rule.gain, default=None)
         if best is None or best.gain <= self._negligible:
             return False
-        best = self._revised(best) if self._is_scarce or _REV else best
+        best = self._revised(best) if self._is_scarce else best
         self._rules.append(best._replace(line=best.line * self._rate))
         self._apply(self._rules[-1], -1)
         self.record(len(self.steps), best.conditions, best.rows)
@@ -90,7 +89,7 @@ class LinesGrower(Grower):
         return float(np.einsum("r,r,r->", self._residuals, self._residuals, weights))
 
     def tolerance(self, losses: list[float]) -> float:
-        return 0.005 * min(losses) + 1e-6 * losses[0]
+        return 0.002 * min(losses) + 1e-6 * losses[0]
 
     def _search(self, line: np.ndarray) -> Search:
         pairs = np.empty((len(self.weights), 2))
@@ -98,7 +97,7 @@ class LinesGrower(Grower):
         return Search(self.grid, self.grid.cells, pairs, self._taste)
 
     def _fitted(self, conditions: Conditions, rows: np.ndarray, is_base: bool = False) -> _Rule:
-        max_terms = _CANDIDATE_TERMS if is_base else _RULE_TERMS * (1 + self._is_scarce)
+        max_terms = _CANDIDATE_TERMS if is_base else _SCARCE_RULE_TERMS if self._is_scarce else _RULE_TERMS
         line, candidates = np.zeros(self._terms.shape[1]), np.arange(self._terms.shape[1])
         if len(line) > 1 + _CANDIDATE_TERMS:
             weights, residuals = self.weights.take(rows), self._residuals.take(rows)
@@ -107,7 +106,13 @@ class LinesGrower(Grower):
             candidates = np.append(0, np.sort(1 + np.argsort(-alignment[1:], kind="stable")[:_CANDIDATE_TERMS]))
         data = self._terms, self._residuals, self.weights
         gain = kernels.sparse_line(
-            *data, rows, candidates, _PENALTY, _LEAST_TERM_GAIN * self._variance, max_terms, line
+            *data,
+            rows,
+            candidates,
+            _PENALTY * (1 + self._is_scarce),
+            _LEAST_TERM_GAIN * self._variance,
+            max_terms,
+            line,
         )
         return _Rule(gain * self._discount ** conditions.costs.sum(), conditions, rows, line)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulelode.engine.boosting.condition_kernels import kernel
+from rulelode.engine.compiling import kernel
 
 _LONGEST_STEP = 1.0  # in points; an unclipped Newton step diverges where a class is rare
 

@@ -45,7 +45,9 @@ class PointsGrower(Grower):
             if found and self._promise[class_id] < np.inf:
                 break
             found[class_id] = conditions = self._search(class_id).best(_STARTS)
-            self._promise[class_id] = -np.inf if conditions is None else max(conditions.score, 0) + _CHARGE * self._dispersion
+            self._promise[class_id] = (
+                -np.inf if conditions is None else max(conditions.score, 0) + _CHARGE * self._dispersion
+            )
         class_id = max(found, key=self._promise.__getitem__, default=0)
         if (conditions := found.get(class_id)) is None:
             return bool(self._promise.max() > -np.inf)

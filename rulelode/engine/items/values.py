@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from rulelode.engine.sources import cells
-from rulelode.engine.store.outputs import with_infinite_dates_as_text
+from rulelode.engine.sources import cells, notations
 from rulelode.messages import RulelodeError
 
 Kind = Literal["number", "date", "category", "basket"]
@@ -45,7 +44,7 @@ def as_doubles(series: pl.Series, kind: Kind) -> np.ndarray:
     name, series = series.name, series.alias("")
     value_type = value_type_of(name, series.dtype)
     if value_type == "text":
-        series = _parsed(name, cells.tidy(series.cast(pl.String)), kind)
+        series = _parsed(name, cells.without(series.cast(pl.String).str.strip_chars(), cells.MISSING), kind)
     elif (kind_of(value_type) == "date") != (kind == "date") and as_labels(series).count():
         raise RulelodeError(f"Column {name!r} must hold {kind}s, but holds {series.dtype} values.")
     if not series.dtype.is_temporal():
@@ -58,13 +57,13 @@ def as_doubles(series: pl.Series, kind: Kind) -> np.ndarray:
 
 
 def _parsed(name: str, written: pl.Series, kind: Kind) -> pl.Series:
-    parsed = cells.timestamps(written) if kind == "date" else cells.numbers(written)
+    parsed = notations.moments(written) if kind == "date" else notations.plain_numbers(written)
     if parsed.count() < written.count():
         strays = written.filter(parsed.is_null() & ~written.is_in(cells.MISSING_NUMBER))
         if strays.len():
             raise RulelodeError(
                 f"Column {name!r} must hold {kind}s, but has the value {strays[0]!r}. "
-                "Correct it, or leave the cell empty."
+                f"If that means unknown, add --missing-value {strays[0]!r}; otherwise correct it."
             )
     return parsed
 
@@ -149,18 +148,3 @@ def basket_members(series: pl.Series) -> dict[str, np.ndarray]:
     pairs = pairs.with_columns(item=as_labels(pairs["item"])).filter(pl.col("item") != "")
     grouped = pairs.group_by("item").agg("row")
     return {label: rows.to_numpy() for label, rows in zip(grouped["item"], grouped["row"], strict=True)}
-
-
-def description(series: pl.Series) -> dict[str, object]:
-    """How a column was read, for people."""
-    try:
-        kind: str = "basket" if isinstance(series.dtype, pl.List) else kind_of(value_type_of(series.name, series.dtype))
-    except RulelodeError:
-        kind = "other"
-    present = series.alias("").drop_nulls()
-    present = present.drop_nans() if series.dtype.is_float() else present
-    example = (
-        str(with_infinite_dates_as_text(present.head(1).to_frame()).to_series().to_list()[0]) if present.len() else None
-    )
-    counts = {"missing": series.len() - present.len(), "distinct": present.n_unique()}
-    return {"column": series.name, "kind": kind, **counts, "example": example}

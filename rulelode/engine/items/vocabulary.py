@@ -52,6 +52,9 @@ class Vocabulary:
         """The slot of each input item, where the items are the columns' partitions."""
         return np.arange(len(self.items)) - self.column_starts[self.item_columns]
 
+    def categories(self) -> Iterator[str]:
+        return (label for column in (*self.columns, self.target) for label in column.categories)
+
     def entry(self, item_id: int) -> tuple[Column, Item]:
         if item_id >= len(self.items):
             return self.target, self.class_items[item_id - len(self.items)]

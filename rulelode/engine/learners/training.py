@@ -51,6 +51,7 @@ class Training:
         assert positive is not None
         if self.alert_rate is None and self.min_precision is None:
             return replace(self._fit(table), decision=Decision(positive, self.threshold))
+        table.require_local("Choosing a threshold runs")
         # The model that was measured is the one that is kept: a refitted one would give other probabilities.
         training, held_out = map(table.take, splitting.holding_out(table, self.holdout, self.seed))
         model = self._fit(training)

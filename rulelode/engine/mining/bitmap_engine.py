@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import spans
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, check_candidates, check_results
@@ -80,12 +81,14 @@ class BitmapSearch:
             self._bitmaps.expect(int(ends[-1]), length)
             batch = max(8192, _BATCH_CELLS // len(item_counts)) * self._bitmaps.batch_factor
             edges = np.unique([0, *np.searchsorted(ends, np.arange(batch, ends[-1], batch)), len(ends)]).tolist()
-            batches, parts = list(pairwise(edges)), []
+            batches, parts, n_bytes = list(pairwise(edges)), [], 0
             for rules, part in in_threads(partial(self._extend, level, partners), batches):
                 found.append(rules)
                 parts.append(part)
                 n_rules += len(rules)
                 check_results(n_rules, max_results, length)
+                n_bytes += sum(array.nbytes for array in (part.items, part.subsets, part.counts, part.bar))
+                memory.require(3 * n_bytes, f"Searching past {length} conditions", "lower --max-conditions")
                 progress(f"Counting rules with {length} conditions: {len(parts) / len(batches):.0%}")
             level = Level.joined(parts)
         return Rules.joined(found)

@@ -25,8 +25,12 @@ class Rules:
         return lengths_of(self.antecedents)
 
     def take(self, rows: np.ndarray) -> "Rules":
+        counts, weighted = (self.counts[rows], self.antecedent_counts[rows]), self.weighted
         return Rules(
-            self.antecedents.take(rows, axis=0), self.classes[rows], self.counts[rows], self.antecedent_counts[rows]
+            self.antecedents.take(rows, axis=0),
+            self.classes[rows],
+            *counts,
+            None if weighted is None else weighted.take(rows),
         )
 
     @classmethod

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
 from rulelode.messages import RulelodeError, require_choice, require_fraction, require_whole
 
-ENGINES = ("auto", "sql", "bitmap")
+ENGINES = ("auto", "sql", "bitmap", "spark")
 MAX_CANDIDATES = 200_000_000  # of one length: several minutes and gigabytes
 
 
@@ -19,6 +20,9 @@ class TooManyResults(RulelodeError):
     def __init__(self, what: str, message: str | None = None) -> None:
         super().__init__(message or f"Too many {what}.")
         self.what = what
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.what, str(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +84,7 @@ def check_candidates(n_candidates: int, length: int) -> None:
 
 
 def check_results(n_rules: int, max_results: int | None, length: int) -> None:
+    memory.require(n_rules * (90 + 10 * length), f"Holding {n_rules:,} rules or more", "raise --min-support")
     if max_results is not None and n_rules > max_results:
         shorter = f"Set --max-conditions {length - 1}, raise" if length > 1 else "Raise"
         raise TooManyResults(

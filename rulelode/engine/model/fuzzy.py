@@ -8,8 +8,17 @@ import numpy as np
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.rows.rows import Summary
 
-_FARTHEST = 1e150  # spreads from a mean; its square is still finite
-_TIE_BREAK = 1e-12
+_FARTHEST = 1e100  # spreads from a mean; its square is still finite
+TIE_BREAK = 1e-12
+NEGLIGIBLE_LOG = -500  # below this, odds count as 0; some SQL engines would stop at an underflow
+
+
+def reach(mean: float, spread: float) -> tuple[float, float]:
+    return mean - _FARTHEST * spread, mean + _FARTHEST * spread
+
+
+def odds_of(logs: np.ndarray) -> np.ndarray:
+    return np.exp(logs) * (logs >= NEGLIGIBLE_LOG)
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Fuzzy:
         )
         curves = tuple(
             tuple(
-                (int(columns[item]), means[item], spreads[item])
+                (int(columns[item]), float(means[item]), float(spreads[item]))
                 for item in antecedent
                 if item >= 0 and spreads[item] > 0
             )
@@ -45,10 +54,9 @@ class Fuzzy:
         In logarithms: far from the training data every activation would round to 0.
         """
         logs = np.zeros((len(self.rules), n_rows))
-        with np.errstate(over="ignore"):
-            for log, curves in zip(logs, self.curves, strict=True):
-                for column_id, mean, spread in curves:
-                    distance = np.clip(np.nan_to_num((numbers[column_id] - mean) / spread), -_FARTHEST, _FARTHEST)
-                    log -= distance**2 / 2
-        activations = np.exp(logs - logs.max(axis=0) - _TIE_BREAK * self.preference[:, None])
+        for log, curves in zip(logs, self.curves, strict=True):
+            for column_id, mean, spread in curves:
+                distance = np.nan_to_num((np.clip(numbers[column_id], *reach(mean, spread)) - mean) / spread)
+                log -= distance * distance / 2
+        activations = odds_of(logs - logs.max(axis=0) - TIE_BREAK * self.preference[:, None])
         return (activations / activations.sum(axis=0)).T

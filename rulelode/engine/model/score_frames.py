@@ -1,15 +1,46 @@
 """Scores as the frame that `score` and `explain` return."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import lists_of
 from rulelode.engine.items import values
+from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_frames import label_lists
-from rulelode.engine.model.scoring import Scores
+from rulelode.engine.model.scoring import Scores, Scoring
 from rulelode.engine.model.sentences import condition_texts, rule_texts
+from rulelode.engine.sources.table import Batch, Table, written
+from rulelode.messages import note
 
 _FUZZY = "No rule matched, so the fuzzy rules were weighed"
+
+
+def score_frames(model: Model, table: Table, keep: Sequence[str], explain: bool) -> Scoring[pl.DataFrame]:
+    """The kept columns, then the scores."""
+
+    def frame(scores: Scores, series: Batch) -> pl.DataFrame:
+        outputs = scores_frame(scores, explain)
+        names = names_beside(keep, outputs.columns)
+        return pl.DataFrame(
+            [*(series[written(own)].alias(name) for own, name in zip(keep, names, strict=True)), *outputs]
+        )
+
+    keep = list(dict.fromkeys(keep))
+    return Scoring(model, table, frame, keep)
+
+
+def names_beside(kept: Sequence[str], outputs: Sequence[str]) -> list[str]:
+    """A kept column gives way if its name is an output's."""
+    taken, names = {name.lower() for name in outputs}, list(kept)
+    used = taken | {name.lower() for name in kept}
+    for place, name in enumerate(kept):
+        if name.lower() in taken:
+            while names[place].lower() in used:
+                names[place] = f"source_{names[place]}"
+            note(f"Kept {name!r} as {names[place]!r}, since the scores have a column of that name.")
+    return names
 
 
 def scores_frame(scores: Scores, explain: bool = False) -> pl.DataFrame:

@@ -3,22 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.items import values
-from rulelode.engine.items.columns import Column
+from rulelode.engine.items.columns import Column, category_names
 from rulelode.engine.items.terms import Term
+from rulelode.engine.model.fuzzy import odds_of
 from rulelode.engine.model.model import Model
 from rulelode.engine.rows.encoded import EncodedRows
 from rulelode.engine.rows.encoding import encode_like
-from rulelode.engine.sources.table import Table
+from rulelode.engine.sources.table import Batch, Table, written
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import counted, listing, note, progress
 
 Answer = TypeVar("Answer")
+POINT_STEPS = 1e9  # sums of points are rounded to these, so that a tie is a tie in whatever order they are added
 
 
 def needed_columns(model: Model, plain_line: bool = False) -> dict[int, Column]:
@@ -118,14 +120,14 @@ class Scores:
     @cached_property
     def points(self) -> np.ndarray:
         points, scored = np.zeros((self.n_rows, self.model.outputs.shape[1]), order="F"), self.model.outputs.any(axis=0)
-        points[:, scored] = self.matches.sums(self.model.outputs[:, scored])
+        points[:, scored] = np.rint(self.matches.sums(self.model.outputs[:, scored]) * POINT_STEPS) / POINT_STEPS
         return points
 
     @cached_property
     def probabilities(self) -> np.ndarray:
         model = self.model
         if model.is_additive:
-            odds = np.exp(self.points - self.points.max(axis=1, keepdims=True))
+            odds = odds_of(self.points - self.points.max(axis=1, keepdims=True))
             return np.ascontiguousarray(odds / sum(odds.T)[:, None])
         probabilities = model.outputs.take(self.rules, axis=0)
         if model.fuzzy:
@@ -178,20 +180,40 @@ class Scores:
         return outside
 
 
-def scored(
-    model: Model, table: Table, answer: Callable[[Scores, Mapping[str, pl.Series]], Answer], also: Sequence[str] = ()
-) -> Iterator[Answer]:
+@dataclass(frozen=True)
+class Scoring(Generic[Answer]):
     """What `answer` makes of each batch's scores, and of its columns `also`, which stay as written."""
-    columns, unseen, n_rows = needed_columns(model), Unseen(), 0
-    names = [*(column.name for column in columns.values()), *also] or [table.column_names[0]]  # any gives the row count
 
-    def of_batch(series: Mapping[str, pl.Series]) -> tuple[Answer, Unseen, int]:
-        scores = Scores.of_series(model, columns, series)
-        return answer(scores, series), scores.unseen, scores.n_rows
+    model: Model
+    table: Table
+    answer: Callable[[Scores, Batch], Answer]
+    also: Sequence[str] = ()
 
-    numeric = {column.name for column in columns.values() if column.is_binned}
-    for found, own_unseen, size in table.ask(names, of_batch, set(names) - numeric):
-        unseen, n_rows = unseen + own_unseen, n_rows + size
-        progress(f"Scored {counted(n_rows, 'row')}")
-        yield found
-    unseen.note()
+    @property
+    def is_remote(self) -> bool:
+        return self.table.is_remote
+
+    def in_order(self) -> Iterator[Answer]:
+        unseen, n_rows = Unseen(), 0
+        for found, own_unseen, size in self.table.ask(*self._work()):
+            unseen, n_rows = unseen + own_unseen, n_rows + size
+            progress(f"Scored {counted(n_rows, 'row')}")
+            yield found
+        unseen.note()
+
+    def on_cluster(self) -> Any:
+        """For answers that are frames: a Spark DataFrame of them."""
+        names, of_batch, _ = self._work()
+        return self.table.mapped(names, lambda series: of_batch(series)[0])  # type: ignore[attr-defined]
+
+    def _work(self) -> tuple[list[str], Callable[[Batch], tuple[Answer, Unseen, int]], set[str]]:
+        model, answer, columns = self.model, self.answer, needed_columns(self.model)
+
+        def of_batch(series: Batch) -> tuple[Answer, Unseen, int]:
+            scores = Scores.of_series(model, columns, series)
+            return answer(scores, series), scores.unseen, scores.n_rows
+
+        # A kept column is asked for by a name of its own, since the model may need it as a number.
+        names = [*(column.name for column in columns.values()), *map(written, self.also)]
+        names = names or [written(self.table.column_names[0])]  # any column gives the row count
+        return names, of_batch, category_names(columns.values())

@@ -21,30 +21,58 @@ from rulelode.engine.model.model import Decision, Lines, Model
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.model.rule_frames import consequent_ids, count_columns
 from rulelode.engine.rows.rows import Summary
+from rulelode.engine.rows.weights import Weighing
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import RunTables, chosen, reading_run, stored
 from rulelode.engine.store.scratch import Connection, fetch
 from rulelode.messages import RulelodeError
 
+_BATCH_RULES = 500_000
 _TEXTS, _DOUBLES = pl.List(pl.String), pl.List(pl.Float64)
 
 
 def run_table(facts: Mapping[str, Any], settings: Mapping[str, Any]) -> pl.DataFrame:
     """The row of `lode.runs`."""
-    as_json = json.dumps(settings, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
-    return pl.DataFrame([{**facts, "settings": as_json, "created_at": datetime.now(UTC).replace(tzinfo=None)}])
+    return pl.DataFrame(
+        [{**facts, "settings": as_json(settings), "created_at": datetime.now(UTC).replace(tzinfo=None)}]
+    )
 
 
-def rule_tables(summary: Summary, rules: Rules) -> dict[str, pl.DataFrame]:
-    classes = pl.Series(summary.vocabulary.classes, dtype=pl.String)
+def as_json(settings: Mapping[str, Any]) -> str:
+    keyed = {
+        name: {str(k): v for k, v in value.items()} if isinstance(value, Mapping) else value
+        for name, value in settings.items()
+    }
+    return json.dumps(keyed, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+
+
+def summary_facts(source: str, summary: Summary) -> dict[str, Any]:
+    vocabulary = summary.vocabulary
+    return {
+        "task": "regression" if vocabulary.target.is_binned else "classification",
+        "source": source,
+        "target": vocabulary.target.name,
+        "classes": list(vocabulary.classes),
+        "n_rows": summary.n_rows,
+    }
+
+
+def rule_tables(summary: Summary, rules: Rules) -> RunTables:
+    """The rules come in batches."""
+    starts = range(0, max(1, len(rules)), _BATCH_RULES)
+    batches = (_rules_table(summary, rules.take(np.arange(i, min(i + _BATCH_RULES, len(rules)))), i) for i in starts)
+    return {**summary_tables(summary), "rules": batches}
+
+
+def _rules_table(summary: Summary, rules: Rules, n_before: int = 0) -> pl.DataFrame:
     coded = {
-        "rule_id": np.arange(1, len(rules) + 1),
+        "rule_id": np.arange(1, len(rules) + 1) + n_before,
         "antecedent_ids": to_lists(rules.antecedents),
         "consequent_ids": to_lists(consequent_ids(summary, rules)),
-        "class": classes.gather(rules.classes),
+        "class": pl.Series(summary.vocabulary.classes, dtype=pl.String).gather(rules.classes),
         **count_columns(summary, rules),
     }
-    return {**summary_tables(summary), "rules": pl.DataFrame(coded)}
+    return pl.DataFrame(coded)
 
 
 def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
@@ -55,8 +83,8 @@ def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
     }
 
 
-def model_tables(model: Model) -> RunTables:
-    tables = rule_tables(model.summary, model.rules)
+def model_tables(model: Model) -> dict[str, pl.DataFrame]:
+    tables = {**summary_tables(model.summary), "rules": _rules_table(model.summary, model.rules)}
     tables["rules"] = tables["rules"].with_columns(class_counts=row_lists(model.evidence))
     if model.lines is None:
         outputs = row_lists(model.outputs).alias("points" if model.is_additive else "probabilities")
@@ -152,7 +180,9 @@ def load_model(store: Store, name: str) -> Model:
         return model_of(facts, table_of, PrefixTree(table_of("header"), table_of("tree_nodes")))
 
 
-def model_of(facts: Mapping[str, Any], table_of: Callable[[str], pl.DataFrame], tree: PrefixTree | None = None) -> Model:
+def model_of(
+    facts: Mapping[str, Any], table_of: Callable[[str], pl.DataFrame], tree: PrefixTree | None = None
+) -> Model:
     summary, table, is_additive = summary_of(table_of), table_of("rules"), facts["combiner"] == "sum"
     lines = (
         _lines(table_of("terms"), table_of("coefficients"), table.height)
@@ -185,7 +215,8 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
             )
         summary = summary_of(partial(stored, connection, name))
         query = f"""
-            SELECT antecedent_ids, consequent_ids, count, antecedent_count FROM lode.stored_rules
+            SELECT antecedent_ids, consequent_ids, count, antecedent_count, weight, antecedent_weight
+            FROM lode.stored_rules
             WHERE run = {sql.text(name)} AND rule_id IN (SELECT rule_id {chosen("rules", name, where)})
         """
         return facts, summary, _rules(fetch(connection, query), summary)
@@ -219,13 +250,22 @@ def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
             Vocabulary(tuple(columns), target, items), counts[:n_items], counts[n_items:].sum(axis=0), intervals
         )
 
-    return replace(
-        summary("class_counts"), weighted=summary("class_weights") if table["class_weights"].count() else None
-    )
+    if not table["class_weights"].count():
+        return summary("class_counts")
+    rows, weighted = summary("class_counts"), summary("class_weights")
+    is_whole = not (weighted.item_counts % 1).any() and not (weighted.class_counts % 1).any()
+    weighing = Weighing() if is_whole else Weighing(1, weighted.class_counts.sum() / rows.n_rows, as_copies=False)
+    return replace(rows, weighted=replace(weighted, weighing=weighing))
 
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:
     classes = table["consequent_ids"].list.first().to_numpy().astype(np.int64) - len(summary.vocabulary.items)
-    return Rules(
+    rules = Rules(
         from_lists(table["antecedent_ids"]), classes, table["count"].to_numpy(), table["antecedent_count"].to_numpy()
     )
+    if summary.weighted is None:
+        return rules
+    weighted = replace(
+        rules, counts=table["weight"].to_numpy(), antecedent_counts=table["antecedent_weight"].to_numpy()
+    )
+    return replace(rules, weighted=weighted)

@@ -82,10 +82,7 @@ class EncodedTable:
 
     def require_local(self, subject: str) -> None:
         if self.parts.is_remote:
-            raise UsageError(
-                f"{subject} on one machine, not on Spark. Leave out --engine spark, or pass a file or a local frame. "
-                "On Spark, cba, caar and causal-tree train, and every model scores."
-            )
+            raise not_on_spark(subject)
 
     def histograms(self) -> Iterator[Histogram]:
         """Column by column, so that those with very many values need not fit in memory together."""
@@ -139,6 +136,13 @@ class EncodedTable:
 
     def unweighted(self) -> "EncodedTable":
         return replace(self, parts=self.parts.derive(partial(replace, weights=None)), weighing=None)
+
+
+def not_on_spark(subject: str) -> UsageError:
+    return UsageError(
+        f"{subject} on one machine, not on Spark. Leave out --engine spark, or pass a file or a local frame. "
+        "On Spark, cba, caar and causal-tree train, and every model scores."
+    )
 
 
 def _histograms(part: EncodedRows, headings: Sequence[Heading], n_classes: int) -> list[Histogram]:

@@ -56,7 +56,7 @@ def encode_table(
     if target == weight:
         raise UsageError(f"{target!r} is the target, so it cannot be the --weight.")
     inputs = [name for name in table.column_names if name not in (target, weight) and name not in ignore]
-    if task is None and (target in categorical or target == table.default_target):
+    if task is None and target in (*categorical, *table.categories, table.default_target):
         task = "classification"
     return encode_inputs(table, inputs, categorical, weight, target, task, tasks)
 
@@ -82,11 +82,13 @@ def encode_inputs(
         if target is None:
             return _draft(columns, None, weight, series)
         # A target that may be either is read as numbers, which can become classes later.
-        is_number = task == "regression" or (task is None and (series[target].dtype.is_numeric() or not may_classify))
+        dtype = series[target].dtype
+        is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer())
+        is_number = task == "regression" or (task is None and (is_open or not may_classify))
         return _draft(columns, encode_column(series[target], "number" if is_number else "category"), weight, series)
 
-    names, may_classify = [*inputs, *filter(None, (target, weight))], "classification" in tasks
-    drafts = table.parts(names, encode, as_written=categorical, inputs=inputs)
+    names, (may_classify, may_regress) = [*inputs, *filter(None, (target, weight))], (each in tasks for each in TASKS)
+    drafts = table.parts(names, encode, as_written=categorical)
     return replace(_agreed(drafts, inputs, weight, task, tasks), categorical=categorical)
 
 

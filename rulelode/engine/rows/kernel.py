@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
+from rulelode.engine.compiling import kernel
+
 _TILE_WORDS = 512  # every item's slice of this width fits in the L2 cache together
 
 
@@ -17,7 +19,7 @@ def popcount(_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def count_antecedents(
     bits: np.ndarray, remaining: np.ndarray, strata: np.ndarray, antecedents: np.ndarray, counts: np.ndarray
 ) -> None:

@@ -19,6 +19,7 @@ from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.splitting import Folds
 from rulelode.engine.rows.tally import tally
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+from rulelode.engine.sources.cells import note_look_alikes
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 
@@ -128,6 +129,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
         return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
     if histogram.numbers is None:
         categories = values.in_value_order([histogram.labels[code] for code in histogram.present.tolist()], value_type)
+        note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
     cuts = binning.cuts_for(name, value_type, *histogram.occurring(), weighing.unit)
     return Column(name, kind, value_type, cuts=cuts, has_missing=has_missing)

@@ -29,6 +29,7 @@ def sample(table: EncodedTable, size: float, seed: int) -> EncodedTable:
     """
     check_sample(size)
     check_seed(seed)
+    table.require_local("--sample runs")
     n_rows = max(1, round(size * len(table))) if size <= 1 else int(size)
     if n_rows > len(table):
         note(f"--sample asks for {n_rows:,} rows, which is more than there are, so all are used.")

@@ -9,6 +9,7 @@ from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.values import ValueType
 from rulelode.engine.rows.codes import EncodedColumn
+from rulelode.engine.sources.cells import note_look_alikes
 from rulelode.engine.sources.frames import to_series
 from rulelode.messages import RulelodeError, UsageError, counted, listing, note, suggestion
 
@@ -50,6 +51,7 @@ class Target:
                 "supported. Check --target, or group the values."
             )
         classes = values.in_value_order(list(self.labels), self.value_type)
+        note_look_alikes(self.name, classes)
         return Column(self.name, "category", self.value_type, tuple(classes))
 
 

@@ -1,82 +1,186 @@
-"""What the cells of a text file mean. Types come from the whole column, never from a sample."""
+"""What the cells of a text file mean. A column's type comes from all of it, never from a sample."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
-from rulelode.messages import RulelodeError, counted
+from rulelode.engine.sources import notations
+from rulelode.engine.sources.dialect import DATE_ORDERS, Dialect
+from rulelode.messages import RulelodeError, counted, listing, note
 
 MISSING = ["", "?"]
-MISSING_NUMBER = ["NA", "N/A", "null"]  # elsewhere these are real categories
+MISSING_NUMBER = ["NA", "N/A", "null", "NULL"]  # elsewhere these are real categories
+Reader = Callable[[pl.Series], pl.Series]
+
+_MARKS = ("point", "comma")
 _CODE = r"^[+-]?0\d"  # such as 007
-_WRITTEN_NUMBER = r"^[(+\-\x{2212}]?[$€£]? ?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?[%$€£)]?$"
-_MOSTLY_NUMBERS = 0.9
-_FEW_CODES = 10  # 1, 2, 3 and "more" are categories
-_ISO_DATE = r"^\d{4}-\d\d-\d\d$"
-_ISO_TIMESTAMP = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
+_WITH_UNIT = r"^[+-]?\d[\d.,]*( ?[^\d\s.,-][^\d]{0,5})$"
+_FEW_VALUES = 10  # 1, 2, 3 and "more" are categories
+_FEW_WORDS = 5
+_FEW_CELLS = 0.1
 
 
-def tidy(column: pl.Series) -> pl.Series:
-    """Strip padding, and make empty cells and `?` missing."""
-    return _without(column.str.strip_chars(), MISSING)
+@dataclass(frozen=True)
+class Typing:
+    """Chooses how to read each column of one file."""
+
+    dialect: Dialect
+    usual_mark: Callable[[], str | None] = lambda: "point"  # what the file as a whole suggests for 1.234 or 1,234
+
+    def tidy(self, texts: pl.Series, missing: Sequence[str] = ("?",)) -> pl.Series:
+        """Without padding, with one form for each accented letter, and with empty cells and `?` missing."""
+        texts = texts.str.strip_chars()
+        if texts.str.len_bytes().sum() != texts.str.len_chars().sum():
+            texts = texts.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+        return without(texts, ["", *missing, *self.dialect.missing_value])
+
+    def read(self, name: str, column: pl.Series, as_written: bool) -> pl.Series:
+        """A whole column."""
+        is_repetitive = len(column) > 2_000 and column[:2_000].n_unique() < 1_000
+        table = column.alias("text").value_counts() if is_repetitive else column.to_frame("text").with_columns(count=1)
+        texts = self.tidy(table["text"].alias(""))
+        reader = None if as_written else self.reader(name, table.with_columns(text=texts))
+        values = reader(texts) if reader else texts
+        if not is_repetitive:
+            return values
+        return column if not reader and values.equals(table["text"]) else column.replace_strict(table["text"], values)
+
+    def witnesses(self, counts: pl.DataFrame) -> pl.DataFrame:
+        """A few of each sort of value, with which `reader` decides as it would with all: `text` and `count`."""
+        counts = counts.group_by("text").sum()
+        texts = counts["text"]
+        tests = [texts.str.contains(pattern) for pattern in (_CODE, r"^\d+$", _WITH_UNIT, ":")]
+        tests += [texts.is_in(MISSING_NUMBER), texts.cast(pl.Int64, strict=False).is_null()]
+        first, second = (notations.numbers(texts, mark) for mark in _MARKS)
+        tests += [first.is_null(), second.is_null(), first == second, first % 1 == 0, second % 1 == 0]
+        if texts.str.contains(notations.LIKE_A_DATE).any():
+            first, second = (notations.moments(texts, order) for order in DATE_ORDERS)
+            tests += [first.is_null(), second.is_null(), first == second, first == first.dt.truncate("1d")]
+        sorts = counts.group_by(test.alias(str(number)) for number, test in enumerate(tests))
+        few = sorts.agg(pl.col("text").sort().head(2 * _FEW_VALUES), pl.sum("count")).with_row_index().explode("text")
+        return few.select("text", count=pl.col("count") * pl.col("index").is_first_distinct())
+
+    def reader(self, name: str, counts: pl.DataFrame) -> Reader | None:
+        """None for categories. `counts` has tidy values in `text`, and their cells in `count`."""
+        counts = counts.filter(~pl.col("text").is_in(MISSING_NUMBER))
+        texts = counts["text"]
+        if not texts.str.contains(r"\d").any():
+            return None
+        is_dates = 2 * texts.str.contains(notations.LIKE_A_DATE).sum() > len(texts)
+        if is_dates and notations.numbers(texts[:1], "comma").count():  # 1.23.456 is no date, but 1.234.567 is a number
+            is_dates = False
+        choices = [self.dialect.date_order] if is_dates else [self.dialect.decimal]
+        choices = choices if choices[0] else list(DATE_ORDERS if is_dates else _MARKS)
+        parse = notations.moments if is_dates else notations.numbers
+        readings = {}
+        for choice in map(str, choices):
+            readings[choice] = parse(texts, choice)
+            if not (is_dates or readings[choice].has_nulls() or _may_be_grouped(texts)):
+                break
+        best = min(readings, key=lambda choice: readings[choice].null_count())
+        if not is_dates and texts.filter(readings[best].is_not_null()).str.contains(_CODE).any():
+            return None
+        if readings[best].has_nulls():
+            _check_strays(name, counts, readings[best], "dates" if is_dates else "numbers")
+            return None
+        best = self._unmistakable(name, texts, {way: each for way, each in readings.items() if not each.has_nulls()})
+        values = readings[best]
+        if is_dates:
+            return partial(_read_moments, order=best, is_day=(values == values.dt.truncate("1d")).all())
+        if not texts.cast(pl.Int64, strict=False).has_nulls():
+            return _read_integers
+        if texts.str.contains(r"^\d+$").all():  # an id, whose digits a double would round
+            return None
+        is_whole = notations.plain_numbers(texts).has_nulls() and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+        return partial(_read_numbers, mark=best, is_whole=is_whole)
+
+    def _unmistakable(self, name: str, texts: pl.Series, readings: dict[str, pl.Series]) -> str:
+        (way, first), (_, second) = next(iter(readings.items())), next(reversed(readings.items()))
+        if len(readings) == 1 or not len(differing := texts.filter(first != second)):
+            return way
+        if way in DATE_ORDERS:
+            raise RulelodeError(
+                f"In column {name!r}, day and month cannot be told apart, as in {differing[0]!r}. "
+                "Add --date-order day-first or --date-order month-first."
+            )
+        if (mark := self.usual_mark()) is None:
+            raise RulelodeError(
+                f"In column {name!r}, {differing[0]!r} could have decimals or thousands. "
+                "Add --decimal point or --decimal comma."
+            )
+        return mark
 
 
-def typed(column: pl.Series) -> pl.Series:
-    """The column as integers, floats or dates if every cell is one, otherwise as written.
-
-    >>> typed(pl.Series(["1", "NA", "3"])).to_list(), typed(pl.Series(["007", "8"])).to_list()
-    ([1, None, 3], ['007', '8'])
-    """
-    # Most text columns give themselves away in their first cells, which saves a pass over the rest.
-    if column.len() > 1000 and (head := column.drop_nulls().head(100)).len():
-        has_words = _without(head, MISSING_NUMBER).count() > 0
-        if has_words and typed(head).dtype == pl.String:
-            return column
-    present = _without(column, MISSING_NUMBER)
-    if present.count() and numbers(present).count() == present.count():
-        if present.str.contains(_CODE).any():
-            return column
-        integers = present.cast(pl.Int64, strict=False)
-        if integers.count() == present.count():
-            return integers
-        too_long = present.str.contains(r"^\d+$").all()  # an id, whose digits a double would round
-        return column if too_long else numbers(present)
-    if column.count() and (parsed := timestamps(column)).count() == column.count():
-        return parsed.cast(pl.Date) if column.str.contains(_ISO_DATE).all() else parsed
-    return column
+def mark_in(cells: Iterable[str], separator: str) -> str | None:
+    """The decimal mark that some cells show beyond doubt, or else that is usual with their separator."""
+    texts = pl.Series(list(cells), dtype=pl.String).str.strip_chars()
+    point, comma = (notations.numbers(texts, mark).is_not_null() for mark in _MARKS)
+    if (votes := int((point & ~comma).sum()) - int((comma & ~point).sum())) != 0:
+        return "point" if votes > 0 else "comma"
+    has_commas = texts.filter(point).str.contains(",", literal=True).any()
+    return "point" if separator == "," or (separator != ";" and not has_commas) else None
 
 
-def refuse_unread_numbers(column: pl.Series) -> None:
-    """A typing slip or a decimal comma must not turn a column of measurements into hundreds of categories."""
-    name, column = column.name, column.alias("")
-    if column.dtype != pl.String:
-        return
-    head = column.head(1000)
-    if head.str.contains(_WRITTEN_NUMBER).sum() < _MOSTLY_NUMBERS / 2 * head.count():
-        return
-    present = _without(column, MISSING_NUMBER).drop_nulls()
-    like_numbers, strays = (
-        present.filter(present.str.contains(_WRITTEN_NUMBER)),
-        present.filter(numbers(present).is_null()),
-    )
-    is_mostly_numbers = like_numbers.len() >= _MOSTLY_NUMBERS * present.len() and like_numbers.n_unique() > _FEW_CODES
-    if strays.len() and is_mostly_numbers and not like_numbers.str.contains(_CODE).any():
-        raise RulelodeError(
-            f"Column {name!r} holds numbers, but also {counted(strays.len(), 'other value')} such as {strays[0]!r}. "
-            f"Write numbers as in 1234.5 and leave unknown ones empty, or add --categorical {name}."
-        )
-
-
-def numbers(column: pl.Series) -> pl.Series:
-    """Text as doubles; null where it is no number."""
-    return column.cast(pl.Float64, strict=False)
-
-
-def timestamps(column: pl.Series) -> pl.Series:
-    """ISO 8601 dates and times as timestamps; null where the text is neither."""
-    iso = column.set(~column.str.contains(_ISO_TIMESTAMP).fill_null(False), None).str.replace("T", " ")
-    padded = iso.str.replace(r"^(.{10})$", "${1} 00:00").str.replace(r"^(.{16})$", "${1}:00")
-    return padded.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-
-
-def _without(column: pl.Series, words: list[str]) -> pl.Series:
-    found = column.is_in(words).fill_null(False)
+def without(column: pl.Series, words: Sequence[str]) -> pl.Series:
+    found = column.is_in(list(words)).fill_null(False)
     return column.set(found, None) if found.any() else column
+
+
+def note_look_alikes(name: str, labels: Sequence[str]) -> None:
+    """Values that differ only in case, in the width of their letters, or in a last full stop."""
+    keys = unicodedata.normalize("NFKC", "\0".join(labels) + "\0").casefold().replace(".\0", "\0").split("\0")[:-1]
+    if len(set(keys)) == len(keys) or len(keys) != len(labels):
+        return
+    groups: dict[str, list[str]] = {}
+    for key, label in zip(keys, labels, strict=True):
+        groups.setdefault(key, []).append(label)
+    alike = sorted(sorted(group) for group in groups.values() if len(group) > 1)
+    more = f", and {len(alike) - 1:,} more such" if len(alike) > 1 else ""
+    is_case = len({label.lower() for label in alike[0]}) < len(alike[0])
+    fault, remedy = (
+        ("only in case", "--merge-case merges them") if is_case else ("very little", "Correct any that is a slip")
+    )
+    note(f"{name!r} has values that differ {fault}, and are kept apart: {listing(alike[0])}{more}. {remedy}.")
+
+
+def _may_be_grouped(texts: pl.Series) -> bool:
+    """Numbers with a point also read with a comma only if every point has three digits after it."""
+    return not texts[:100].str.contains(r"\.(\d{0,2}|\d{4,})$").any() and texts.str.contains(r"[.,]").any()
+
+
+def _check_strays(name: str, counts: pl.DataFrame, values: pl.Series, kind: str) -> None:
+    """A typing slip must not turn a column of measurements into hundreds of categories."""
+    fitting, strays = counts.filter(values.is_not_null()), counts.filter(values.is_null())
+    n_fitting, n_strays, example = int(fitting["count"].sum()), int(strays["count"].sum()), strays["text"].min()
+    if n_fitting <= n_strays:
+        units = strays["text"].str.extract(_WITH_UNIT)
+        is_measured = strays["text"].n_unique() > _FEW_VALUES or strays["text"].str.contains(r"\d[.,]\d").any()
+        if not units.has_nulls() and units.n_unique() == 1 and is_measured:
+            raise RulelodeError(
+                f"Column {name!r} holds numbers with a unit, such as {example!r}. "
+                f"Remove it, or add --categorical {name}."
+            )
+        return
+    is_few = n_strays <= max(1, _FEW_CELLS * (n_fitting + n_strays))
+    is_measured = kind == "dates" or fitting["text"].n_unique() > _FEW_VALUES or (values % 1 != 0).any()
+    fault = f"Column {name!r} holds {kind}, but also {counted(n_strays, 'other value')} such as {example!r}"
+    remedy = f"If that means unknown, add --missing-value {example!r}; otherwise correct it"
+    if is_measured and (is_few or strays["text"].n_unique() <= _FEW_WORDS):
+        raise RulelodeError(f"{fault}. {remedy}, or add --categorical {name}.")
+    if is_few:
+        note(f"{fault}, so it was read as categories. {remedy}. --categorical {name} keeps it so.")
+
+
+def _read_integers(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Int64, strict=False)
+
+
+def _read_numbers(texts: pl.Series, mark: str, is_whole: bool) -> pl.Series:
+    return notations.numbers(without(texts, MISSING_NUMBER), mark).cast(pl.Int64 if is_whole else pl.Float64)
+
+
+def _read_moments(texts: pl.Series, order: str, is_day: bool) -> pl.Series:
+    return notations.moments(texts, order).cast(pl.Date if is_day else pl.Datetime("us"))

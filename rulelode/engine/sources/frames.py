@@ -51,6 +51,8 @@ class Sparse:
 
 def basket_source(data: Any, aside: Collection[str] = ()) -> Any:
     """Lists of lists as a list column, sparse data as `Sparse`, and anything else as it is."""
+    if is_spark(data):
+        return data
     if hasattr(data, "tocsr"):
         return Sparse(data.tocsr())
     if _is_pandas(data, "DataFrame"):
@@ -82,10 +84,14 @@ def _as_basket(basket: Any) -> list[Any]:
     return [] if basket is None else list(basket)
 
 
+def is_spark(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark.sql")
+
+
 def has_names(data: Any) -> bool:
     if _is_pandas(data, "DataFrame"):
         return any(isinstance(name, str) for name in data.columns)
-    is_frame = isinstance(data, Mapping | pl.LazyFrame) or hasattr(data, "__arrow_c_stream__")
+    is_frame = is_spark(data) or isinstance(data, Mapping | pl.LazyFrame) or hasattr(data, "__arrow_c_stream__")
     return is_frame or bool(getattr(getattr(data, "dtype", None), "names", None))
 
 
@@ -114,7 +120,7 @@ def _table(names: Sequence[str], columns: Sequence[Any]) -> Table:
     by_name = dict(zip(names, columns, strict=True))
     if len({len(column) for column in columns}) > 1:
         raise RulelodeError(f"The columns of {NAME} differ in length.")
-    return Table(NAME, list(names), lambda wanted: [to_series(name, by_name[name]) for name in wanted])
+    return Table(NAME, list(names), lambda wanted, _: iter([[to_series(name, by_name[name]) for name in wanted]]))
 
 
 def _is_pandas(data: object, kind: str) -> bool:

@@ -1,17 +1,36 @@
 """What every source is read as."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
+from typing import Any, ClassVar, TypeVar
 
 import polars as pl
 
 from rulelode.engine import memory
-from rulelode.engine.parts import LocalParts
+from rulelode.engine.arrays import lists_of
+from rulelode.engine.parts import LocalParts, Parts
 from rulelode.engine.sources import cells
+from rulelode.engine.sources.dialect import Dialect
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, folded, listing, suggestion
+
+MAX_COLUMNS = 50_000
+Answer = TypeVar("Answer")
+Batch = Mapping[str, pl.Series]
+Stream = Callable[[Sequence[str], int | None], Iterator[list[pl.Series]]]
+_WRITTEN = "\0"
+
+
+def written(name: str) -> str:
+    """Asks for a column's cells as they are, beside any reading of it."""
+    return _WRITTEN + name
+
+
+def unmarked(name: str) -> str:
+    return name.removeprefix(_WRITTEN)
 
 
 @dataclass(frozen=True)
@@ -24,14 +43,15 @@ class Table:
 
     name: str
     column_names: Sequence[str]
-    fetch: Callable[[Sequence[str]], list[pl.Series]]
-    stream: Callable[[Sequence[str]], Iterator[list[pl.Series]]] | None = None  # the same, some rows at a time
-    is_text: bool = False  # cells come as written, and their types are still to be found
+    stream: Stream  # gives columns, in at least one batch of about so many rows; None asks for as few as can be
+    typing: cells.Typing | None = None  # for cells that come as written, whose types are still to be found
+    categories: Collection[str] = ()  # columns that the source declares to be
     default_target: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    is_remote: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if not self.column_names:
-            raise RulelodeError(f"{self.name} has no columns.")
+        check_width(self.name, len(self.column_names))
         repeated = [name for name, times in Counter(self.column_names).items() if times > 1]
         if repeated:
             raise RulelodeError(f"{self.name} has more than one column named {listing(repeated)}. Rename one.")
@@ -47,8 +67,10 @@ class Table:
             )
         if not matching:
             hint = suggestion(name, self.column_names, f"Its columns are {listing(self.column_names)}.")
-            if "," in name and {part.strip() for part in name.split(",")} <= self._known:
+            if "," in name and all(self.has(part) for part in name.split(",")):
                 hint = "Repeat the option for each column."
+            elif self.column_names[-1] == f"column{len(self.column_names) - 1}":
+                hint = f"Name its columns with --columns, or use one of column0 to {self.column_names[-1]}."
             raise RulelodeError(f"No column {name!r} in {self.name}. {hint}")
         return matching[0]
 
@@ -57,6 +79,32 @@ class Table:
 
     def has(self, name: str) -> bool:
         return folded(name) in self._by_folded
+
+    def read(self, names: Sequence[str], as_written: Collection[str] = ()) -> dict[str, pl.Series]:
+        """The named columns, whole. In a text file, those in `as_written` stay text and the others get a type."""
+        return next(self._batches(names, as_written, None))
+
+    def batches(
+        self, names: Sequence[str], as_written: Collection[str] = (), size: int | None = None
+    ) -> Iterator[dict[str, pl.Series]]:
+        """The same, in batches that suit the memory limit. There is always one."""
+        return self._batches(names, as_written, size or memory.batch_rows(len(set(names))))
+
+    def ask(
+        self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
+    ) -> Iterator[Answer]:
+        """Each batch's answer, in order. The question goes to where the rows are."""
+        return map(question, self.batches(names, as_written))
+
+    def parts(self, names: Sequence[str], make: Callable[[Batch], Any], as_written: Collection[str] = ()) -> Parts:
+        """What is made of each batch, kept where the rows are."""
+        return LocalParts(self.ask(names, make, as_written))
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        own, stream = dict(zip(names, self.column_names, strict=True)), self.stream
+        return replace(
+            self, column_names=names, stream=lambda wanted, size: stream([own[name] for name in wanted], size)
+        )
 
     @cached_property
     def _known(self) -> set[str]:
@@ -69,33 +117,145 @@ class Table:
             spellings[folded(name)].append(name)
         return dict(spellings)
 
-    def parts(self, names, make, as_written=(), inputs=()):
-        return LocalParts(self.ask(names, make, as_written, inputs))
+    def _batches(
+        self, names: Sequence[str], as_written: Collection[str], size: int | None
+    ) -> Iterator[dict[str, pl.Series]]:
+        asked = {name: self.find(unmarked(name)) for name in names}
+        own = list(dict.fromkeys(asked.values()))
+        read = [name for name in asked if not name.startswith(_WRITTEN)]
+        typed = {asked[name] for name in read if name not in as_written}.difference(self.categories)
+        stream, readers = _evened(self.stream(own, size), size), None
+        if self.typing is not None:
+            ahead = list(islice(stream, 2))
+            if len(ahead) > 1:
+                readers = self._readers([name for name in own if name in typed], size)
+            stream = chain((ahead.pop(0) for _ in range(len(ahead))), stream)
+        merged = self._merged_spellings(own, size) if self.dialect.merge_case else {}
 
-    def ask(self, names, question, as_written=(), inputs=()):
-        whole = self.read(names, as_written)
-        for name in inputs:
-            if self.is_text and name not in as_written:
-                cells.refuse_unread_numbers(whole[name])
-        step, n_rows = memory.batch_rows(len(names)), len(whole[names[0]])
-        for start in range(0, max(1, n_rows), step):
-            yield question(
-                {name: column[start : start + step] for name, column in whole.items()} if step < n_rows else whole
+        def interpret(wanted: tuple[str, pl.Series]) -> pl.Series:
+            (asked_as, column), name = wanted, asked[wanted[0]]
+            if asked_as.startswith(_WRITTEN):
+                return column.alias(name)
+            if self.typing is not None:
+                column = self.typing.read(name, column.alias(""), readers is not None or name not in typed)
+                column = reader(column) if readers and (reader := readers.get(name)) else column
+            if self.dialect.missing_value:
+                column = _without(column.alias(""), self.dialect.missing_value)
+            if merged.get(name):
+                column = _on_text(column.alias(""), lambda texts: texts.replace(merged[name]))
+            return column if column.name == asked_as else column.alias(asked_as)
+
+        places = {name: place for place, name in enumerate(own)}
+        for columns in stream:
+            is_long = self.typing is not None and len(columns[0]) > THREADED_ROWS
+            columns = list(
+                in_threads(interpret, [(name, columns[places[its]]) for name, its in asked.items()], is_long)
             )
+            yield dict(zip(asked, columns, strict=True))
 
-    def read(self, names: Sequence[str], as_written: Collection[str] = ()) -> dict[str, pl.Series]:
-        """The named columns. In a text file, those in `as_written` stay text and the others get a type."""
-        self.find_all(names)
-        names = list(dict.fromkeys(names))
-        columns = [column.alias(name) for column, name in zip(self.fetch(self.find_all(names)), names)]
+    def _readers(self, names: Sequence[str], size: int | None) -> dict[str, cells.Reader | None]:
+        """A first pass, for a file that comes in several batches."""
+        typing, evidence = (
+            self.typing,
+            dict.fromkeys(names, pl.DataFrame(schema={"text": pl.String, "count": pl.Int64})),
+        )
+        assert typing is not None
 
-        def interpret(column: pl.Series) -> pl.Series:
-            tidy = cells.tidy(column.alias(""))
-            return (tidy if column.name in as_written else cells.typed(tidy)).alias(column.name)
+        def add(named: tuple[str, pl.Series]) -> None:
+            counts = named[1].alias("text").value_counts().cast({"count": pl.Int64})
+            counts = counts.with_columns(text=typing.tidy(counts["text"])).drop_nulls()
+            evidence[named[0]] = typing.witnesses(pl.concat([evidence[named[0]], counts]))
 
-        if self.is_text:
-            columns = list(in_threads(interpret, columns, len(columns[0]) > THREADED_ROWS))
-        return {column.name: column for column in columns}
+        for columns in self.stream(names, size) if names else ():
+            list(in_threads(add, list(zip(names, columns, strict=True))))
+        return {name: typing.reader(name, evidence[name]) for name in names}
 
-    def batches(self, names, as_written=()):
-        return self.ask(names, lambda series: series, as_written)
+    def _merged_spellings(self, names: Sequence[str], size: int | None) -> dict[str, dict[str, str]]:
+        """For each column, the values that give way to a commoner one that differs only in case."""
+        counts: dict[str, Counter[str]] = {name: Counter() for name in names}
+        for columns in self.stream(names, size):
+            for name, column in zip(names, columns, strict=True):
+                texts = column.alias("").explode() if column.dtype == pl.List else column.alias("")
+                if texts.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
+                    texts = self.typing.tidy(texts) if self.typing else texts.cast(pl.String)
+                    counts[name].update(dict(texts.drop_nulls().value_counts().rows()))
+        merged, known = {}, set(self.dialect.spellings)
+        for name, found in counts.items():
+            ranked = [*sorted(found, key=lambda text: (found[text], text)), *sorted(known)]
+            kept = {text.casefold(): text for text in ranked}
+            merged[name] = {
+                text: kept[text.casefold()] for text in found if text not in known and kept[text.casefold()] != text
+            }
+        return merged
+
+
+def check_width(name: str, n_columns: int) -> None:
+    if not n_columns:
+        raise RulelodeError(f"{name} has no columns.")
+    if n_columns > MAX_COLUMNS:
+        raise RulelodeError(
+            f"{name} has {n_columns:,} columns, and a table can have at most {MAX_COLUMNS:,}. "
+            "For that many items, use a row for each basket and item, or a sparse matrix."
+        )
+
+
+def joined(name: str, tables: Sequence[Table]) -> Table:
+    """One after another. They must have the same columns, in any order and case."""
+    first = tables[0]
+    for table in tables[1:]:
+        if differing := [
+            own for one, other in ((first, table), (table, first)) for own in one.column_names if not other.has(own)
+        ]:
+            raise RulelodeError(f"{table.name} and {first.name} differ in the columns {listing(differing)}.")
+
+    def stream(names: Sequence[str], size: int | None) -> Iterator[list[pl.Series]]:
+        for table in tables:
+            yield from table.stream(table.find_all(names), size)
+
+    return replace(first, name=name, stream=stream)
+
+
+def _evened(batches: Iterator[list[pl.Series]], size: int | None) -> Iterator[list[pl.Series]]:
+    """Short batches put together, and long ones cut."""
+    waiting: list[list[pl.Series]] = []
+    is_first = True
+    for batch in chain(batches, [None]):
+        waiting += [] if batch is None else [batch]
+        n_rows = sum(len(columns[0]) for columns in waiting)
+        if batch is None and not (n_rows or is_first):
+            return
+        if batch is None or (size is not None and 2 * n_rows > size):
+            whole = (
+                waiting[0]
+                if len(waiting) == 1
+                else [pl.concat(c.alias("") for c in same) for same in zip(*waiting, strict=True)]
+            )
+            waiting, is_first, batch = [], False, None
+            if size is None or n_rows <= size:
+                yield whole
+            else:
+                yield from (
+                    [column.slice(start, size) for column in map(_nameless, whole)] for start in range(0, n_rows, size)
+                )
+            del whole
+
+
+def _nameless(column: pl.Series) -> pl.Series:
+    return column.alias("")
+
+
+def _on_text(column: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    if column.dtype == pl.List:
+        flat = change(column.explode(empty_as_null=False, keep_nulls=False).cast(pl.String))
+        return lists_of(flat, column.list.len().fill_null(0).to_numpy())
+    return change(column.cast(pl.String))
+
+
+def _without(column: pl.Series, words: Sequence[str]) -> pl.Series:
+    """With the user's own marks for missing taken out, from numbers such as -999 too."""
+    if column.dtype.is_numeric():
+        marks = pl.Series(list(words)).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        return column.set(column.cast(pl.Float64).is_in(marks).fill_null(False), None) if marks else column
+    inner = column.dtype.inner if isinstance(column.dtype, pl.List) else column.dtype
+    is_text = inner.base_type() in (pl.String, pl.Categorical, pl.Enum)
+    return _on_text(column, lambda texts: cells.without(texts, words)) if is_text else column

@@ -2,15 +2,16 @@
 
 import csv
 import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from rulelode.engine.sources.dialect import current_dialect
 from rulelode.messages import RulelodeError
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-SEPARATORS = ",\t;|"
+csv.field_size_limit(2**31 - 1)  # a long cell is no fault
 
 
 def format_of(path: Path) -> str:
@@ -18,16 +19,28 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[IO[str]]:
+def opened(path: Path, name: str | None = None) -> Iterator[IO[str]]:
+    encoding, name = current_dialect().encoding, name or str(path)
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig", newline=""
+        with (gzip.open if is_gzipped(path) else open)(
+            path, "rt", encoding=encoding or "utf-8-sig", newline=""
         ) as file:
             yield file
-    except UnicodeDecodeError:
-        raise RulelodeError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
+    except UnicodeError:
+        raise not_decoded(name) from None
     except csv.Error as error:
-        raise RulelodeError(f"Cannot read {path}: {error}. Look for a quote that is not closed.") from None
-    except (OSError, EOFError) as error:
-        raise RulelodeError(f"Cannot read {path}: {error}.") from None
+        raise RulelodeError(f"Cannot read {name}: {error}. Look for a quote that is not closed.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise RulelodeError(f"Cannot read {name}: {error}.") from None
+
+
+def not_decoded(name: str) -> RulelodeError:
+    encoding = current_dialect().encoding or "UTF-8"
+    return RulelodeError(
+        f"Cannot read {name}: it is not {encoding} text. Say what it is with --encoding, such as cp1252 or utf-16."
+    )

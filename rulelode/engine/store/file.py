@@ -2,20 +2,29 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
-import polars as pl
 
 from rulelode import sql
-from rulelode.engine.store.scratch import Connection, reason, registered, scratch
-from rulelode.messages import RulelodeError, UsageError, listing, note, progress
+from rulelode.engine.store.outputs import beside
+from rulelode.engine.store.scratch import Connection, reason, scratch
+from rulelode.engine.temporary import TemporaryFile
+from rulelode.messages import RulelodeError, UsageError, note, progress
 from rulelode.sql.schema import FORMAT_VERSION, upgrade_script
 
-BUSY_SECONDS = 30.0
+BUSY_SECONDS = 10.0
+_PATIENCE_AFTER_WORK = 3  # times as long
 _BUSY_SIGNS = ("could not set lock", "file handle conflict", "used by another process", "already open")
+Result = TypeVar("Result")
+
+
+class Busy(RulelodeError):
+    """Another connection has the file."""
 
 
 class Store:
@@ -31,33 +40,62 @@ class Store:
             )
         if not self.path.parent.is_dir():
             raise RulelodeError(f"There is no folder {self.path.parent} for the database. Create it, or check --db.")
+        self._lease: TemporaryFile | None = None
+
+    @classmethod
+    def temporary(cls) -> "Store":
+        lease = TemporaryFile(".duckdb")
+        lease.path.unlink()
+        store = cls(lease.path)
+        store._lease = lease
+        return store
 
     @contextmanager
     def reading(self, doing: str) -> Iterator[Connection]:
         """A read-only connection. A file that does not exist reads as an empty database, and is not created."""
         with scratch(doing) as connection:
             if self.path.exists():
-                self._attach(connection, read_only=True)
+                self._attach(connection, True, BUSY_SECONDS)
             yield connection
 
     @contextmanager
-    def writing(self, doing: str) -> Iterator[Connection]:
+    def writing(self, doing: str, patience: float = 1) -> Iterator[Connection]:
         with scratch(doing) as connection:
             if self.path.exists():  # a file that we must refuse is never opened for writing
-                self._attach(connection, read_only=True)
+                self._attach(connection, True, patience * BUSY_SECONDS)
                 connection.execute("USE memory; DETACH rulelode")
-            self._attach(connection, read_only=False)
+            else:
+                self._create(connection)
+            self._attach(connection, False, patience * BUSY_SECONDS)
             yield connection
 
-    @contextmanager
-    def transaction(self, doing: str) -> Iterator[Connection]:
-        """All or nothing, with the `lode` schema in place."""
-        with self.writing(doing) as connection:
-            connection.execute("BEGIN")
-            if not has_schema(connection):
-                connection.execute(upgrade_script(0))
-            yield connection
-            connection.execute("COMMIT")
+    def check_writable(self, check: Callable[[Connection], None]) -> None:
+        """Fail before long work, if its result could not be stored."""
+        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
+            raise RulelodeError(f"Cannot write to {self.name}: no permission. Choose another --db.")
+        with (self.writing if self.path.exists() else self.reading)(f"open {self.name}") as connection:
+            check(connection)
+
+    def change(self, doing: str, work: Callable[[Connection], Result], rescued: str | None = None) -> Result:
+        """All or nothing, with the `lode` schema in place. If the file stays busy, what is `rescued` goes beside it."""
+        try:
+            with self.writing(doing, _PATIENCE_AFTER_WORK if rescued else 1) as connection:
+                connection.execute("BEGIN")
+                if not has_schema(connection):
+                    connection.execute(upgrade_script(0))
+                result = work(connection)
+                connection.execute("COMMIT")
+                return result
+        except Busy:
+            if rescued is None:
+                raise
+        spares = (self.path.with_name(f"{self.path.stem}-rescued-{number}.duckdb") for number in count(1))
+        spare = Store(next(path for path in spares if not path.exists()))
+        spare.change(doing, work)
+        raise Busy(
+            f"{self.name} stayed in use by another connection, so {rescued} was stored in {spare.name} instead. "
+            f"Nothing is lost: use it with --db {spare.name}."
+        )
 
     def relations(self) -> dict[str, str]:
         """The SQL name of each table and view, by the names that a user may call it."""
@@ -66,24 +104,19 @@ class Store:
         with self.reading(f"read {self.name}") as connection:
             return relations(connection)
 
-    def check_table_name(self, name: str, replace: bool) -> None:
-        _check_table_name(name, replace, self.relations())
+    def relation_named(self, name: str) -> tuple[str, str] | None:
+        """Its own spelling, and its SQL name."""
+        return next((entry for entry in self.relations().items() if entry[0].lower() == name.lower()), None)
 
-    def save_table(self, name: str, frame: pl.DataFrame, replace: bool) -> None:
-        spellings = [column.lower() for column in frame.columns]
-        if len(set(spellings)) < len(spellings):
-            clashing = [column for column in frame.columns if spellings.count(column.lower()) > 1]
-            raise RulelodeError(f"Columns {listing(clashing)} differ only in case, which SQL ignores. Rename one.")
-        with self.transaction(f"write table {name!r}") as connection:
-            _check_table_name(name, replace, relations(connection))
-            with registered(connection, "rulelode_rows", frame):
-                connection.execute(
-                    f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM rulelode_rows"
-                )
+    def _create(self, connection: Connection) -> None:
+        """Made aside and then linked in, so that a kill leaves no half-made file, and of two makers one wins."""
+        with suppress(OSError), beside(self.path) as draft:  # where there are no links, DuckDB makes it in place
+            connection.execute(f"ATTACH {sql.text(str(draft))} AS draft (TYPE duckdb); DETACH draft")
+            os.link(draft, self.path)
 
-    def _attach(self, connection: Connection, read_only: bool) -> None:
+    def _attach(self, connection: Connection, read_only: bool, seconds: float) -> None:
         attach = f"ATTACH {sql.text(str(self.path))} AS rulelode (TYPE duckdb, READ_ONLY {read_only}); USE rulelode"
-        deadline, pause = time.monotonic() + BUSY_SECONDS, 0.02
+        deadline, pause = time.monotonic() + seconds, 0.02
         while True:
             try:
                 connection.execute(attach)
@@ -92,16 +125,18 @@ class Store:
                 if not any(sign in str(error).lower() for sign in _BUSY_SIGNS):
                     raise RulelodeError(f"Cannot open {self.name}: {reason(error)} Check --db.") from None
                 if time.monotonic() > deadline:
-                    raise RulelodeError(
+                    raise Busy(
                         f"{self.name} is in use by another connection. Close it there, or use another --db."
                     ) from None
             progress(f"Waiting for another connection to release {self.name}")
             time.sleep(pause)
-            pause = min(pause * 2, 0.5)
-        version = (
-            connection.sql("SELECT max(version) FROM lode.format").fetchall()[0][0] if has_schema(connection) else None
-        )
-        if version is None or version == FORMAT_VERSION:
+            pause = min(pause * 2, 0.25)
+        if has_schema(connection):
+            self._check_format(connection, read_only)
+
+    def _check_format(self, connection: Connection, read_only: bool) -> None:
+        version = connection.sql("SELECT max(version) FROM lode.format").fetchall()[0][0]
+        if version == FORMAT_VERSION:
             return
         if version not in range(1, FORMAT_VERSION):
             raise RulelodeError(
@@ -111,7 +146,7 @@ class Store:
         if read_only:
             for is_read_only in (False, True):
                 connection.execute("USE memory; DETACH rulelode")
-                self._attach(connection, is_read_only)
+                self._attach(connection, is_read_only, BUSY_SECONDS)
         else:
             connection.execute(f"BEGIN; {upgrade_script(version)} COMMIT")
             note(f"Upgraded {self.name} from format {version} to {FORMAT_VERSION}. Its runs are unchanged.")
@@ -131,10 +166,3 @@ def relations(connection: Connection) -> dict[str, str]:
         if schema == "main":
             found[name] = quoted
     return found
-
-
-def _check_table_name(name: str, replace: bool, existing: dict[str, str]) -> None:
-    if not name.strip():
-        raise UsageError("A table needs a name.")
-    if not replace and name.lower() in (known.lower() for known in existing):
-        raise RulelodeError(f"Table {name!r} already exists. Add --replace, or choose another name.")

@@ -1,98 +1,106 @@
-"""Frames as files that appear whole or not at all."""
+"""Rows as files that appear whole or not at all."""
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+from rulelode.engine.store.plain import for_csv, for_json
+from rulelode.engine.temporary import FOLDERS
 from rulelode.messages import RulelodeError, UsageError
 
-FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl")
-
-# A spreadsheet runs a cell that starts with = or @, or with a sign that leads to more than a number.
-_FORMULA = r"(?s)^(\s*[=@].*|\s*[+-].*[^\d\s.,%eE+-].*|[\t\r].*)$"
+FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 
 
 def check_output(
-    output: str | os.PathLike[str], replace: bool, protected: Iterable[Path], formats: Iterable[str] = FORMATS
+    output: str | os.PathLike[str], replace: bool, protected: Iterable[Path], formats: Collection[str] | None = FORMATS
 ) -> Path:
     path = Path(output).expanduser()
-    if path.exists() and any(other.exists() and path.samefile(other) for other in protected):
+    kept = (own for other in protected for own in (other, other.with_name(f"{other.name}.wal")))
+    if any(path.samefile(own) if path.exists() and own.exists() else path.resolve() == own for own in kept):
         raise RulelodeError(f"{path} is the input or the database, and is never overwritten. Choose another --output.")
-    if path.suffix.lower() not in formats:
+    if formats is not None and path.suffix.lower() not in formats:
         raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(formats)}.")
     if not path.parent.is_dir():
         raise RulelodeError(f"There is no folder {path.parent}. Create it, or choose another --output.")
+    if path.exists() and not path.is_file():
+        raise RulelodeError(f"{path} is a folder or a device. Name a file with --output.")
     if path.exists() and not replace:
         raise RulelodeError(f"{path} already exists. Add --replace, or choose another --output.")
     return path
 
 
 @contextmanager
+def beside(path: Path) -> Iterator[Path]:
+    """A place on the same disk as `path`, which is cleared away afterwards."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".rulelode-") as folder:
+        FOLDERS.add(folder)
+        try:
+            yield Path(folder, path.name)
+        finally:
+            FOLDERS.discard(folder)
+
+
+@contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """A place to write, which becomes `path` only if the block ends well."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".rulelode-") as folder:
-            draft = Path(folder, path.name)
+        with beside(path.resolve()) as draft:
             yield draft
-            draft.replace(path)
+            with draft.open("ab") as file:
+                os.fsync(file.fileno())
+            draft.replace(path.resolve())
     except (OSError, pl.exceptions.ComputeError) as error:
         raise RulelodeError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def write_frame(frame: pl.DataFrame, path: Path, exact: bool = False) -> None:
+def write_text(text: str, path: Path) -> None:
     with drafting(path) as draft:
-        match path.suffix.lower():
-            case ".parquet":
-                frame.write_parquet(draft)
-            case ".json":
-                for_json(frame).write_json(draft)
-            case ".jsonl":
-                for_json(frame).write_ndjson(draft)
-            case suffix:
-                for_csv(frame, exact).write_csv(draft, separator="\t" if suffix == ".tsv" else ",")
+        draft.write_bytes(text.encode())
 
 
-def with_infinite_dates_as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """DuckDB has the dates 'infinity' and '-infinity', which neither Polars nor Python can print."""
-    for position, column in enumerate(frame):
-        if column.dtype.base_type() in (pl.Date, pl.Datetime):
-            ticks = column.alias("").to_physical()
-            is_infinite = (ticks.abs() == ticks.upper_bound()[0]).fill_null(False)
-            if is_infinite.any():
-                text = column.alias("").set(is_infinite, None).cast(pl.String)
-                text = text.set(is_infinite & (ticks > 0), "infinity").set(is_infinite & (ticks < 0), "-infinity")
-                frame.replace_column(position, text.alias(column.name))
-    return frame
+def write_frames(frames: Iterable[pl.DataFrame], path: Path, exact: bool = False, suffix: str | None = None) -> None:
+    """At least one frame, all with the same columns."""
+    frames, suffix = iter(frames), suffix or path.suffix.lower()
+    with drafting(path) as draft:
+        if suffix == ".xlsx":
+            from rulelode.engine.store.workbook import write_workbook
+
+            write_workbook(frames, draft)
+        elif suffix == ".parquet":
+            _write_parquet(frames, draft)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(as_text(frames, suffix, exact))
 
 
-def for_json(frame: pl.DataFrame) -> pl.DataFrame:
-    """Decimals become numbers and bytes become hex. Polars' writer spells dates, and makes NaN and infinity null."""
-    return frame.with_columns(pl.selectors.decimal().cast(pl.Float64), pl.selectors.binary().bin.encode("hex"))
+def as_text(frames: Iterable[pl.DataFrame], suffix: str, exact: bool) -> Iterator[str]:
+    separator = "["
+    for number, frame in enumerate(frames):
+        if suffix == ".jsonl":
+            yield for_json(frame).write_ndjson()
+        elif suffix != ".json":
+            yield for_csv(frame, exact).write_csv(
+                include_header=not number, separator="\t" if suffix == ".tsv" else ","
+            )
+        elif frame.height:
+            yield separator + for_json(frame).write_json()[1:-1]
+            separator = ","
+    if suffix == ".json":
+        yield "[]\n" if separator == "[" else "]\n"
 
 
-def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:
-    """Lists become JSON text. Unless `exact`, text that a spreadsheet would run gets a leading apostrophe."""
+def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    first, second = next(frames), next(frames, None)
+    if second is None:
+        first.write_parquet(path)
+        return
+    from pyarrow import parquet
 
-    def defuse(texts: pl.Series) -> pl.Series:
-        return texts if exact else texts.str.replace(_FORMULA, "'${1}")
-
-    def flatten(column: pl.Series) -> pl.Series:
-        if column.dtype.is_nested():
-            encoded = column.to_frame("v").to_struct().struct.json_encode()
-            return encoded.str.strip_prefix('{"v":').str.strip_suffix("}").set(column.is_null(), None)
-        if column.dtype == pl.Duration:
-            return column.dt.to_string()
-        if column.dtype == pl.Binary:
-            return column.bin.encode("hex")
-        return (
-            defuse(column.cast(pl.String))
-            if column.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
-            else column
-        )
-
-    names = defuse(pl.Series(frame.columns, dtype=pl.String))
-    return pl.DataFrame([flatten(column.alias("")).alias(name) for column, name in zip(frame, names, strict=True)])
+    with parquet.ParquetWriter(path, first.to_arrow().schema, compression="zstd") as writer:
+        for frame in chain([first, second], frames):
+            writer.write_table(frame.to_arrow())

@@ -1,6 +1,6 @@
 """A run as a set of frames, one for each stored table."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 
@@ -9,39 +9,49 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.store.file import Store, has_schema
 from rulelode.engine.store.scratch import Connection, fetch, registered
-from rulelode.messages import RulelodeError, UsageError, listing, progress, suggestion
+from rulelode.messages import RulelodeError, UsageError, listing, note, progress, suggestion
 from rulelode.sql.schema import upgrade_script
 
-RunTables = Mapping[str, pl.DataFrame]  # by table name, without the `stored_` prefix or the `run` column
+RunTables = Mapping[str, pl.DataFrame | Iterable[pl.DataFrame]]  # by name, without `stored_` or the column `run`
 
 
 def check_run_name(store: Store, name: str | None, replace: bool) -> None:
     """Fail before long work, if its result could not be stored."""
-    with store.reading(f"read {store.name}") as connection:
-        _check_name(name, replace, _run_names(connection))
+    store.check_writable(lambda connection: _check_name(name, replace, _run_names(connection)))
 
 
-def save_run(store: Store, tables: RunTables, name: str | None, stem: str, replace: bool) -> str:
+def save_run(store: Store, tables: RunTables, name: str | None, stem: str, replace: bool, doing: str = "") -> str:
     """Write the run in one transaction. Without a name it gets the first free one of stem_1, stem_2, ..."""
-    progress(f"Writing to {store.name}")
-    with store.transaction(f"write to {store.name}") as connection:
+
+    def write(connection: Connection) -> str:
         taken = _run_names(connection)
-        _check_name(name, replace, taken)
-        name = name or next(f"{stem}_{number}" for number in count(1) if f"{stem}_{number}" not in taken)
-        if name in taken:
-            _delete(connection, name)
-        for table, frame in tables.items():
-            with registered(connection, "rulelode_rows", frame):
-                insert = f"INSERT INTO lode.stored_{table} BY NAME SELECT {sql.text(name)} AS run, * FROM rulelode_rows"
-                connection.execute(insert)
-    return name
+        if name in taken and not replace:  # taken during the work, which must not be lost for that
+            note(f"Another run took the name {name!r} meanwhile, so this one has a number after it.")
+        numbered = (f"{name or stem}_{number}" for number in count(1))
+        own = name if name and (replace or name not in taken) else next(each for each in numbered if each not in taken)
+        if own in taken:
+            _delete(connection, own)
+        for table, frames in tables.items():
+            for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
+                with registered(connection, "rulelode_rows", frame):
+                    connection.execute(
+                        f"INSERT INTO lode.stored_{table} BY NAME SELECT {sql.text(own)} AS run, * FROM rulelode_rows"
+                    )
+        return own
+
+    progress(f"Writing to {store.name}")
+    return store.change(doing or f"write to {store.name}", write, rescued="the run")
 
 
 def drop_run(store: Store, name: str) -> None:
     with reading_run(store, name):
         pass
-    with store.transaction(f"drop {name!r}") as connection:
-        _delete(connection, name)
+    store.change(f"drop {name!r}", lambda connection: _delete(connection, name))
+
+
+def names_in(store: Store) -> list[str]:
+    with store.reading(f"read {store.name}") as connection:
+        return _run_names(connection)
 
 
 def list_runs(store: Store) -> pl.DataFrame:
@@ -64,9 +74,9 @@ def reading_run(store: Store, name: str, doing: str | None = None) -> Iterator[C
         yield connection
 
 
-def stored(connection: Connection, name: str, table: str) -> pl.DataFrame:
-    """In the order of its first column after `run`, which is its id."""
-    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY 1"
+def stored(connection: Connection, name: str, table: str, order: str = "1") -> pl.DataFrame:
+    """By default in the order of its first column after `run`, which is its id."""
+    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY {order}"
     return fetch(connection, query)
 
 

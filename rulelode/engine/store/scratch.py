@@ -10,21 +10,23 @@ import duckdb
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine import memory, temporary
 from rulelode.engine.threads import thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
 
-_BATCH_ROWS = 500_000
+_MEMORY_SHARE = 0.35
 _FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 
 
 @contextmanager
 def scratch(doing: str) -> Iterator[Connection]:
     """A connection whose errors come out as "Cannot <doing>: <DuckDB's reason>"."""
-    with tempfile.TemporaryDirectory(prefix="rulelode-") as spill:
+    with tempfile.TemporaryDirectory(dir=temporary.folder()) as spill:
         config: dict[str, Any] = {
             "threads": thread_count(),
+            "memory_limit": f"{int(_MEMORY_SHARE * memory.limit())}B",
             "temp_directory": spill,
             "autoinstall_known_extensions": False,  # nothing touches the network unasked
             "python_enable_replacements": False,  # a mistyped table must not resolve to a Python variable
@@ -35,6 +37,12 @@ def scratch(doing: str) -> Iterator[Connection]:
                 yield connection
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
+        except duckdb.OutOfMemoryException:
+            raise RulelodeError(
+                f"Cannot {doing} within {memory.spelt(memory.limit())} of memory. Raise --memory-limit."
+            ) from None
+        except RuntimeError as error:
+            raise KeyboardInterrupt if "interrupted" in str(error) else error from None
         except duckdb.Error as error:
             raise RulelodeError(f"Cannot {doing}: {reason(error)}") from None
 
@@ -46,15 +54,8 @@ def reason(error: duckdb.Error) -> str:
 
 
 def fetch(connection: Connection, query: str) -> pl.DataFrame:
-    """The result as a frame. A type that Polars lacks comes as text."""
-    relation = connection.sql(query)
-    types = [str(column_type) for column_type in relation.types]
-    if any(map(_FOREIGN_TYPE.match, types)):
-        columns = [
-            f"CAST(#{number} AS VARCHAR) AS {sql.identifier(name)}" if _FOREIGN_TYPE.match(kind) else f"#{number}"
-            for number, (name, kind) in enumerate(zip(relation.columns, types, strict=True), start=1)
-        ]
-        relation = relation.project(", ".join(columns))
+    """The result as a frame."""
+    relation, types = _readable(connection, query)
     frame: pl.DataFrame = relation.pl()
     for position, kind in enumerate(types):
         if kind == "HUGEINT":  # what sum() gives, which would otherwise be a decimal
@@ -63,12 +64,33 @@ def fetch(connection: Connection, query: str) -> pl.DataFrame:
     return frame
 
 
-def fetch_batches(connection: Connection, query: str) -> Iterator[pl.DataFrame]:
+def fetch_batches(connection: Connection, query: str, size: int) -> Iterator[pl.DataFrame]:
+    """At least one frame, with the result's columns."""
+    relation, types = _readable(connection, query)
+    sums = {name: pl.Float64 for name, kind in zip(relation.columns, types, strict=True) if kind == "HUGEINT"}
+    is_empty = True
     try:
-        for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS):
-            yield pl.DataFrame(batch)
+        reader = relation.to_arrow_reader(size)
+        for frame in map(pl.DataFrame, reader):
+            is_empty = False
+            yield frame.cast(sums) if sums else frame  # type: ignore[arg-type]
     except OSError as error:  # how Arrow passes DuckDB's errors on
-        raise duckdb.IOException(str(error)) from None
+        raise (KeyboardInterrupt if "INTERRUPT" in str(error) else duckdb.IOException(str(error))) from None
+    if is_empty:
+        yield fetch(connection, query)
+
+
+def _readable(connection: Connection, query: str) -> tuple[duckdb.DuckDBPyRelation, list[str]]:
+    """A type that Polars lacks comes as text."""
+    relation = connection.sql(query)
+    types = [str(column_type) for column_type in relation.types]
+    if any(map(_FOREIGN_TYPE.match, types)):
+        columns = [
+            f"CAST(#{number} AS VARCHAR) AS {sql.identifier(name)}" if _FOREIGN_TYPE.match(kind) else f"#{number}"
+            for number, (name, kind) in enumerate(zip(relation.columns, types, strict=True), start=1)
+        ]
+        relation = relation.project(", ".join(columns))
+    return relation, types
 
 
 @contextmanager

@@ -1,0 +1,56 @@
+"""A run as SQL, a model file or a table of rules."""
+
+from pathlib import Path
+from typing import Any
+
+from rulelode.api.stored_runs import Run
+from rulelode.engine.store import outputs
+from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice
+
+FORMATS = ("sql", "json", "csv", "parquet", "xlsx")
+_OPTIONS = {"sql": ("dialect", "table", "keep"), "json": ()}
+
+
+def export(run: Run, kind: str | None, path: Path | None, exact: bool, **options: Any) -> str | None:
+    """The text, if there is no path to write it to."""
+    suffix = path.suffix.lower().lstrip(".") if path else None
+    if kind is None and suffix not in FORMATS:
+        raise UsageError(f"Say what to export with --format: {', '.join(FORMATS)}.")
+    require_choice("format", kind := kind or suffix, FORMATS)
+    if suffix in FORMATS and suffix != kind:
+        raise UsageError(f"--format is {kind}, but the name {path} says {suffix}. Change one of them.")
+    for name, value in options.items():
+        if value is not None and name not in _OPTIONS.get(str(kind), ("where", "order_by")):
+            raise UsageError(f"{flag(name)} does not go with --format {kind}.")
+    if kind in _OPTIONS:
+        if run.facts["kind"] != "model":
+            raise RulelodeError(
+                f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format csv or parquet."
+            )
+        text = as_sql(run, options["table"], options["dialect"], options["keep"]) if kind == "sql" else as_json(run)
+        return text if path is None else outputs.write_text(text, path)
+    batches = run.rule_batches(options["where"], options["order_by"])
+    if path is not None:
+        return outputs.write_frames(batches, path, exact, f".{kind}")
+    if kind != "csv":
+        raise UsageError(f"--format {kind} needs --output FILE.")
+    return "".join(outputs.as_text(batches, ".csv", exact))
+
+
+def as_sql(run: Run, table: str | None, dialect: str | None, keep: list[str] | None) -> str:
+    from rulelode.engine.export.select import model_sql
+
+    settings, source = run.facts["settings"], run.facts["source"]
+    if table is None:
+        is_table = run.home is not None and run.home.relation_named(source) is not None
+        table = source if is_table else Path(source).name.partition(".")[0].replace("the data", "data") or "data"
+        note(f"The query reads the table {table!r}. --table names another.")
+    if used := [flag(name) for name in ("missing_value", "merge_case") if settings.get(name)]:
+        note(f"The query takes values as they are stored. Load the table with the model's {' and '.join(used)}.")
+    return model_sql(run.model, table, dialect or "duckdb", keep)
+
+
+def as_json(run: Run) -> str:
+    from rulelode.engine.export.model_file import model_json
+
+    return model_json(run.facts, run.with_details())

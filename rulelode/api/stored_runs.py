@@ -1,0 +1,101 @@
+"""A RUN: a name in the database, or a model file."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rulelode.engine.model import tables
+from rulelode.engine.model.model import Model
+from rulelode.engine.model.sentences import outcomes, rule_texts
+from rulelode.engine.store import runs
+from rulelode.engine.store.file import Store
+from rulelode.engine.store.scratch import fetch, fetch_batches
+from rulelode.messages import RulelodeError, require_whole
+
+_DETAILS = ("coverage", "causal_nodes", "degrees", "alpha_search", "size_search")
+_BATCH_ROWS = 100_000
+
+
+@dataclass
+class Run:
+    name: str
+    facts: dict[str, Any]
+    home: Store | None = None  # a model that is not stored gets a temporary one, if its views are asked for
+    path: Path | None = None
+    given: Model | None = None
+
+    @classmethod
+    def find(cls, store: Store, run: str | os.PathLike[str]) -> "Run":
+        """A file comes before a run of the same name."""
+        name, path = os.fspath(run), Path(run).expanduser()
+        if path.suffix.lower() == ".json" and (path.is_file() or name not in runs.names_in(store)):
+            return cls.of_file(path)
+        with runs.reading_run(store, name) as connection:
+            return cls(name, tables.run_facts(connection, name), store)
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Run":
+        from rulelode.engine.export.model_file import read_model
+
+        facts, model = read_model(path)
+        return cls(str(path), facts | tables.summary_facts(facts["source"], model.summary), None, path, model)
+
+    @cached_property
+    def store(self) -> Store:
+        if self.home is not None:
+            return self.home
+        store, facts = Store.temporary(), {name: value for name, value in self.facts.items() if name != "settings"}
+        frames = {"runs": tables.run_table(facts, self.facts["settings"]), **tables.model_tables(self.model)}
+        runs.save_run(store, frames, self.name, "", False, doing=f"use {self.name}")
+        return store
+
+    @cached_property
+    def model(self) -> Model:
+        return self.given or tables.load_model(self.store, self.name)
+
+    def with_details(self) -> Model:
+        if self.given:
+            return self.given
+        with runs.reading_run(self.store, self.name) as connection:
+            details = {name: runs.stored(connection, self.name, name, "rowid") for name in _DETAILS}
+        return replace(self.model, details={name: frame for name, frame in details.items() if frame.height})
+
+    def view(self, name: str) -> pl.DataFrame:
+        return self.query(
+            f"SELECT * EXCLUDE (run) {runs.chosen(name, self.name, None)} ORDER BY 1", f"read lode.{name}"
+        )
+
+    def query(self, query: str, doing: str | None = None) -> pl.DataFrame:
+        with runs.reading_run(self.store, self.name, doing) as connection:
+            return fetch(connection, query)
+
+    def rules(self, where: str | None = None, order_by: str | None = None, limit: int | None = None) -> pl.DataFrame:
+        require_whole("limit", limit, least=0)
+        query = self._rules_query(where, order_by) + ("" if limit is None else f" LIMIT {limit}")
+        return self._described(self.query(query, f"select rules from {self.name!r}"))
+
+    def rule_batches(self, where: str | None, order_by: str | None) -> Iterator[pl.DataFrame]:
+        if self.facts["kind"] in ("model", "comparison"):
+            yield self.view("folds") if self.facts["kind"] == "comparison" else self.rules(where, order_by)
+            return
+        with runs.reading_run(self.store, self.name, f"select rules from {self.name!r}") as connection:
+            yield from fetch_batches(connection, self._rules_query(where, order_by), _BATCH_ROWS)
+
+    def _rules_query(self, where: str | None, order_by: str | None) -> str:
+        if self.facts["kind"] == "comparison":
+            raise RulelodeError(f"Run {self.name!r} is a comparison, and has no rules. Its results are in lode.folds.")
+        is_itemsets = self.facts["kind"] == "itemsets"
+        most_first = "coalesce(weight, count) DESC, length, itemset_id"
+        chosen = runs.chosen("itemsets" if is_itemsets else "rules", self.name, where)
+        return f"SELECT * EXCLUDE (run) {chosen} {runs.ordering(order_by, most_first if is_itemsets else 'rule_id')}"
+
+    def _described(self, rules: pl.DataFrame) -> pl.DataFrame:
+        if self.facts["kind"] != "model":
+            return rules
+        texts: Mapping[str, list[str]] = {"outcome": outcomes(self.model), "text": rule_texts(self.model)}
+        return rules.with_columns(pl.Series(name, each)[rules["rule_id"] - 1] for name, each in texts.items())

@@ -1,0 +1,60 @@
+"""Baskets in parts: on Spark, or on disk where they are too many for memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rulelode.engine import memory
+from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.weights import Weighing
+
+
+@dataclass(frozen=True)
+class Spread:
+    """It answers what a search asks of `Baskets`, by adding up its parts' answers."""
+
+    parts: Parts[Baskets]
+    n_baskets: int
+    n_lines: int
+    longest: int
+    total: int
+    item_counts: np.ndarray
+    weighing: Weighing
+    is_weighted: bool
+
+    @classmethod
+    def of(cls, parts: Parts[Any], make: Callable[[int, Any], Baskets]) -> "Spread":
+        def step(number: int, part: Any) -> tuple[Baskets, tuple]:
+            own = make(number, part)
+            return own, (len(own), own.n_lines, own.longest, own.total, own.item_counts, own.weighing, own.is_weighted)
+
+        made, answers = parts.step(step)
+        sizes, lines, longest, totals, counts, weighings, weighted = zip(*answers, strict=True)
+        return cls(made, sum(sizes), sum(lines), max(longest), sum(totals), sum(counts), weighings[0], weighted[0])
+
+    def __len__(self) -> int:
+        return self.n_baskets
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_counts)
+
+    def summed(self, question: Callable[[Baskets], np.ndarray]) -> np.ndarray:
+        return self.parts.total(question)
+
+    def mapped(self, change: Callable[[Baskets], Baskets]) -> "Spread":
+        changed = Spread.of(self.parts, lambda _, part: change(part))
+        return replace(changed, weighing=self.weighing) if changed.is_weighted else changed
+
+    def unweighted(self) -> "Spread":
+        return self.mapped(Baskets.unweighted) if self.is_weighted else self
+
+    def gathered(self) -> Baskets:
+        memory.require(BYTES_PER_LINE * self.n_lines, "Holding these baskets together", "take fewer rows at a time")
+        return replace(Baskets.joined(list(self.parts.ask(lambda part: part))), weighing=self.weighing)
+
+
+AnyBaskets = Baskets | Spread

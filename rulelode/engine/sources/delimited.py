@@ -1,0 +1,155 @@
+"""CSV and its kin. DuckDB parses the rows; a file that it would refuse for no real fault is first copied clean."""
+
+import codecs
+import csv
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.sources import cells, headers
+from rulelode.engine.sources.dialect import current_dialect
+from rulelode.engine.sources.relations import file_literal, relation_table
+from rulelode.engine.sources.table import Table
+from rulelode.engine.sources.text import is_gzipped, not_decoded, opened
+from rulelode.engine.store.scratch import scratch
+from rulelode.engine.temporary import TemporaryFile
+from rulelode.messages import RulelodeError, counted, note
+
+SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
+_SAMPLED_LINES = 500
+_SAMPLED_CHARACTERS = 300_000
+_CHUNK = 1 << 24
+_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+
+
+@dataclass(frozen=True)
+class Sample:
+    separator: str
+    rows: list[list[str]]
+    line_ends: list[int]  # lines up to the end of each row
+
+    @classmethod
+    def of(cls, path: Path, name: str, separator: str | None = None) -> "Sample":
+        """By default, with the separator that gives the most rows one width."""
+        dialect, lines, size = current_dialect(), [], 0
+        with opened(path, name) as file:
+            for line in islice(file, skipped := dialect.skip_lines or 0, skipped + _SAMPLED_LINES):
+                lines.append(line if lines else line.removeprefix("\ufeff"))
+                if (size := size + len(line)) > _SAMPLED_CHARACTERS and len(lines) > 10:
+                    break
+            text = "".join(lines)
+            if text[:200].count("\0") > 20:
+                raise not_decoded(name)
+            tried = separator or dialect.separator or [each for each in SEPARATORS if each in text] or ","
+            samples = [cls._split(lines, each, skipped) for each in tried]
+        return max(samples, key=cls._fitness)
+
+    @classmethod
+    def _split(cls, lines: list[str], separator: str, skipped: int) -> "Sample":
+        reader, rows, ends = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], []
+        for row in reader:
+            rows.append(list(map(str.strip, row)))
+            ends.append(skipped + reader.line_num)
+        return cls(separator, rows, ends)
+
+    def _fitness(self) -> tuple[bool, int]:
+        width, n_rows = headers.usual_width(self.rows)
+        return width > 1, n_rows if width > 1 else len(self.rows[0]) if self.rows else 0
+
+
+def delimited_table(path: Path, name: str) -> Table:
+    dialect, kept = current_dialect(), []
+    sample = Sample.of(path, name)
+    heading = headers.heading(name, sample.rows)
+    width, separator, below = len(heading.names), sample.separator, sample.rows[heading.n_rows :]
+    n_skipped = sample.line_ends[heading.n_rows - 1] if heading.n_rows else dialect.skip_lines or 0
+    is_even = heading.n_rows <= 1 >= n_skipped and separator != " " and all(len(row) in (0, width) for row in below)
+    if is_even and (is_gzipped(path) or codecs.lookup(dialect.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")):
+        kept.append(plain := TemporaryFile())
+        with opened(path, name) as file, plain.writing("w", encoding="utf-8", newline="") as copy:
+            shutil.copyfileobj(file, copy, _CHUNK)
+    readable = kept[0].path if kept else path
+    if not (is_even and _is_clean(readable, separator, name)):
+        kept = [_clean_copy(path, name, separator, n_skipped, width)]
+        readable, separator, n_skipped = kept[0].path, ",", 0
+    # Columns go by number, since SQL would confuse names that differ only in case.
+    sql_names = {column: f"c{number}" for number, column in enumerate(heading.names)}
+    columns = ", ".join(f"c{number}: 'VARCHAR'" for number in range(width))
+    scan = sql.statement(
+        "read_csv", file=file_literal(readable), columns=columns, separator=sql.text(separator), header=bool(n_skipped)
+    )
+    table = relation_table(name, f"({scan})", lambda: scratch(f"read {name}"), sql_names)
+
+    def stream(names: Sequence[str], size: int | None, _copies: object = kept) -> Iterator[list[pl.Series]]:
+        try:
+            yield from table.stream(names, size)
+        except RulelodeError:
+            _clean_copy(path, name, sample.separator, n_skipped, width)  # finds the line, and names the fault better
+            raise
+
+    usual_mark = cache(lambda: cells.mark_in(chain.from_iterable(below), sample.separator))
+    return replace(table, column_names=heading.names, stream=stream, typing=cells.Typing(dialect, usual_mark))
+
+
+def _is_clean(path: Path, separator: str, name: str) -> bool:
+    """It is UTF-8 with one kind of line end, and has no row of nothing but padding and separators."""
+    hollow = re.compile(rb'\n[ \t"' + re.escape(separator.encode()) + rb"]+\r?(\n|$)")
+    ends, tail = set(), b"\n"
+    with opened(path, name), path.open("rb") as file:
+        while chunk := file.read(_CHUNK) + file.readline():
+            if not chunk.isascii():
+                chunk.decode()  # DuckDB checks only the columns that are asked for
+            n_returns, n_feeds = (
+                (chunk.count(b"\r"), chunk.count(b"\n")) if b"\r" in chunk else (0, int(b"\n" in chunk))
+            )
+            ends |= {bool(n_returns)} if n_feeds else set()
+            if (n_returns and not n_returns == n_feeds == chunk.count(b"\r\n")) or len(ends) > 1:
+                return False
+            if hollow.search(chunk) or hollow.match(b"\n" + chunk[:65_536]) or b' "' in chunk[:65_536]:
+                return False
+            tail = chunk[-65_536:]
+    _note_totals(name, tail.rstrip().rpartition(b"\n")[2].decode(errors="replace").split(separator))
+    return True
+
+
+def _clean_copy(path: Path, name: str, separator: str, n_skipped: int, width: int) -> TemporaryFile:
+    """The rows of data as plain CSV. A malformed row is an error with its line."""
+    clean, n_hollow, last = TemporaryFile(), 0, [""]
+    with opened(path, name) as file, clean.writing("w", encoding="utf-8", newline="") as copy:
+        lines = (line.rstrip(" \r\n") + "\n" for line in islice(file, n_skipped, None))
+        reader, write = (
+            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True),
+            csv.writer(copy).writerow,
+        )
+        line = n_skipped + 1
+        try:
+            for row in reader:
+                if not "".join(row).strip(" \t\x1a"):
+                    n_hollow += len(row) > 1
+                elif len(row) < width or "".join(row[width:]).strip():
+                    raise RulelodeError(
+                        f"Line {line} of {name} has {counted(len(row), 'cell')}, but the table has {width:,} columns: "
+                        f"{separator.join(row)[:80]!r}. Correct the line, and put quotes around any cell with "
+                        f"{separator!r}."
+                    )
+                else:
+                    write(last := row[:width])
+                line = n_skipped + reader.line_num + 1
+        except csv.Error:
+            raise RulelodeError(f"Line {line} of {name} has a quote that is not closed, or text after one.") from None
+    if n_hollow:
+        note(f"Skipped {counted(n_hollow, 'row')} of {name} with nothing but separators.")
+    _note_totals(name, last)
+    return clean
+
+
+def _note_totals(name: str, last_row: Sequence[str]) -> None:
+    if _TOTALS.fullmatch(label := last_row[0].strip(' "')):
+        note(f"The last row of {name} starts with {label!r}, and was read as data. If it holds totals, remove it.")

@@ -1,0 +1,193 @@
+"""A Spark DataFrame as a `Table` whose rows stay on the cluster."""
+
+import os
+import pickle
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain, groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from rulelode.engine import memory
+from rulelode.engine.parts import Parts
+from rulelode.engine.sources.table import Answer, Batch, Table, unmarked
+from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, raised, reporting_spark_errors
+from rulelode.engine.threads import thread_limit
+from rulelode.messages import RulelodeError, UsageError, setting
+
+_FILES_IN_ORDER = 500  # more would make Spark's plan too large
+_master: ContextVar[tuple[str | None] | None] = ContextVar("master", default=None)
+
+
+def on_spark(is_wanted: bool, master: str | None) -> AbstractContextManager[None]:
+    return setting(_master, (master,) if is_wanted else None)
+
+
+def is_wanted() -> bool:
+    return _master.get() is not None
+
+
+@dataclass(frozen=True)
+class SparkTable(Table):
+    frame: Any = None  # with its columns named by position, since Spark reads dots and case in names
+    is_remote: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, frame: Any, name: str = "the Spark data") -> "SparkTable":
+        def stream(_names: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
+            raise UsageError(f"This runs on one machine, and {name} is on Spark. Pass a file or a local frame.")
+
+        return cls(name, list(frame.columns), stream, frame=frame.toDF(*map(_place, range(len(frame.columns)))))
+
+    def head(self, names: Sequence[str], n_rows: int) -> dict[str, pl.Series]:
+        own, frame = self._chosen(names)
+        with reporting_spark_errors():
+            return _local(self, own, [frame.limit(n_rows).toArrow()]).read(names)
+
+    def ask(
+        self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
+    ) -> Iterator[Answer]:
+        """A partition's answers at a time, so that many need not fit here."""
+        answers = self._each_batch(names, lambda batch: (None, question(batch))).localCheckpoint(eager=False)
+        with reporting_spark_errors():
+            answers.count()  # on all executors at once
+            for row in answers.select("answer").toLocalIterator(prefetchPartitions=True):
+                yield raised(pickle.loads(row[0]))
+
+    def parts(self, names: Sequence[str], make: Callable[[Batch], Any], as_written: Collection[str] = ()) -> Parts:
+        made = self._each_batch(names, lambda batch: (make(batch), None))
+        with reporting_spark_errors():
+            return SparkParts.of(made.coalesce(self.frame.sparkSession.sparkContext.defaultParallelism))[0]
+
+    def mapped(self, names: Sequence[str], make: Callable[[Batch], pl.DataFrame]) -> Any:
+        """A Spark DataFrame of what is made of each batch."""
+        from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+        (own, frame), plain, size = self._chosen(names), replace(self, frame=None), memory.batch_rows(len(names))
+        schema = from_arrow_schema(_as_arrow(make(self.head(names, 0))).schema, prefer_timestamp_ntz=True)
+
+        def run(batches: Iterable[Any]) -> Iterator[Any]:
+            with thread_limit(1):
+                for batch in _batches(plain, own, names, batches, size):
+                    yield from _as_arrow(make(batch)).cast(to_arrow_schema(schema, timezone="UTC")).to_batches()
+
+        return frame.mapInArrow(run, schema)
+
+    def as_lists(self, key: str, names: Sequence[str]) -> "SparkTable":
+        """One row for each value of `key`, with the distinct values of the other columns as lists."""
+        from pyspark.sql.functions import collect_set
+
+        _, frame = self._chosen([key, *names])
+        grouped = frame.groupBy(frame.columns[0]).agg(*map(collect_set, frame.columns[1:]))
+        return replace(self, column_names=[key, *names], frame=grouped.toDF(*map(_place, range(len(names) + 1))))
+
+    def _chosen(self, names: Sequence[str]) -> tuple[list[str], Any]:
+        if self.dialect.merge_case:
+            raise UsageError("--merge-case does not run on Spark. Change the case there first, with lower().")
+        own = list(dict.fromkeys(self.find_all(map(unmarked, names))))
+        return own, self.frame.select(*(_place(self.column_names.index(name)) for name in own))
+
+    def _each_batch(self, names: Sequence[str], work: Callable[[Batch], tuple[Any, Any]]) -> Any:
+        (own, frame), plain, size = self._chosen(names), replace(self, frame=None), memory.batch_rows(len(names))
+        with reporting_spark_errors():
+            nothing = frame.limit(0).toArrow()
+
+        def run(batches: Iterable[Any]) -> Iterator[Keyed]:
+            # Coalescing runs several partitions in one task, so each row has said which it is from.
+            for partition, own_batches in groupby(_by_partition(batches), key=itemgetter(0)):
+                found = _batches(plain, own, names, map(itemgetter(1), own_batches), size)
+                yield from ((partition << 24 | number, *work(batch)) for number, batch in enumerate(found))
+
+        from pyspark.sql.functions import spark_partition_id
+
+        marked = frame.withColumn("partition", spark_partition_id())
+        if marked.isEmpty():
+            return mapped(
+                frame.sparkSession.range(1, numPartitions=1),
+                lambda _: [(0, *work(_local(plain, own, [nothing]).read(names)))],
+            )
+        return mapped(marked, run)
+
+
+def spark_parquet(name: str, paths: Sequence[Path]) -> SparkTable:
+    """Files here are read in name order. Any other path, such as one on HDFS, is Spark's to find."""
+    reader = _session().read
+    with reporting_spark_errors():
+        places = [_uri(path) for path in paths] or [name]
+        frames = (
+            [reader.parquet(place) for place in places] if len(places) <= _FILES_IN_ORDER else [reader.parquet(*places)]
+        )
+        return SparkTable.of(reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames), name)
+
+
+def _uri(path: Path) -> str:
+    return "file://" + "".join(f"\\{letter}" if letter in "*?[]{}" else letter for letter in path.resolve().as_posix())
+
+
+def _session() -> Any:
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise RulelodeError("Spark needs an extra. In the clone, run: pip install '.[spark]'") from None
+    (master,) = _master.get() or (None,)
+    if (active := SparkSession.getActiveSession()) and master in (None, active.sparkContext.master):
+        return active
+    if active:
+        raise UsageError(f"Spark is already running on {active.sparkContext.master}. Leave out --master, or stop it.")
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        raise RulelodeError(
+            "Spark needs Java 17 or newer. Install it (on Debian: apt install default-jre-headless), or set JAVA_HOME."
+        )
+    builder = (
+        SparkSession.builder.appName("rulelode")
+        .config("spark.ui.showConsoleProgress", False)
+        .config("spark.log.level", "ERROR")
+    )
+    if (master or "local").startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.config(map={"spark.driver.host": "127.0.0.1", "spark.ui.enabled": False})
+    with reporting_spark_errors():
+        return (builder.master(master) if master else builder).getOrCreate()
+
+
+def _place(number: int) -> str:
+    return f"c{number}"
+
+
+def _by_partition(batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    for batch in batches:
+        start = 0
+        for size, partition in pl.Series(batch["partition"]).rle().struct.unnest().rows():
+            yield partition, batch.slice(start, size).drop_columns("partition")
+            start += size
+
+
+def _local(table: Table, own: list[str], batches: Iterable[Any]) -> Table:
+    def stream(wanted: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
+        return ([pl.Series(batch.column(own.index(name))) for name in wanted] for batch in batches)
+
+    return Table(table.name, own, stream, dialect=table.dialect)
+
+
+def _batches(table: Table, own: list[str], names: Sequence[str], batches: Iterable[Any], size: int) -> Iterator[Batch]:
+    batches = iter(batches)
+    first = next(batches, None)
+    return iter(()) if first is None else _local(table, own, chain([first], batches)).batches(names, size=size)
+
+
+def _as_arrow(frame: pl.DataFrame) -> Any:
+    """In the types that Spark has."""
+    plain = {pl.UInt32: pl.Int64, pl.Enum: pl.String}
+    columns = [c.cast(pl.List(pl.String)) if c.dtype == pl.List and c.dtype.inner == pl.Enum else c for c in frame]  # type: ignore[attr-defined]
+    return pl.DataFrame([c.cast(plain.get(c.dtype.base_type(), c.dtype)) for c in columns]).to_arrow(
+        compat_level=pl.CompatLevel.oldest()
+    )

@@ -1,0 +1,63 @@
+"""The user's own tables, which change only when they ask."""
+
+import json
+from collections.abc import Iterable
+from itertools import chain
+
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.store.file import Store, relations
+from rulelode.engine.store.outputs import write_frames
+from rulelode.engine.store.scratch import Connection, registered
+from rulelode.engine.temporary import TemporaryFile
+from rulelode.messages import RulelodeError, UsageError, listing
+
+
+def check_table_name(store: Store, name: str, replace: bool, source: str | None = None) -> None:
+    """`source` is the job's input, which may be a view of the table."""
+
+    def check(connection: Connection) -> None:
+        _check_name(connection, name, replace)
+        known = {own.lower(): relation for own, relation in relations(connection).items()}
+        if source and source.lower() in known and name.lower() in known:
+            plan = connection.execute(f"EXPLAIN (FORMAT json) FROM {known[source.lower()]}").fetchall()[0][1]
+            if known[source.lower()] == known[name.lower()] or name.lower() in _scanned(json.loads(plan)):
+                raise RulelodeError(f"Table {name!r} is the input, and is never overwritten. Choose another --into.")
+
+    store.check_writable(check)
+
+
+def save_table(store: Store, name: str, frames: Iterable[pl.DataFrame], replace: bool) -> None:
+    """Several frames wait in a temporary file, so that the database is held only while they are copied."""
+    frames = iter(frames)
+    first, second, staged = next(frames), next(frames, None), TemporaryFile(".parquet")
+    spellings = [column.lower() for column in first.columns]
+    if len(set(spellings)) < len(spellings):
+        clashing = [column for column in first.columns if spellings.count(column.lower()) > 1]
+        raise RulelodeError(f"Columns {listing(clashing)} differ only in case, which SQL ignores. Rename one.")
+    if second is not None:
+        write_frames(chain([first, second], frames), staged.path)
+
+    def create(connection: Connection) -> None:
+        _check_name(connection, name, replace)
+        rows = "rulelode_rows" if second is None else f"read_parquet({sql.text(str(staged.path))})"
+        with registered(connection, "rulelode_rows", first):
+            connection.execute(f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM {rows}")
+
+    store.change(f"write table {name!r}", create, rescued="the table")
+
+
+def _check_name(connection: Connection, name: str, replace: bool) -> None:
+    if not name.strip():
+        raise UsageError("A table needs a name.")
+    if not replace and name.lower() in (known.lower() for known in relations(connection)):
+        raise RulelodeError(f"Table {name!r} already exists. Add --replace, or choose another name.")
+
+
+def _scanned(steps: list[dict]) -> set[str]:
+    """The tables that a query plan reads."""
+    own = {
+        step.get("extra_info", {}).get("Table", "").lower().removeprefix("rulelode.main.").strip('"') for step in steps
+    }
+    return own.union(*(_scanned(step["children"]) for step in steps))
