@@ -3,27 +3,30 @@
 The defaults were developed on the core sets and on every second regression set. The others are reported apart.
 """
 
+from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import polars as pl
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import rulelode
+from bench import peers
 from bench.harness import Bench, table
 from bench.papers import CORE_SETS
 
 
 def run(bench: Bench) -> None:
-    peers = {tuple(key): value for *key, value in pl.read_csv(bench.data / "peer_accuracy.csv").rows()}
-    _classes(bench, peers)
+    published = {tuple(key): value for *key, value in pl.read_csv(bench.data / "peer_accuracy.csv").rows()}
+    _classes(bench, published)
     _census(bench)
-    _numbers(bench, peers)
+    _numbers(bench, published)
 
 
-def _classes(bench: Bench, peers: dict[tuple, float]) -> None:
+def _classes(bench: Bench, published: dict[tuple, float]) -> None:
     found = {}
     for path in sorted(bench.data.glob("classification/*.csv")):
         summary = rulelode.compare(path, target="class", task="classification", models="additive").summary
-        theirs = peers[path.stem, "HistGradientBoosting", "accuracy"]
+        theirs = published.get((path.stem, "HistGradientBoosting", "accuracy")) or _boosting(path)
         found[path.stem] = 100 * summary["accuracy"][0], summary["n_rules"][0], 100 * theirs
     table(
         ["set", "accuracy %", "rules", "boosting"], [[name, *(f"{x:.1f}" for x in row)] for name, row in found.items()]
@@ -32,8 +35,15 @@ def _classes(bench: Bench, peers: dict[tuple, float]) -> None:
     bench.figure("  rules", fmean(found[name][1] for name in CORE_SETS), "", most=25)
     gaps = {name: ours - theirs for name, (ours, _, theirs) in found.items() if name not in CORE_SETS}
     bench.figure("untuned sets: accuracy less boosting's", fmean(gaps.values()), "points", least=-1)
-    del gaps["hypothyroid"]  # boosting fails there, on a class with two rows
-    bench.figure("  without hypothyroid", fmean(gaps.values()), "points", least=-1)
+    del gaps["hypothyroid"], gaps["nursery"]  # boosting fails there, on classes with two rows
+    bench.figure("  without hypothyroid and nursery", fmean(gaps.values()), "points", least=-1)
+
+
+def _boosting(path: Path) -> float:
+    """For the sets that the file of peers' figures lacks."""
+    frame, folds = pl.read_csv(path, infer_schema_length=None), StratifiedKFold(10, shuffle=True, random_state=0)
+    X, y = peers.boosting_input(frame.drop("class")), frame["class"].to_numpy()
+    return float(cross_val_score(peers.boosting().set_params(early_stopping=False), X, y, cv=folds).mean())
 
 
 def _census(bench: Bench) -> None:
@@ -45,10 +55,10 @@ def _census(bench: Bench) -> None:
         )
 
 
-def _numbers(bench: Bench, peers: dict[tuple, float]) -> None:
+def _numbers(bench: Bench, published: dict[tuple, float]) -> None:
     found = {}
     for path in sorted(bench.data.glob("regression/*.csv")):
-        theirs, size = peers[path.stem, "Cubist", "rmse"], round(peers[path.stem, "Cubist", "rules"])
+        theirs, size = published[path.stem, "Cubist", "rmse"], round(published[path.stem, "Cubist", "rules"])
         ignore = ["alloy_code"] * (path.stem == "steel_low_alloy")
         models = ["additive", f"additive:max_rules={size}"]
         summary = rulelode.compare(path, target="target", task="regression", ignore=ignore, models=models).summary

@@ -15,6 +15,7 @@ MODELS = {
     "additive": (rulelode.AdditiveRulesClassifier(max_rules=40), "label"),
     "additive-threshold": (rulelode.AdditiveRulesClassifier(max_rules=9, alert_rate=0.2), "is_high"),
     "additive-numbers": (rulelode.AdditiveRulesRegressor(max_rules=30), "value"),
+    "cba-long": (rulelode.CBAClassifier(bins="quantile", n_bins=12, min_count=1), "noise"),
     "cba": (rulelode.CBAClassifier(), "label"),
     "cba-threshold": (rulelode.CBAClassifier(positive=2, threshold=0.2), "grade"),
     "caar": (rulelode.CAARClassifier(), "is_high"),
@@ -49,6 +50,7 @@ def training():
         "value": value,
         "grade": grade,
         "is_high": grade == 2,
+        "noise": rng.integers(0, 4, n_rows),
         "label": np.array(VALUES)[grade],
     }
 
@@ -80,8 +82,8 @@ def case(name):
 @cache
 def large_case():
     rng = np.random.default_rng(0)
-    X = pl.DataFrame({f"c{i}": rng.integers(0, 9, 30_000) for i in range(6)})
-    model = rulelode.CausalTreeClassifier(alpha=1).fit(X, rng.integers(0, 2, 30_000))
+    X = pl.DataFrame({f"c{i}": rng.integers(0, 9, 15_000) for i in range(6)})
+    model = rulelode.CausalTreeClassifier(alpha=1).fit(X, rng.integers(0, 2, 15_000))
     assert model.n_rules_ > 10_000
     return model, X[:300].with_row_index("id").cast({"id": pl.Int64})
 

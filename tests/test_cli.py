@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import duckdb
 import polars as pl
@@ -166,3 +167,14 @@ def test_each_mistake_gets_one_line(trained):
             result = trained(command, code=code)
             assert (result.stdout, result.stderr.count("\n")) == ("", 1), command
             assert message in result.stderr
+
+
+def test_a_missing_extra_or_java_names_the_install_step(cli, customers, monkeypatch):
+    customers.write_parquet("c.parquet")
+    command, no_session = "mine c.parquet --engine spark", SimpleNamespace(getActiveSession=lambda: None)
+    assert "reads Parquet" in cli("mine customers.csv --engine spark", 2).stderr
+    monkeypatch.setitem(sys.modules, "pyspark.sql", None)
+    assert "pip install '.[spark]'" in cli(command, 1).stderr
+    monkeypatch.setitem(sys.modules, "pyspark.sql", SimpleNamespace(SparkSession=no_session))
+    monkeypatch.setenv("JAVA_HOME", "nowhere")
+    assert "Java 17" in cli(command, 1).stderr

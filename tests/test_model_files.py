@@ -71,7 +71,7 @@ def places_in(value, path=()):
     for key, part in (
         value.items()
         if isinstance(value, dict)
-        else enumerate(value[:4] + value[-1:])
+        else enumerate(value[:4] + value[4:][-1:])
         if isinstance(value, list)
         else ()
     ):

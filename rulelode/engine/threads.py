@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import current_thread
@@ -62,15 +62,21 @@ def in_threads(
         for task in tasks:
             running.append(pool.submit(copy_context().run, work, task))
             if len(running) > ahead * threads:
-                running[0].result()  # so that a task that is being waited for still counts as running
-                yield running.popleft().result()
+                yield _first_result(running)
         while running:
-            running[0].result()
-            yield running.popleft().result()
+            yield _first_result(running)
     finally:
         if running and on_exit:
             on_exit()
         wait([future for future in running if not future.cancel()])
+
+
+def _first_result(running: deque[Future[Result]]) -> Result:
+    """In short waits: Polars makes the system restart a long one after Ctrl-C, and Python would never hear of it."""
+    while not running[0].done():
+        with suppress(TimeoutError):
+            running[0].exception(timeout=0.1)
+    return running.popleft().result()
 
 
 @cache

@@ -30,8 +30,8 @@ def figure(traces: Iterable[Any], x: str = "", y: str = "", height: int = 380, *
         margin={"l": 10, "r": 20, "t": 30, "b": 10},
         font={"family": "system-ui, sans-serif", "size": 13, "color": "#1f2933"},
         legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
-        xaxis={**axis, "title": x},
-        yaxis={**axis, "title": y},
+        xaxis={**axis, "title": {"text": x, "standoff": 10}},
+        yaxis={**axis, "title": {"text": y, "standoff": 10}},
     )
     return made.update_layout(**layout)
 

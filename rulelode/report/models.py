@@ -59,7 +59,7 @@ def _causal_tree(nodes: pl.DataFrame, model: Model) -> Chart:
     own_rows = [max(0, rows - below.get(node, 0)) for node, rows in top["node_id", "n_rows"].rows()]
     hover = [f"{rows:,} rows" for rows in top["n_rows"]]
     caption = "Each box is a node, as tall as its share of the rows and coloured by its class. Click one to go deeper."
-    drawn = _icicle(top, labels, values=own_rows, marker_colors=colours, hovertext=hover)
+    drawn = _icicle(top, labels, values=own_rows, marker_colors=colours, hovertext=hover, textfont_color="white")
     return Chart(
         "tree", "The tree", caption + part_of(top.height, nodes.height, "the largest {} nodes"), drawn, is_wide=True
     )
@@ -138,7 +138,7 @@ def _memberships(model: Model) -> Iterator[Chart]:
                 line_color=COLOURS[number % len(COLOURS)],
             )  # type: ignore[union-attr]
             grid.add_trace(curve, place // n_across + 1, place % n_across + 1)
-    grid.update_layout(
+    grid.update_layout(template=None).update_layout(
         figure([], height=40 + 200 * -(-len(shown) // n_across), showlegend=False).layout
     ).update_annotations(font_size=13)
     caption = "How far a value belongs to each interval, for rows that match no rule."

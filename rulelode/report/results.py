@@ -10,7 +10,7 @@ from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model.evaluation import Tallies
 from rulelode.report.charts import BLUE, GREY, ORANGE, Chart, figure, named_axis, part_of, text
 
-POINTS = 3_000
+POINTS = 5_000
 _CLASSES = 40
 _CURVES = 8
 

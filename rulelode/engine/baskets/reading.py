@@ -189,6 +189,7 @@ class Reading:
         matrix = source.matrix
         if not matrix.shape[0]:
             raise RulelodeError("The sparse matrix has no rows.")
+        _check_items("The sparse matrix", matrix.shape[1])
         if (matrix.data < 0).any():
             raise RulelodeError("The sparse matrix has a negative quantity. Keep only the entries above 0.")
         if not (matrix.data > 0).all():
@@ -315,12 +316,16 @@ def _whole(name: str, batches: Iterable[Mapping[str, pl.Series]]) -> dict[str, p
     return {name: pl.concat(batch[name].alias("") for batch in held).alias(name) for name in held[0]}
 
 
-def _check_size(found: Found) -> Found:
-    if found.baskets.n_items > MAX_ITEMS:
+def _check_items(name: str, n_items: int) -> None:
+    if n_items > MAX_ITEMS:
         raise RulelodeError(
-            f"{found.name} has {found.baskets.n_items:,} distinct items, and at most {MAX_ITEMS:,} are supported. "
+            f"{name} has {n_items:,} distinct items, and at most {MAX_ITEMS:,} are supported. "
             "Check --item, or remove the rarest."
         )
+
+
+def _check_size(found: Found) -> Found:
+    _check_items(found.name, found.baskets.n_items)
     if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
         raise RulelodeError(
             f"{found.name} has a basket of {longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are supported. "

@@ -11,7 +11,7 @@ from numba import njit
 
 from rulelode.engine.baskets.layout_kernels import inner_kernel, project, tally_baskets
 from rulelode.engine.compiling import kernel
-from rulelode.engine.rows.kernel import popcount
+from rulelode.engine.rows.kernel import latest, popcount
 
 # Costs, in words intersected: starting an intersection, and reading one basket.
 _INTERSECTION_WORDS, _BASKET_WORDS = 8, 60
@@ -80,7 +80,7 @@ def frequent_graph(
     frames, readings = np.empty((n_ranks + 1, 5), np.int64), np.zeros(n_ranks + 1, np.int64)
     shares = max_length >= n_ranks  # a shared subtree would be too deep under a length limit
     for root in range(first_root, stop_root):
-        if limit[0] < 0:
+        if latest(limit) < 0:
             break
         ranks, counts, bits = project(root, layout, min_count, False, tallies)
         pool, words = _with_bitmaps(pool, bits), len(bits) // len(ranks)
@@ -94,7 +94,7 @@ def frequent_graph(
         node = previous_root = start = n_nodes
         stop = n_nodes = n_nodes + len(ranks)
         base, prefix_count, depth = 0, -1, 0
-        while (depth or node == start) and limit[0] >= 0:
+        while (depth or node == start) and latest(limit) >= 0:
             if node == stop:
                 depth -= 1
                 node, start, stop, base, prefix_count = (
@@ -244,7 +244,7 @@ def closed_itemsets(
     prefix, readings, is_sparse = np.empty(n_ranks, np.int32), np.zeros(n_ranks + 1, np.int64), not len(layout[1])
     frames = np.empty((n_ranks + 1, 5), np.int64)  # first entry, next entry, stop entry, free pool, prefix length
     for root in range(first_root, stop_root):
-        if limit[0] < 0:
+        if latest(limit) < 0:
             break
         ranks, counts, bits = project(root, layout, min_count, True, tallies)
         pool, words = _with_bitmaps(pool, bits), len(bits) // len(ranks)
@@ -255,7 +255,7 @@ def closed_itemsets(
             root_slot += ranks[slot] < root
         frames[0, 0], frames[0, 1], frames[0, 2], frames[0, 3], frames[0, 4] = 0, root_slot, len(ranks), len(bits), 0
         depth = 0
-        while (depth or frames[0, 1] == root_slot) and limit[0] >= 0:
+        while (depth or frames[0, 1] == root_slot) and latest(limit) >= 0:
             entry, stop, top, length = frames[depth, 1], frames[depth, 2], frames[depth, 3], frames[depth, 4]
             if entry == stop:
                 depth -= 1

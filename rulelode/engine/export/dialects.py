@@ -26,6 +26,7 @@ class Dialect:
     timestamp: str = "epoch_us(CAST({} AS TIMESTAMP))"  # in microseconds
     timestamptz: str = "epoch_us(CAST({} AS TIMESTAMPTZ))"
     contains: str = "list_contains(CAST({list} AS VARCHAR[]), {item})"
+    indexed: str = "(CAST('[{numbers}]' AS DOUBLE[]))[{place}]"
     whole_row: str | None = "source"  # as one value, so that it can pass through the steps
     row_columns: str = "{}.*"
     fence: str = ""  # keeps the planner from pasting a step's expressions into each of their uses
@@ -53,6 +54,10 @@ class Dialect:
         """A double that must be exact to its last bit."""
         return self.double(value)
 
+    def element(self, numbers: list[float], place: str) -> str:
+        """Places count from 1."""
+        return self.indexed.format(numbers=",".join(map(repr, numbers)), place=place)
+
     def table(self, name: str) -> str:
         """A dot parts a schema from a table, unless it is in double quotes."""
         parts = re.findall(r'"((?:[^"]|"")+)"(?=\.|$)|([^.]+)', name)
@@ -79,6 +84,10 @@ class SQLite(Dialect):
 
     def double(self, value: float) -> str:
         return sql.double(value) if math.isfinite(value) else f"{'-' * (value < 0)}9e999"
+
+    def element(self, numbers: list[float], place: str) -> str:
+        padded = "".join(f"{number!r:24}" for number in numbers)
+        return f"CAST(substr(CAST('{padded}' AS BLOB), 24 * {place} - 23, 24) AS REAL)"
 
     def cut(self, value: float) -> str:
         """SQLite reads a few decimals as a neighbouring double, which at a bin's edge changes the answer."""
@@ -114,6 +123,7 @@ DIALECTS = {
         timestamp="EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) * 1000000",
         timestamptz="EXTRACT(EPOCH FROM CAST({} AS TIMESTAMPTZ)) * 1000000",
         contains="{item} = ANY(CAST({list} AS TEXT[]))",
+        indexed="(CAST('{{{numbers}}}' AS DOUBLE PRECISION[]))[{place}]",
         whole_row="COALESCE(source.*)",
         row_columns="({}).*",
         fence=" OFFSET 0",
@@ -140,6 +150,7 @@ DIALECTS = {
         timestamp="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({} AS TIMESTAMP_NTZ))",
         timestamptz="UNIX_MICROS(CAST({} AS TIMESTAMP))",
         contains="ARRAY_CONTAINS(CAST({list} AS ARRAY<STRING>), {item})",
+        indexed="ELEMENT_AT(CAST(SPLIT('{numbers}', ',') AS ARRAY<DOUBLE>), {place})",
         whole_row="STRUCT(source.*)",
     ),
 }

@@ -1,6 +1,6 @@
 """What `model.scoring` works out, as SQL expressions. Sums and look-ups nest, to stay within every engine's limits."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from rulelode.engine.model.scoring import POINT_STEPS, needed_columns
 
 _RULE, _TOP, _TOTAL = "rulelode_rule", "rulelode_top", "rulelode_total"
 _GROUP = 32
-_CASES = 500
+_LISTED_RULES = 200  # that read best as a plain list
+_FEW = 3
+_DEEPEST = 5
 
 
 class Step(NamedTuple):
@@ -75,14 +77,47 @@ class Formulas:
         return Step("terms", values)
 
     def _first_match(self) -> str:
-        whens = [f"WHEN {test} THEN {rule}" for rule, test in enumerate(self._conditions, 1) if test]
-        last = "" if self._conditions[-1] else str(len(self._conditions))
-        if len(whens) <= _CASES:
-            return _case("", whens, last) if whens else last
-        cases = [_case("", whens[start : start + _CASES]) for start in range(0, len(whens), _CASES)]
-        return _nested(
-            [*cases, *filter(None, [last])], lambda some: f"COALESCE({_block(some, ',')})" if some[1:] else some[0]
-        )
+        antecedents, columns = self._model.rules.antecedents.tolist(), self._model.vocabulary.item_columns.tolist()
+        rules = [
+            (rule, {columns[item]: item for item in items if item >= 0}) for rule, items in enumerate(antecedents, 1)
+        ]
+        if len(rules) <= _LISTED_RULES:
+            return self._first_among(rules, "", _DEEPEST)
+        none = str(len(rules) + 1)
+        return f"NULLIF({self._first_among(rules, none, 0)}, {none})"
+
+    def _first_among(self, rules: list[tuple[int, dict[int, int]]], otherwise: str, depth: int) -> str:
+        """From each rule's untested items by column. A long list branches on columns, whose items never overlap."""
+        if (end := next((place for place, (_, items) in enumerate(rules) if not items), None)) is not None:
+            rules, otherwise = rules[:end], str(rules[end][0])
+        firsts = []
+        while len(rules) > _FEW and depth < _DEEPEST:
+            column, n_testing = Counter(column for _, items in rules for column in items).most_common(1)[0]
+            if n_testing <= _FEW:
+                break
+            branches = defaultdict(list)
+            for rule, items in rules:
+                branches[items.get(column)].append((rule, {own: item for own, item in items.items() if own != column}))
+            rules = branches.pop(None, [])
+            whens = [
+                f"WHEN {self._items[item]} THEN {self._first_among(own, otherwise, depth + 1)}"
+                for item, own in branches.items()
+            ]  # type: ignore[index]
+            firsts.append(_case("", whens, otherwise))
+        if rules:
+            whens = [
+                f"WHEN {' AND '.join(map(self._items.__getitem__, items.values()))} THEN {rule}"
+                for rule, items in rules
+            ]
+            firsts.append(_case("", whens, otherwise))
+        least = self._dialect.least
+        return _nested(firsts or [otherwise], lambda some: f"{least}({_block(some, ',')})" if some[1:] else some[0])
+
+    def _of_rule(self, numbers: list[float]) -> str:
+        """The number for the rule that matched. Many go in one literal, which costs a planner nothing."""
+        if len(numbers) <= _LISTED_RULES:
+            return _looked_up(list(map(self._number, numbers)))
+        return self._dialect.element(numbers, _RULE)
 
     def _points(self, class_id: int) -> str:
         amounts = self._model.outputs[:, class_id].tolist()
@@ -126,7 +161,7 @@ class Formulas:
         model = self._model
         if model.is_additive:
             return f"rulelode_odds{class_id} / {_TOTAL}"
-        of_rules = _looked_up([self._number(share) for share in model.outputs[:, class_id].tolist()])
+        of_rules = self._of_rule(model.outputs[:, class_id].tolist())
         if not model.fuzzy:
             return self._as_double(of_rules)
         places = np.flatnonzero(model.rules.classes[model.fuzzy.rules] == class_id)
@@ -145,7 +180,10 @@ class Formulas:
             return _case("", [alert], self._highest(others))
         if model.is_additive:
             return self._highest({f"rulelode_log{i}": label for i, label in enumerate(labels)})
-        of_rules = _looked_up([labels[class_id] for class_id in model.rules.classes.tolist()])
+        if len(model.rules) <= _LISTED_RULES:
+            of_rules = _looked_up([labels[class_id] for class_id in model.rules.classes.tolist()])
+        else:  # a rule's own class always has the highest probability
+            of_rules = self._highest({f"rulelode_p{i}": label for i, label in enumerate(labels)})
         if not model.fuzzy:
             return of_rules
         choices = {f"rulelode_odds{i}": labels[own] for i, own in enumerate(model.rules.classes[model.fuzzy.rules])}

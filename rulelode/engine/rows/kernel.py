@@ -19,6 +19,16 @@ def popcount(_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
+@intrinsic
+def latest(_context: Any, array: Any) -> Any:
+    """The first number of an int64 array that another thread may change. A plain read would be hoisted out of loops."""
+
+    def emit(target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(target.make_array(array)(target, builder, arguments[0]).data, "monotonic", 8)
+
+    return types.int64(array), emit
+
+
 @kernel
 def count_antecedents(
     bits: np.ndarray, remaining: np.ndarray, strata: np.ndarray, antecedents: np.ndarray, counts: np.ndarray

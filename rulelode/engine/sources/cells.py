@@ -94,7 +94,10 @@ class Typing:
             return _read_integers
         if texts.str.contains(r"^\d+$").all():  # an id, whose digits a double would round
             return None
-        is_whole = notations.plain_numbers(texts).has_nulls() and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+        is_whole = (
+            not texts.str.contains(r"[.eE]" if best == "point" else "[,eE]").any()
+            and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+        )
         return partial(_read_numbers, mark=best, is_whole=is_whole)
 
     def _unmistakable(self, name: str, texts: pl.Series, readings: dict[str, pl.Series]) -> str:

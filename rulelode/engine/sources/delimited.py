@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, islice
@@ -76,14 +76,20 @@ def delimited_table(path: Path, name: str) -> Table:
         with opened(path, name) as file, plain.writing("w", encoding="utf-8", newline="") as copy:
             shutil.copyfileobj(file, copy, _CHUNK)
     readable = kept[0].path if kept else path
-    if not (is_even and _is_clean(readable, separator, name)):
+    line_end, has_header = _line_end(readable, separator, name) if is_even else None, bool(n_skipped)
+    if line_end is None:
         kept = [_clean_copy(path, name, separator, n_skipped, width)]
-        readable, separator, n_skipped = kept[0].path, ",", 0
+        readable, separator, line_end, has_header = kept[0].path, ",", r"\n", False
     # Columns go by number, since SQL would confuse names that differ only in case.
     sql_names = {column: f"c{number}" for number, column in enumerate(heading.names)}
     columns = ", ".join(f"c{number}: 'VARCHAR'" for number in range(width))
     scan = sql.statement(
-        "read_csv", file=file_literal(readable), columns=columns, separator=sql.text(separator), header=bool(n_skipped)
+        "read_csv",
+        file=file_literal(readable),
+        columns=columns,
+        separator=sql.text(separator),
+        header=has_header,
+        line_end=sql.text(line_end),
     )
     table = relation_table(name, f"({scan})", lambda: scratch(f"read {name}"), sql_names)
 
@@ -98,9 +104,10 @@ def delimited_table(path: Path, name: str) -> Table:
     return replace(table, column_names=heading.names, stream=stream, typing=cells.Typing(dialect, usual_mark))
 
 
-def _is_clean(path: Path, separator: str, name: str) -> bool:
-    """It is UTF-8 with one kind of line end, and has no row of nothing but padding and separators."""
+def _line_end(path: Path, separator: str, name: str) -> str | None:
+    """As DuckDB spells it. None if the file mixes kinds, pads quotes, or has a row of only padding and separators."""
     hollow = re.compile(rb'\n[ \t"' + re.escape(separator.encode()) + rb"]+\r?(\n|$)")
+    padded = [each.encode() for each in (f'{separator} "', f"{separator}  ", f'" {separator}', '" \n', '" \r', '"  ')]
     ends, tail = set(), b"\n"
     with opened(path, name), path.open("rb") as file:
         while chunk := file.read(_CHUNK) + file.readline():
@@ -111,22 +118,26 @@ def _is_clean(path: Path, separator: str, name: str) -> bool:
             )
             ends |= {bool(n_returns)} if n_feeds else set()
             if (n_returns and not n_returns == n_feeds == chunk.count(b"\r\n")) or len(ends) > 1:
-                return False
-            if hollow.search(chunk) or hollow.match(b"\n" + chunk[:65_536]) or b' "' in chunk[:65_536]:
-                return False
+                return None
+            if (
+                hollow.search(chunk)
+                or hollow.match(b"\n" + chunk[:65_536])
+                or (b'"' in chunk and any(each in chunk for each in padded))
+            ):
+                return None
             tail = chunk[-65_536:]
     _note_totals(name, tail.rstrip().rpartition(b"\n")[2].decode(errors="replace").split(separator))
-    return True
+    return r"\r\n" if True in ends else r"\n"
 
 
 def _clean_copy(path: Path, name: str, separator: str, n_skipped: int, width: int) -> TemporaryFile:
     """The rows of data as plain CSV. A malformed row is an error with its line."""
     clean, n_hollow, last = TemporaryFile(), 0, [""]
     with opened(path, name) as file, clean.writing("w", encoding="utf-8", newline="") as copy:
-        lines = (line.rstrip(" \r\n") + "\n" for line in islice(file, n_skipped, None))
+        lines = _without_padding(islice(file, n_skipped, None), separator)
         reader, write = (
             csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True),
-            csv.writer(copy).writerow,
+            csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow,
         )
         line = n_skipped + 1
         try:
@@ -148,6 +159,15 @@ def _clean_copy(path: Path, name: str, separator: str, n_skipped: int, width: in
         note(f"Skipped {counted(n_hollow, 'row')} of {name} with nothing but separators.")
     _note_totals(name, last)
     return clean
+
+
+def _without_padding(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """Spaces after a closing quote, which a strict reader takes for stray text."""
+    quoted, is_inside = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={re.escape(separator)}|\r?$))?'), False
+    for line in lines:
+        is_whole = not is_inside and line.count('"') % 2 == 0
+        yield quoted.sub(r"\1", line) if is_whole and '" ' in line else line
+        is_inside = not is_whole and is_inside == (line.count('"') % 2 == 0)
 
 
 def _note_totals(name: str, last_row: Sequence[str]) -> None:

@@ -1,0 +1,136 @@
+"""Rows in many parts, in memory or spilled, give exactly what one part gives."""
+
+import gc
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import rulelode
+from rulelode import Note, RulelodeError
+from rulelode.engine import memory, parts, temporary
+from rulelode.engine.baskets import layouts
+
+import generated
+
+
+@pytest.fixture(params=["held", "spilled"])
+def in_parts(request, monkeypatch):
+    """Call it to make batches of so many rows."""
+
+    def switch(n_rows):
+        monkeypatch.setattr(memory, "batch_rows", lambda _: n_rows)
+        if request.param == "spilled":
+            monkeypatch.setattr(parts, "_HELD_SHARE", 0)
+            monkeypatch.setattr(layouts, "BYTES_PER_LINE", 1e15)
+
+    return switch
+
+
+@pytest.fixture
+def awkward(customers):
+    """Sorted by class, with a list column, and a category and a class that only the last rows have."""
+    frame = customers.drop("customer_id").sort("churned").with_columns(tags=pl.concat_list("contract", "payment"))
+    late = frame[:9].with_columns(contract=pl.lit("trial"), churned=pl.lit("paused"), tags=pl.lit(["new"]))
+    return pl.concat([frame, late]).with_columns(w=np.random.default_rng(0).random(2009).round(2))
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("model", ["additive", "cba", "caar", "causal-tree", "crqar"])
+def test_models(db, awkward, in_parts, model, weight):
+    options = {"target": "churned", "model": model, "weight": weight, "ignore": [] if weight else "w"}
+    db.train(awkward, name="whole", **options)
+    scores, measured = db.score("whole", awkward, explain=True), db.evaluate("whole", awkward)
+    in_parts(300)
+    db.train(awkward, name="parts", **options)
+    for view in ("rules", "items", "coverage", "alpha_search"):
+        assert_frame_equal(
+            db.view(view, "parts"), db.view(view, "whole"), check_exact=True, check_row_order=view == "rules"
+        )
+    assert_frame_equal(db.score("parts", awkward, explain=True), scores, check_exact=True)
+    again = db.evaluate("whole", awkward)
+    assert_frame_equal(again.pop("results"), measured.pop("results"))
+    assert again == measured | {"log_loss": pytest.approx(measured["log_loss"])}
+
+
+@pytest.mark.parametrize(
+    "estimator", [rulelode.CRQARRegressor(), rulelode.AdditiveRulesRegressor(max_rules=5)], ids=str
+)
+def test_regressors(awkward, in_parts, estimator):
+    expected = estimator.fit(awkward, "monthly_charge").predict(awkward)
+    in_parts(300)
+    np.testing.assert_allclose(estimator.fit(awkward, "monthly_charge").predict(awkward), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_generated_tables(in_parts, seed):
+    frame, thresholds = generated.frame(*generated.table(seed)), generated.thresholds(seed)
+
+    def results():
+        yield rulelode.mine_rules(frame, target="y", engine=["auto", "sql", "bitmap"][seed % 3], **thresholds)
+        yield rulelode.mine_rules(frame, min_support=0.1)
+        yield rulelode.mine_itemsets(frame, min_support=0.1, kind=["frequent", "closed", "maximal"][seed % 3])
+        for estimator in (
+            rulelode.CBAClassifier(**thresholds),
+            rulelode.CAARClassifier(),
+            rulelode.CausalTreeClassifier(),
+        ):
+            yield estimator.fit(frame, "y").rules_
+
+    expected = list(results())
+    in_parts(7)
+    for found, whole in zip(results(), expected, strict=True):
+        assert found.rows() == whole.rows()
+
+
+def test_a_text_files_types_come_from_all_its_batches(db, folder, in_parts):
+    rows = [f'{n},{n},{n},"1,{n:03}",0{1 + n % 9}/02/2024,NA' for n in range(1, 400)] + ['2.5,007,9,"7,5",13/02/2024,3']
+    (folder / "t.csv").write_text("\n".join(["a,b,c,d,e,f", *rows]))
+    whole = db.load("t.csv", name="whole")
+    in_parts(50)
+    assert db.load("t.csv", name="parts")["columns"] == whole["columns"]
+    assert_frame_equal(db.sql("from parts"), db.sql("from whole"))
+    assert db.sql("from parts").dtypes == [pl.Float64, pl.String, pl.Int64, pl.Float64, pl.Date, pl.Int64]
+    (folder / "t.csv").write_text("\n".join(["a", *map(str, range(400)), "oops"]))
+    with pytest.raises(RulelodeError, match="1 other value such as 'oops'"):
+        db.load("t.csv", name="bad")
+
+
+def test_scores_stream_to_every_destination(cli, db, customers, in_parts, monkeypatch):
+    db.load(customers, name="t")
+    db.train("t", target="churned", model="cba", name="m")
+    expected, piped = db.score("m", "t", keep="customer_id"), cli("score m t").stdout
+    in_parts(300)
+    assert cli("score m t").stdout == piped
+    for suffix, read in {
+        "parquet": pl.read_parquet,
+        "csv": pl.read_csv,
+        "json": pl.read_json,
+        "jsonl": pl.read_ndjson,
+    }.items():
+        cli(f"score m t --keep customer_id --output s.{suffix} --into s --replace")
+        assert_frame_equal(read(f"s.{suffix}"), expected)
+        assert_frame_equal(db.sql("from s"), expected)
+    monkeypatch.setattr("rulelode.api.destinations._RETURNED_SHARE", 0)
+    with pytest.warns(Note, match="too many to return"):
+        assert db.score("m", "t", output="big.parquet").is_empty()
+    assert pl.read_parquet("big.parquet").height == 2000
+
+
+def test_spilled_parts_leave_no_files(awkward, in_parts):
+    in_parts(300)
+    before = set(Path(temporary.folder()).iterdir())
+    rulelode.CBAClassifier().fit(awkward, "churned")
+    gc.collect()
+    assert set(Path(temporary.folder()).iterdir()) <= before
+
+
+def test_what_cannot_fit_says_so_at_once_with_its_need(cli):
+    pl.DataFrame({"x": np.arange(1_000_000) % 7, "y": np.arange(1_000_000) % 2 == 0}).write_parquet("t.parquet")
+    message = cli("train t.parquet --target y --memory-limit 500MB", 1).stderr
+    assert "needs about 7" in message
+    assert "the limit is 500MB" in message
+    cli("train t.parquet --target y --model caar --memory-limit 500MB")
+    assert "such as 2GB" in cli("train t.parquet --target y --memory-limit lots", 2).stderr
