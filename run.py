@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TASKS = {"example": ["examples/main_job.py"], "test": ["-m", "pytest", "-n", "auto"]}
+TASKS = {"example": ["examples/main_job.py"], "test": ["-m", "pytest", "-n", "auto", "--dist", "loadgroup"]}
 
 
 def set_up() -> None:

@@ -3,21 +3,22 @@
 from functools import partial
 from statistics import geometric_mean
 
-import numpy as np
 import polars as pl
 
 import rulelode
-from bench import peers
+from bench import peers, tables
 from bench.harness import Bench, best_of
 
 # Estimator, and least accuracy on the census-income test file.
 CLASSIFIERS = {
+    "additive": (rulelode.AdditiveRulesClassifier, None),
     "cba": (rulelode.CBAClassifier, 94.4),
     "caar": (rulelode.CAARClassifier, 95.0),
     "causal-tree": (rulelode.CausalTreeClassifier, None),
     "crqar": (rulelode.CRQARClassifier, None),
 }
 SMALL_ROWS = 1_000
+FIXED = {"additive": {"max_rules": 25}, "causal-tree": {"alpha": 0.9}}
 
 
 def run(bench: Bench) -> None:
@@ -26,7 +27,7 @@ def run(bench: Bench) -> None:
 
 
 def _small_tables(bench: Bench) -> None:
-    """Every table under 1,000 rows, with settings fixed: the causal tree is given its alpha."""
+    """Every table under 1,000 rows, with the settings fixed that would otherwise be cross-validated."""
     timings: dict[str, list[tuple[float, float, str]]] = {name: [] for name in CLASSIFIERS}
     for path in sorted(bench.data.glob("classification/*.csv")):
         frame = pl.read_csv(path, null_values=["NA"], infer_schema_length=None)
@@ -34,7 +35,7 @@ def _small_tables(bench: Bench) -> None:
             X, y = frame.drop("class"), frame["class"]
             theirs, _ = bench.peer(partial(peers.boosting().fit, peers.boosting_input(X), y.to_numpy()))
             for name, (estimator, _) in CLASSIFIERS.items():
-                fixed = estimator(alpha=0.9) if name == "causal-tree" else estimator()
+                fixed = estimator(**FIXED.get(name, {}))
                 timings[name].append((bench.ours(partial(fixed.fit, X, y))[0], theirs, path.stem))
     for name, found in timings.items():
         ours, theirs = (geometric_mean(timing[side] for timing in found) for side in (0, 1))
@@ -44,27 +45,16 @@ def _small_tables(bench: Bench) -> None:
 
 
 def _census(bench: Bench) -> None:
-    train, test = (pl.read_parquet(bench.data / f"census/census_income_{part}.parquet") for part in ("train", "test"))
-    X, y = train.drop("income", "instance_weight"), train["income"]
+    train, test = tables.census(bench), tables.census(bench, "test")
+    X, y = train.drop("income"), train["income"]
     their_X, their_y = peers.boosting_input(X), y.to_numpy()
     their_fit, boosting = bench.peer(lambda: peers.boosting().fit(their_X, their_y))
     their_predict, _ = bench.peer(lambda: boosting.predict(their_X))
-    larger_X, larger_y = _ten_times(X), pl.concat([y] * 10)
+    larger_rows = tables.ten_times(train, "income")
     for name, (estimator, accuracy) in CLASSIFIERS.items():
         seconds, model = bench.ours(partial(estimator().fit, X, y))
         bench.ratio(f"{name}: fit, raw census", seconds, "boosting", their_fit, 2)
         bench.ratio("  predict", bench.ours(partial(model.predict, X))[0], "boosting", their_predict, 10)
         bench.figure("  accuracy on the test file", 100 * model.score(test, test["income"]), "%", least=accuracy)
-        larger, _ = best_of(partial(estimator().fit, larger_X, larger_y), 2)
+        larger, _ = best_of(partial(estimator().fit, larger_rows, "income"), 1)
         bench.figure("  fit on ten times the rows", larger / seconds, "times as long", most=12)
-
-
-def _ten_times(X: pl.DataFrame) -> pl.DataFrame:
-    """Ten copies, each with a twentieth of every column's cells swapped at random, so that few rows repeat."""
-    random, columns = np.random.default_rng(0), []
-    for column in X:
-        rows = np.tile(np.arange(X.height), 10)
-        swapped = random.random(len(rows)) < 0.05
-        rows[swapped] = random.integers(0, X.height, swapped.sum())
-        columns.append(column.gather(rows))
-    return pl.DataFrame(columns)

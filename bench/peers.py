@@ -37,6 +37,9 @@ def pyfim_class_rules(
 
 
 def boosting_input(frame: pl.DataFrame) -> Any:
+    """It takes at most 255 categories, so a column with more goes in as their ranks."""
+    many = [column.name for column in frame if column.dtype == pl.String and column.n_unique() > 255]
+    frame = frame.with_columns(pl.col(many).rank("dense"))
     return frame.with_columns(pl.col(pl.String, pl.Boolean).cast(pl.String).cast(pl.Categorical)).to_pandas()
 
 
@@ -48,5 +51,5 @@ def linear() -> Any:
     return peer_module("sklearn.linear_model").LinearRegression()
 
 
-def cubist() -> Any:
-    return peer_module("cubist").Cubist(n_committees=1, random_state=0)
+def cubist(committees: int = 1) -> Any:
+    return peer_module("cubist").Cubist(n_committees=committees, random_state=0)

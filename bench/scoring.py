@@ -14,6 +14,7 @@ def run(bench: Bench) -> None:
     for name in ("california_housing", "power_plant", "concrete"):
         frame = pl.read_csv(bench.data / f"regression/{name}.csv", infer_schema_length=None).cast(pl.Float64)
         _regression(bench, name, frame.drop("target"), frame["target"])
+    _additive(bench)
     _matching(bench)
 
 
@@ -26,6 +27,21 @@ def _regression(bench: Bench, name: str, X: pl.DataFrame, y: pl.Series) -> None:
         "  predict",
         bench.ours(lambda: model.predict(X))[0],
         "Cubist",
+        bench.peer(lambda: cubist.predict(their_X))[0],
+        2,
+    )
+
+
+def _additive(bench: Bench) -> None:
+    frame = pl.read_csv(bench.data / "regression/california_housing.csv", infer_schema_length=None).cast(pl.Float64)
+    X, y, their_X = frame.drop("target"), frame["target"], frame.drop("target").to_pandas()
+    ours, model = bench.ours(lambda: rulelode.AdditiveRulesRegressor().fit(X, y))
+    theirs, cubist = bench.peer(lambda: peers.cubist(10).fit(their_X, y.to_numpy()))
+    bench.ratio("additive: fit, california_housing", ours, "Cubist 10", theirs, 2)
+    bench.ratio(
+        "  predict",
+        bench.ours(lambda: model.predict(X))[0],
+        "Cubist 10",
         bench.peer(lambda: cubist.predict(their_X))[0],
         2,
     )
@@ -53,7 +69,7 @@ def _matching(bench: Bench) -> None:
             first[matching] = position
         return first
 
-    ours, by_tree = bench.ours(lambda: model.matcher.first_match(slots.__getitem__, test.height))
+    ours, by_tree = bench.ours(lambda: model.matcher.matches(slots.__getitem__, test.height).first())
     theirs, by_scan = bench.ours(scan)
     require_equal("matching", by_tree.tolist(), by_scan.tolist())
     bench.ratio(f"prefix tree, {model.n_rules:,} rules", ours, "scan", theirs, 5)

@@ -54,6 +54,7 @@ def test_a_number_is_the_sum_of_the_matching_rules_lines(db, mixed):
     scores = db.score("m", "t", explain=True)
     np.testing.assert_allclose(scores["prediction"], total.clip(mixed["value"].min(), mixed["value"].max()), atol=1e-9)
     far = db.score("m", {"x": [1e9, -1e9], "z": [5, 5], "kind": ["a", "new"]}, explain=True)
+    assert far["explanation"][0].endswith(f"x taken as {mixed['x'].max()}")
     for found in (scores, far):
         np.testing.assert_allclose(
             found["parts"].list.eval(pl.element().struct["value"]).list.sum(), found["prediction"], atol=1e-9

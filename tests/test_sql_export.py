@@ -101,3 +101,18 @@ def test_the_command_prints_a_query_for_the_runs_own_table(cli, db, customers):
     cli("export m --table mart.everyone --keep customer_id --output m.sql")
     assert db.sql(db.path.with_name("m.sql").read_text()).columns[:2] == ["customer_id", "prediction"]
     assert "must be one of" in cli("export m --format sql --dialect oracle", 2).stderr
+
+
+def test_yes_and_no_still_match_once_an_engine_has_made_them_booleans(db):
+    pl.DataFrame({"smokes": ["yes", "no"] * 9, "ill": ["t", "f"] * 9, "y": ["p", "q"] * 9}).write_csv("t.csv")
+    db.train("t.csv", target="y", max_rules=2, name="m")
+    db.sql("create table t as from 't.csv'", write=True)
+    assert db.sql("from t")["smokes"].dtype == pl.Boolean
+    for scores in (db.sql(db.export("m", format="sql", table="t")), db.score("m", "t")):
+        assert scores["prediction"].to_list() == ["p", "q"] * 9
+
+
+def test_sqlite_refuses_dates_that_it_cannot_read():
+    model, rows = exported.case("additive")
+    with pytest.raises(sqlite3.OperationalError, match="write dates as"):
+        on_sqlite(rows.with_columns(day=pl.lit("15/03/2024")), model.to_sql(TABLE, "sqlite"))

@@ -225,7 +225,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
         """Accuracy, over the rows that have a target."""
         return _scored(accuracy_score, self.predict(X), y, sample_weight)
 
-    def _adopt(self, model: Model, *others: Any) -> Self:  # type: ignore[override]
+    def _adopt(self, model: Model, *others: Any) -> Self:
         known = model.vocabulary.target
         self.classes_ = values.restored(list(known.categories), known.value_type).to_numpy()
         return super()._adopt(model, *others)
@@ -238,7 +238,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
     def threshold_(self) -> float | None:
         """The probability of the positive class from which a row gets it, if one was given or chosen."""
         check_is_fitted(self)
-        return self.model_.decision and self.model_.decision.threshold
+        return self.model_.decision.threshold if self.model_.decision else None
 
 
 class RuleRegressor(RegressorMixin, RuleEstimator):
@@ -255,6 +255,7 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     def coefficients_(self) -> pl.DataFrame:
         """The main columns of `lode.coefficients`."""
         check_is_fitted(self)
+        assert self.model_.lines is not None
         tables = line_tables(self.model_.vocabulary, self.model_.lines)
         coefficients = tables["coefficients"]
         return coefficients.select("rule_id", term=tables["terms"]["term"][coefficients["term_id"]], value="value")

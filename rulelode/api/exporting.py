@@ -28,13 +28,16 @@ def export(run: Run, kind: str | None, path: Path | None, exact: bool, **options
                 f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format csv or parquet."
             )
         text = as_sql(run, options["table"], options["dialect"], options["keep"]) if kind == "sql" else as_json(run)
-        return text if path is None else outputs.write_text(text, path)
-    batches = run.rule_batches(options["where"], options["order_by"])
-    if path is not None:
-        return outputs.write_frames(batches, path, exact, f".{kind}")
-    if kind != "csv":
+        if path is None:
+            return text
+        outputs.write_text(text, path)
+    elif path is not None:
+        outputs.write_frames(run.rule_batches(options["where"], options["order_by"]), path, exact, f".{kind}")
+    elif kind == "csv":
+        return "".join(outputs.as_text(run.rule_batches(options["where"], options["order_by"]), ".csv", exact))
+    else:
         raise UsageError(f"--format {kind} needs --output FILE.")
-    return "".join(outputs.as_text(batches, ".csv", exact))
+    return None
 
 
 def as_sql(run: Run, table: str | None, dialect: str | None, keep: list[str] | None) -> str:

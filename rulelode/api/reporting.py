@@ -38,6 +38,8 @@ def default_output(run: Run) -> str:
 
 def report_of(run: Run, store: Store | None, data: Any, positive: Any) -> Report:
     kind, facts = run.facts["kind"], run.facts
+    if positive is not None and data is None:
+        raise UsageError("--positive chooses the precision-recall curve, so it needs --data.")
     if data is not None and kind != "model":
         raise UsageError(f"--data is for a model, and run {run.name!r} is not one. evaluate recounts mined rules.")
     shown = {
@@ -134,7 +136,8 @@ def _with_data(run: Run, report: Report, store: Store | None, data: Any, positiv
         pairs = evaluation.labelled_answers(
             model, table, None, lambda rows: np.array([rows.truth, rows.scores.values])[:, ::step]
         )
-        charts = list(results.predictions(*np.hstack(pairs), n_rows, model.vocabulary.target.name))
+        actual, predicted = np.hstack(pairs)
+        charts = list(results.predictions(actual, predicted, n_rows, model.vocabulary.target.name))
     facts = {**report.facts, "measured on": f"{n_rows:,} rows of {Path(table.name).name}"}
     facts |= {
         name.replace("_", " "): form.format(measures[name])

@@ -93,7 +93,9 @@ class _Spilled:
         self.places: list[tuple[TemporaryFile, int, int]] = []
         own = TemporaryFile()
         with own.writing() as file:
-            for octets in (np.frombuffer(data, np.uint8) for data in (frame, *(each.raw() for each in buffers))):
+            for octets in (
+                np.frombuffer(data, np.uint8) for data in (memoryview(frame), *(each.raw() for each in buffers))
+            ):
                 place = _place_among(octets, mappings)
                 if place is None:
                     place = own, file.tell()

@@ -1,6 +1,7 @@
 """Pictures of how each learner's model is built."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -123,20 +124,16 @@ def _memberships(model: Model) -> Iterator[Chart]:
     grid = make_subplots(-(-len(shown) // n_across), n_across, subplot_titles=titles, vertical_spacing=0.2)
     for place, column_id in enumerate(shown):
         own = [i for i in np.flatnonzero(vocabulary.item_columns == column_id).tolist() if intervals["spread"][i] > 0]
-        x = (
-            np.linspace(intervals["minimum"][own].min(initial=np.inf), intervals["maximum"][own].max(initial=0), 120)
-            if own
-            else None
-        )
+        x = np.linspace(intervals["minimum"][own].min(), intervals["maximum"][own].max(), 120) if own else np.zeros(0)
         for number, item in enumerate(own[: 3 * len(COLOURS)]):
             y = np.exp(-(((x - intervals["mean"][item]) / intervals["spread"][item]) ** 2) / 2).round(4)
-            along = x.astype("datetime64[us]") if vocabulary.columns[column_id].kind == "date" else x  # type: ignore[union-attr]
+            along = x.astype("datetime64[us]") if vocabulary.columns[column_id].kind == "date" else x
             curve = go.Scatter(
                 x=along.tolist(),
                 y=y.tolist(),
                 name=text(vocabulary.label(item)),
                 line_color=COLOURS[number % len(COLOURS)],
-            )  # type: ignore[union-attr]
+            )
             grid.add_trace(curve, place // n_across + 1, place % n_across + 1)
     grid.update_layout(template=None).update_layout(
         figure([], height=40 + 200 * -(-len(shown) // n_across), showlegend=False).layout
@@ -191,7 +188,7 @@ def _scorecard(model: Model) -> Chart:
             hoverinfo="z",
             colorbar={"title": "points", "thickness": 12},
         )
-        axes = {
+        axes: dict[str, Any] = {
             "xaxis": named_axis([text(own, 20) for own in classes]),
             "yaxis": named_axis(labels) | {"autorange": "reversed"},
         }

@@ -50,11 +50,8 @@ def command(app: typer.Typer, reads: bool = False) -> Callable[[Body], Body]:
 
     def register(body: Body) -> Body:
         own = list(inspect.signature(body).parameters.values())[1:]
-        shared = [
-            each
-            for holder in [*[_for_reading] * reads, _for_all]
-            for each in inspect.signature(holder).parameters.values()
-        ]
+        holders: list[Body] = [_for_reading, _for_all] if reads else [_for_all]
+        shared = [each for holder in holders for each in inspect.signature(holder).parameters.values()]
 
         @wraps(body)
         def run(**arguments: Any) -> None:

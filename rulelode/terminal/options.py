@@ -41,7 +41,7 @@ TableName = Annotated[str, _value("TABLE", "The table to create.")]
 Replace = Annotated[bool, _switch("--replace", "Replace an existing run, table or file.")]
 Output = Annotated[str | None, _value("FILE", "Write the rows to .parquet, .csv, .tsv, .xlsx, .json or .jsonl.")]
 Into = Annotated[str | None, _value("TABLE", "Keep the rows in the database.")]
-Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
+Format = Annotated[Literal["table", "csv", "json"], Option("--format", metavar="KIND", help="table, csv or json.")]
 Exact = Annotated[bool, _switch("--exact", "In CSV, do not escape text that a spreadsheet would run.")]
 Write = Annotated[bool, _switch("--write", "Allow statements that change something.")]
 

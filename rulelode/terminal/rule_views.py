@@ -67,13 +67,17 @@ def scorecard(rules: pl.DataFrame, base: pl.DataFrame, classes: list[str]) -> li
             adds = [rule["outcome"].removeprefix("add ")]
         else:
             adds = [
-                f"{points:+.3f} {name}"
+                f"{points:+.3f} for {name}"
                 for points, name in sorted(zip(rule["points"], classes, strict=True), reverse=True)
                 if points
             ]
         lines.append([str(rule["rule_id"]), conditions, adds, f"{rule['antecedent_count']:,}"])
     if first["points"] is None:
-        how = "The prediction is the base plus the lines of all matching rules."
+        how = (
+            "The prediction is the base plus the lines of all matching rules. "
+            "In a line, an input is held within its training range, and a missing one is its median; "
+            "--explain says when."
+        )
     else:
         how = (
             f"The base and the matching rules add up to the log odds of {scored!r}."

@@ -76,7 +76,8 @@ class Views:
         self, noun: str, run: str, output: str | None, into: str | None, exact: bool
     ) -> Iterator[Callable[[pl.DataFrame], None]]:
         """Takes rows a batch at a time. With nowhere else to go, they are shown on a terminal, and CSV in a pipe."""
-        is_written, sizes, first = output is not None or into is not None, [], []
+        is_written, first = output is not None or into is not None, list[pl.DataFrame]()
+        sizes: list[int] = []
         if self.as_json and not is_written:
             raise UsageError("With --json, say where the rows go: --output FILE or --into TABLE.")
 

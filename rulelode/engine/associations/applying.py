@@ -50,7 +50,7 @@ def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
     least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
     if settings["min_count"] and not results["weight"].count():
         least = pl.Series(settings["min_count"] / results["n_rows"].to_numpy())
-    columns = {
+    columns: dict[str, Any] = {
         "items": _labelled(run, sets),
         "mined_support": then,
         "count": counts,
@@ -61,7 +61,7 @@ def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
 
 def _rules_again(run: MinedRun, found: Found) -> pl.DataFrame:
     left, right = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
-    counts = {name: np.zeros(len(left), np.int64) for name in COUNTS}
+    counts: dict[str, np.ndarray] = {name: np.zeros(len(left), np.int64) for name in COUNTS}
     counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.is_weighted}
     for rows, _, baskets in _by_group(run, found):
         for name, figures in rule_counts(baskets, left[rows], right[rows]).items():

@@ -1,6 +1,7 @@
 """Mined itemsets and rules as frames: with labels for Python callers, or with ids for the store."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -77,7 +78,7 @@ def _rules(
             lattice.counts.take(antecedents),
             rules.source.consequent_set_counts.take(consequents),
         ]
-        columns = {
+        columns: dict[str, Any] = {
             "antecedent": to_lists(left, spelt, lattice.lengths.take(antecedents)),
             "consequent": to_lists(right, spelt),
         }

@@ -41,7 +41,7 @@ class Baskets:
         if len(parts) == 1:
             return parts[0]
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
-        weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])  # type: ignore[misc]
+        weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
         return replace(parts[0], offsets=offsets, items=np.concatenate([part.items for part in parts]), weights=weights)
 
     @property

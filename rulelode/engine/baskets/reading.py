@@ -231,7 +231,8 @@ class Reading:
         assert self.basket and self.item
         names = [self.item, self.basket, *filter(None, [self.group_by])]
         dictionaries = [pl.Categorical(pl.Categories.random()) for _ in names]
-        batches, weights = [], []
+        batches: list[list[pl.Series]] = []
+        weights = []
 
         def compact(task: tuple[pl.Series, pl.Categorical]) -> pl.Series:
             return task[0].cast(task[1]) if task[0].dtype == pl.String else task[0]

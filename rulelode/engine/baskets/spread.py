@@ -33,7 +33,9 @@ class Spread:
 
         made, answers = parts.step(step)
         sizes, lines, longest, totals, counts, weighings, weighted = zip(*answers, strict=True)
-        return cls(made, sum(sizes), sum(lines), max(longest), sum(totals), sum(counts), weighings[0], weighted[0])
+        return cls(
+            made, sum(sizes), sum(lines), max(longest), sum(totals), np.sum(counts, axis=0), weighings[0], weighted[0]
+        )
 
     def __len__(self) -> int:
         return self.n_baskets

@@ -234,7 +234,7 @@ def climb(
                     bar, changed, new_cost = candidate, column, own_cost
         if changed < 0:
             break
-        n_conditions += (new_cost > 0) - np.int64(costs[changed] > 0)
+        n_conditions += int(new_cost > 0) - int(costs[changed] > 0)
         score, cost, costs[changed], first = bar, cost - costs[changed] + new_cost, new_cost, starts[changed]
         for cell in range(first, starts[changed + 1]):  # `order` becomes what each cell's rows gain in state
             order[cell - first], allowed[cell] = (

@@ -45,7 +45,7 @@ class Grid:
         _, places = np.unique(keys, return_inverse=True)
         distinct = np.empty(places.max() + 1, np.intp)
         distinct[places] = np.arange(len(places))
-        fixed = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])  # type: ignore[misc]
+        fixed = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
         weights = np.bincount(places, fixed) / weighing.unit
         return cls(
             column_ids,

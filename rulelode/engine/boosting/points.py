@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
-from rulelode.engine.boosting.conditions import Search, Taste
+from rulelode.engine.boosting.conditions import Conditions, Search, Taste
 from rulelode.engine.boosting.grid import Grid
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
 
@@ -40,7 +40,7 @@ class PointsGrower(Grower):
         return N_FOLDS * _HELD_OUT_MINORITY / max(1, rows.sum() - rows.max())
 
     def add(self) -> bool:
-        found = {}
+        found: dict[int, Conditions | None] = {}
         while (class_id := int(self._promise.argmax())) not in found and self._promise[class_id] > -np.inf:
             if found and self._promise[class_id] < np.inf:
                 break

@@ -111,8 +111,9 @@ class Spark(Dialect):
 
 
 _SQLITE_MOMENT = (
-    "(strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
-    " + CASE substr({0}, 20, 1) WHEN '.' THEN CAST(round(substr({0}, 20) * 1e6) AS INTEGER) ELSE 0 END)"
+    "COALESCE(strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
+    " + CASE substr({0}, 20, 1) WHEN '.' THEN CAST(round(substr({0}, 20) * 1e6) AS INTEGER) ELSE 0 END,"
+    " CASE WHEN {0} <> '' THEN json_extract('0', 'write dates as 2024-01-31, not ' || {0}) END)"  # raises an error
 )
 DIALECTS = {
     "duckdb": Dialect(),

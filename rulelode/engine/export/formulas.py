@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Formulas:
         return steps, {"prediction": self._class(), "rule_id": rule_id, **shares}
 
     def _inputs(self) -> Step:
-        tested = defaultdict(set)
+        tested: dict[int, set[str]] = defaultdict(set)
         for item in map(self._model.vocabulary.items.__getitem__, self._tested):
             tested[item.column_id].update(item.values)
         columns, quote = needed_columns(self._model), self._dialect.identifier
@@ -95,14 +95,14 @@ class Formulas:
             column, n_testing = Counter(column for _, items in rules for column in items).most_common(1)[0]
             if n_testing <= _FEW:
                 break
-            branches = defaultdict(list)
+            branches: dict[Any, list] = defaultdict(list)
             for rule, items in rules:
                 branches[items.get(column)].append((rule, {own: item for own, item in items.items() if own != column}))
             rules = branches.pop(None, [])
             whens = [
                 f"WHEN {self._items[item]} THEN {self._first_among(own, otherwise, depth + 1)}"
                 for item, own in branches.items()
-            ]  # type: ignore[index]
+            ]
             firsts.append(_case("", whens, otherwise))
         if rules:
             whens = [

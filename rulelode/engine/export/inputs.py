@@ -64,11 +64,15 @@ def _is_numeric(column: Column) -> bool:
 
 def _spellings(column: Column, category: str, dialect: Dialect) -> tuple[str, ...]:
     """How an engine may spell a value that Python takes for this category."""
-    if category.lower() in ("true", "false"):
-        return dialect.true_texts if category.lower() == "true" else dialect.false_texts
+    truths = column.slots_of_labels(["true", "false"], "boolean").tolist()
+    for slot, texts in zip(truths, (dialect.true_texts, dialect.false_texts), strict=False):
+        if column.categories[slot : slot + 1] == (category,):
+            return texts if category.lower() in ("true", "false") else texts[:3]
+    if re.fullmatch(r"\d\d:\d\d:\d\d", category):
+        return (f"{category}.000000",)
     if column.value_type.startswith("timestamp"):
         whole, _, fraction = category.partition("+")[0].partition(".")
         short = f"{whole}.{fraction}".rstrip("0").rstrip(".")
         return short, f"{short}+00", f"{whole}+00:00"
-    whole = re.fullmatch(r"(-?\d+)(\.0+)?", category)
-    return (whole[1], f"{whole[1]}.0") if whole else ()
+    digits = re.fullmatch(r"(-?\d+)(\.0+)?", category)
+    return (digits[1], f"{digits[1]}.0") if digits else ()

@@ -46,7 +46,8 @@ class _Query:
         else:
             carried = [f"source.{quote(name)} AS {_ROW}_{place}" for place, name in enumerate(kept)]
             shown = [f"{_ROW}_{place} AS {quote(name)}" for place, name in enumerate(kept.values())]
-        steps, before = [], self.source
+        steps: list[str] = []
+        before = self.source
         for step in self.steps:
             listed = [*(["*"] if steps else carried), *step.listed()] or ["1 AS rulelode_one"]
             steps.append(f"rulelode_{step.name} AS {_enclosed(self._select(listed, before) + self.dialect.fence)}")

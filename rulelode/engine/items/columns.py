@@ -122,7 +122,7 @@ class Column:
         """Categories by plain spelling and by numeric value. A key that two categories share matches neither."""
         slots: dict[str | float, int] = {}
         for slot, category in enumerate(self.categories):
-            keys: list[str | float] = [_plain(category)]
+            keys: list[str | float] = list({_plain(category), _TRUTHS.get(category.lower(), _plain(category))})
             with suppress(ValueError):
                 if abs(float(category)) < 2**53:
                     keys.append(float(category))
@@ -146,6 +146,8 @@ def category_names(columns: Iterable[Column]) -> set[str]:
     return {column.name for column in columns if not column.is_binned}
 
 
+# Other readers take these for Booleans, so `true` must find them again.
+_TRUTHS = dict.fromkeys(("t", "y", "yes"), "true") | dict.fromkeys(("f", "n", "no"), "false")
 _WHOLE_DECIMAL = re.compile(r"-?\d+\.0+")
 
 

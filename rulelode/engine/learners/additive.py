@@ -62,7 +62,7 @@ class AdditiveRules(Binning):
         from rulelode.engine.boosting.points import PointsGrower
 
         screening.note_giveaways(rows.summary)
-        class_counts = rows.summary.class_counts
+        class_counts = rows.table.unweighted().class_counts
 
         def finish(points: np.ndarray, _: "Grid") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if len(class_counts) == 2:  # only the rarer class gets points, which are then its log odds
@@ -120,7 +120,8 @@ class AdditiveRules(Binning):
         order = np.argsort(-sizes[kept] * np.sqrt(shares * (1 - shares)), kind="stable")
         rules = Rules.counted(antecedents, classes[kept], counts).take(order)
         if len(rules) == 1 and design is None:
-            screening.note_default_only(summary, "No rule did better on held-out rows; --max-rules N adds some anyway.")
+            remedy = "No rule did better on held-out rows; --max-rules N adds some anyway."
+            screening.note_default_only(summary, remedy if details else "No column tells the classes apart.")
         evidence, tree = summary.weighing.in_rows(counts[order]), PrefixTree.of(rules, len(vocabulary.items))
         model = Model(
             summary, rules, len(rules) - 1, evidence, outputs[kept][order], tree, is_additive=True, details=details

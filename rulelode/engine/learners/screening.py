@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.rows.codes import Histogram
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Summary
+from rulelode.engine.sources import notations
 from rulelode.messages import listing, note
 
 _MOST_CODES = 10
@@ -24,9 +26,24 @@ def without_ids(table: EncodedTable) -> Iterator[Histogram]:
         if n_values >= _ID_VALUES and np.count_nonzero(histogram.rows[:-1] == 1) > _ID_SINGLES * n_values:
             ids.append(histogram.name)
         else:
+            if n_values > _MOST_CODES and histogram.labels[0][:1].isdigit():
+                _note_unread(histogram)
             yield histogram
     if ids:
         note(f"Left out {listing(ids)}: nearly every value occurs once, like an id. --categorical keeps a column.")
+
+
+def _note_unread(histogram: Histogram) -> None:
+    """A frame's or a table's text is taken as it is, even where a file's would have been given a type."""
+    labels = pl.Series(histogram.labels[:1_000], dtype=pl.String)
+    is_decimals = 2 * (notations.plain_numbers(labels) % 1 > 0).sum() > len(labels)
+    if is_decimals or (
+        labels.str.contains(notations.LIKE_A_DATE).all() and notations.moments(labels, "day-first").count()
+    ):
+        kind = "numbers" if is_decimals else "dates"
+        note(
+            f"{histogram.name!r} holds {kind} as text, so they are categories with no order. Convert the column first."
+        )
 
 
 def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) -> Iterator[Histogram]:
@@ -41,7 +58,10 @@ def note_giveaways(summary: Summary) -> None:
         return
     vocabulary = summary.vocabulary
     settled = np.bincount(vocabulary.item_columns, summary.item_counts.max(axis=1), len(vocabulary.columns))
-    names = [vocabulary.columns[column_id].name for column_id in np.flatnonzero(settled == summary.n_rows)]
+    settling = (vocabulary.columns[column_id] for column_id in np.flatnonzero(settled == summary.n_rows))
+    names = [
+        column.name for column in settling if len(column.cuts) < _MOST_CODES * len(summary.class_counts)
+    ]  # else by chance
     if names:
         note(
             f"The target can be read straight from {listing(names)}. "

@@ -33,6 +33,8 @@ class Training:
             require_fraction(name, getattr(self, name))
         if len(self._aims) > 1:
             raise UsageError(f"Give only one of {' and '.join(map(flag, self._aims))}: each sets the threshold.")
+        if self.holdout != Training.holdout and self.alert_rate is None and self.min_precision is None:
+            raise UsageError("--holdout is for choosing a threshold. Add --alert-rate or --min-precision.")
         if self.holdout == 1:
             raise UsageError("--holdout 1 would leave no row to train on. Give a smaller share.")
         splitting.check_seed(self.seed)

@@ -63,9 +63,8 @@ def sql_rules(
             _count_batches(connection, statements[-1], n_batches, length)
         statements.append("FROM rules ORDER BY len(antecedent), antecedent, class_id;")
         found = fetch(connection, statements[-1])
-    rules = Rules(
-        from_lists(found["antecedent"]), *(found[name].cast(pl.Int64).to_numpy() for name in found.columns[1:])
-    )
+    classes, counts, totals = (found[name].cast(pl.Int64).to_numpy() for name in found.columns[1:])
+    rules = Rules(from_lists(found["antecedent"]), classes, counts, totals)
     item_ids = np.append(bitmaps.item_ids, np.int32(-1))
     return replace(rules, antecedents=item_ids[rules.antecedents])
 

@@ -132,7 +132,9 @@ class Labelled:
         slots = actual.slots_of_codes(target).astype(np.int64)
         unknown = np.flatnonzero(slots[:-1] >= target.n_values)
         slots[unknown] = target.n_values + np.arange(len(unknown))
-        return cls(scores, slots[actual.codes], weights, [actual.labels[code] for code in unknown], n_unlabelled)
+        return cls(
+            scores, slots[actual.codes], weights, [actual.labels[code] for code in unknown.tolist()], n_unlabelled
+        )
 
     def tallies(self, positive: int | None) -> Tallies:
         scores, lines = self.scores, self.scores.model.lines
@@ -204,7 +206,7 @@ def _of_classifier(model: Model, tallies: Tallies, positive: int | None) -> dict
     majority, scores = int(model.summary.class_shares.argmax()), [part.tolist() for part in class_scores(confusion)]
     per_class = zip(classes, confusion.sum(axis=1).tolist(), *scores, strict=True)
     summary: dict[str, Any] = {"positive": None if positive is None else classes[positive]}
-    if model.decision and model.decision.threshold is not None:
+    if model.decision and model.decision.threshold is not None and model.decision.positive == positive:
         alert_rate = float(confusion[:, model.decision.positive].sum() / confusion.sum())
         summary |= {"threshold": model.decision.threshold, "alert_rate": alert_rate}
     return {

@@ -1,6 +1,6 @@
 """Scores as the frame that `score` and `explain` return."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -99,11 +99,22 @@ def _parts(scores: Scores) -> dict[str, pl.Series]:
         }
     )
     lengths, amount = np.bincount(rows, minlength=scores.n_rows), pl.col("value").round_sig_figs(4)
-    phrases = flat.select(
-        pl.format("{}{} {}", pl.when(amount >= 0).then(pl.lit("+")).otherwise(pl.lit("")), amount, "conditions")
+    sign = pl.when(amount >= 0).then(pl.lit("+")).otherwise(pl.lit(""))
+    phrases = lists_of(flat.select(pl.format("{}: {}{}", "conditions", sign, amount)).to_series(), lengths)
+    explanation = pl.select(
+        pl.concat_str(phrases.list.join("; "), *_stand_ins(scores), separator="; ", ignore_nulls=True)
     )
-    explanation = lists_of(phrases.to_series(), lengths).list.join("; ")
-    return {**columns, "parts": lists_of(flat.to_struct(), lengths), "explanation": explanation}
+    return {**columns, "parts": lists_of(flat.to_struct(), lengths), "explanation": explanation.to_series()}
+
+
+def _stand_ins(scores: Scores) -> Iterator[pl.Series]:
+    """For each input that a line did not take as it came, what it took."""
+    for _, term in scores.model.used_terms:
+        inputs = scores.inputs(term)
+        if term.item_id is None and not (is_kept := inputs == scores.numbers[term.column_id]).all():
+            yield f"{term.name(scores.model.vocabulary)} taken as " + pl.Series(inputs).scatter(
+                np.flatnonzero(is_kept), None
+            ).cast(pl.String)
 
 
 def _terms(scores: Scores) -> pl.Series:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import counted, listing, note, progress
 
 Answer = TypeVar("Answer")
+_TELLING_ROWS = 50
 POINT_STEPS = 1e9  # sums of points are rounded to these, so that a tie is a tie in whatever order they are added
 
 
@@ -32,15 +34,23 @@ def needed_columns(model: Model, plain_line: bool = False) -> dict[int, Column]:
 
 @dataclass(frozen=True)
 class Unseen:
-    """Rows with a category that training never saw."""
+    """Rows with a category that training never saw, and the columns that have no value at all."""
 
     n_rows: int = 0
     columns: tuple[str, ...] = ()
+    empty: tuple[str, ...] | None = None  # None where the rows are too few to tell
 
     def __add__(self, other: "Unseen") -> "Unseen":
-        return Unseen(self.n_rows + other.n_rows, tuple(dict.fromkeys(self.columns + other.columns)))
+        first, second = (
+            (other.empty if self.empty is None else self.empty),
+            (self.empty if other.empty is None else other.empty),
+        )
+        empty = first and tuple(name for name in first if name in (second or ()))
+        return Unseen(self.n_rows + other.n_rows, tuple(dict.fromkeys(self.columns + other.columns)), empty)
 
     def note(self) -> None:
+        if self.empty:
+            note(f"The model uses {listing(self.empty)}, which is missing in every row.")
         if self.n_rows:
             note(
                 f"Found a category that training never saw in {counted(self.n_rows, 'row')}, "
@@ -54,7 +64,7 @@ class Scores:
     def __init__(
         self, model: Model, slots: Mapping[int, np.ndarray], numbers: Mapping[int, np.ndarray], n_rows: int
     ) -> None:
-        self.model, self.n_rows, self._slots, self._numbers = model, n_rows, slots, numbers
+        self.model, self.n_rows, self._slots, self.numbers = model, n_rows, slots, numbers
         self.matches = model.matcher.matches(slots.__getitem__, n_rows)
         self.rules = np.full(n_rows, -1) if model.is_additive else self.matches.first()  # the one that decides, or -1
         self.unmatched = np.flatnonzero(self.rules < 0) if model.fuzzy else np.zeros(0, np.intp)
@@ -86,19 +96,25 @@ class Scores:
 
     @property
     def unseen(self) -> Unseen:
-        affected, names = np.zeros(self.n_rows, bool), []
+        affected, names, empty = np.zeros(self.n_rows, bool), [], []
         for column_id, slots in self._slots.items():
             column = self.model.vocabulary.columns[column_id]
             if column.kind == "category" and (unseen := slots == column.unseen_slot).any():
                 affected |= unseen
                 names.append(column.name)
-        return Unseen(int(affected.sum()), tuple(names))
+            elif (
+                column.kind != "basket"
+                and (slots[:1] == column.missing_slot).all()
+                and (slots == column.missing_slot).all()
+            ):
+                empty.append(column.name)
+        return Unseen(int(affected.sum()), tuple(names), tuple(empty) if self.n_rows >= _TELLING_ROWS else None)
 
     @cached_property
     def fuzzy_weights(self) -> np.ndarray:
         """[unmatched rows, fuzzy rules]"""
         assert self.model.fuzzy is not None
-        numbers = {column_id: column.take(self.unmatched) for column_id, column in self._numbers.items()}
+        numbers = {column_id: column.take(self.unmatched) for column_id, column in self.numbers.items()}
         return self.model.fuzzy.weights(numbers, len(self.unmatched))
 
     @cached_property
@@ -128,7 +144,7 @@ class Scores:
         model = self.model
         if model.is_additive:
             odds = odds_of(self.points - self.points.max(axis=1, keepdims=True))
-            return np.ascontiguousarray(odds / sum(odds.T)[:, None])
+            return np.ascontiguousarray(odds / reduce(add, odds.T)[:, None])
         probabilities = model.outputs.take(self.rules, axis=0)
         if model.fuzzy:
             probabilities[self.unmatched] = 0
@@ -154,7 +170,7 @@ class Scores:
 
     def inputs(self, term: Term) -> np.ndarray:
         if term.item_id is None:
-            return term.of_numbers(self._numbers[term.column_id])
+            return term.of_numbers(self.numbers[term.column_id])
         return term.of_slots(self.model.vocabulary, self._slots[term.column_id])
 
     @cached_property
@@ -174,9 +190,7 @@ class Scores:
         outside = np.zeros(self.n_rows, bool)
         for _, term in self.model.used_terms:
             if term.minimum is not None and term.maximum is not None:
-                outside |= (self._numbers[term.column_id] < term.minimum) | (
-                    self._numbers[term.column_id] > term.maximum
-                )
+                outside |= (self.numbers[term.column_id] < term.minimum) | (self.numbers[term.column_id] > term.maximum)
         return outside
 
 

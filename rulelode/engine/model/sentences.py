@@ -61,10 +61,10 @@ def outcomes(model: Model) -> list[str]:
 def _points_text(points: list[float], classes: Sequence[str]) -> str:
     """
     >>> _points_text([0.0, -0.5, 1.25], ["a", "b", "c"])
-    '+1.25 c, -0.5 b'
+    '+1.25 for c, -0.5 for b'
     """
     scored = sorted(((amount, name) for amount, name in zip(points, classes, strict=True) if amount), reverse=True)
-    return ", ".join(f"{amount:+g} {name}" for amount, name in scored) or "0"
+    return ", ".join(f"{amount:+g} for {name}" for amount, name in scored) or "0"
 
 
 def line_text(line: list[float], names: list[str], digits: int) -> str:

@@ -252,10 +252,10 @@ def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
 
     if not table["class_weights"].count():
         return summary("class_counts")
-    rows, weighted = summary("class_counts"), summary("class_weights")
+    plain, weighted = summary("class_counts"), summary("class_weights")
     is_whole = not (weighted.item_counts % 1).any() and not (weighted.class_counts % 1).any()
-    weighing = Weighing() if is_whole else Weighing(1, weighted.class_counts.sum() / rows.n_rows, as_copies=False)
-    return replace(rows, weighted=replace(weighted, weighing=weighing))
+    weighing = Weighing() if is_whole else Weighing(1, weighted.class_counts.sum() / plain.n_rows, as_copies=False)
+    return replace(plain, weighted=replace(weighted, weighing=weighing))
 
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:

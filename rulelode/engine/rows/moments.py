@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import and_
+from operator import add, and_
 from typing import Any
 
 import numpy as np
@@ -123,10 +123,11 @@ class Moments:
                 products.append(rows.T @ (rows if np.isscalar(weights) else rows * weights[:, None]))
             return np.array(products)
 
-        step = 1 + _PIECE_CELLS // (len(design.terms) + 2)
-        return self._parts.total(
-            lambda part: sum(of_piece(part.take(slice(start, start + step))) for start in range(0, len(part), step))
-        )
+        def of_part(part: EncodedRows) -> np.ndarray:
+            step = 1 + _PIECE_CELLS // (len(design.terms) + 2)
+            return reduce(add, (of_piece(part.take(slice(i, i + step))) for i in range(0, max(1, len(part)), step)))
+
+        return self._parts.total(of_part)
 
 
 def ridge(products: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:

@@ -33,7 +33,7 @@ def agree_on_kept(
     kept = None
     while len(parts) > 1:
         counts = parts.total(lambda part, kept=kept: attempt(part, kept))  # type: ignore[misc]
-        right = of_right_rules(counts, classes).any(axis=1)
+        right = of_right_rules(counts, classes).sum(axis=1) > 0
         if kept is not None and np.array_equal(right, kept):
             break
         kept = right

@@ -15,6 +15,7 @@ _MOST_DECIMALS = 6
 _BITS = 30  # of the largest weight, where no decimal scale is exact
 _EXACT_SUMS = 2**52
 _FEW_WEIGHTS = 16
+_MANY_COPIES = 30
 
 
 class Extent(NamedTuple):
@@ -55,6 +56,12 @@ class Weighing:
         return cls(scale, scale, decimals == 0)
 
     def of_mean_one(self, total: int, n_rows: int) -> "Weighing":
+        if self.as_copies and total > _MANY_COPIES * n_rows * self.scale:
+            note(
+                "The weights are whole numbers, so each row counts as that many copies: "
+                f"{total / self.scale / n_rows:,.0f} on average. "
+                "If they are survey weights or amounts, divide them by their mean, or a model will trust single rows."
+            )
         return self if self.as_copies else Weighing(self.scale, total / n_rows, False)
 
     def fixed(self, weights: np.ndarray) -> np.ndarray:

@@ -30,7 +30,8 @@ def is_arff(path: Path, name: str) -> bool:
 
 def arff_table(path: Path, name: str) -> Table:
     """Nominal and string attributes stay categories, even where their values are digits."""
-    names, zeros, categories, rows, is_data = [], [], [], [], False
+    zeros: list[str] = []  # what a sparse row has where it says nothing
+    names, categories, rows, is_data = [], [], [], False
     with opened(path, name) as file:
         for number, line in enumerate(map(str.strip, file), 1):
             if not line or line.startswith("%"):
@@ -60,7 +61,7 @@ def _row(line: str, zeros: list[str]) -> list[str]:
         if len(row) != len(zeros):
             raise ValueError(f"has {counted(len(row), 'value')} for {counted(len(zeros), 'attribute')}")
         return row
-    row = list(zeros)  # a sparse row lists only the places that differ from these
+    row = list(zeros)
     entries, _, rest = line[1:].rpartition("}")
     for place, value in (re.split(r"\s+|$", entry, maxsplit=1) for entry in _cells(entries) if entry):
         if (

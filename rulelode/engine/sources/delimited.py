@@ -38,7 +38,8 @@ class Sample:
     @classmethod
     def of(cls, path: Path, name: str, separator: str | None = None) -> "Sample":
         """By default, with the separator that gives the most rows one width."""
-        dialect, lines, size = current_dialect(), [], 0
+        lines: list[str] = []
+        dialect, size = current_dialect(), 0
         with opened(path, name) as file:
             for line in islice(file, skipped := dialect.skip_lines or 0, skipped + _SAMPLED_LINES):
                 lines.append(line if lines else line.removeprefix("\ufeff"))

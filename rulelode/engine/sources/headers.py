@@ -63,7 +63,7 @@ def heading(name: str, rows: Sequence[Row]) -> Heading:
             f"--columns gives {counted(len(dialect.columns), 'name')}, but {name} has {len(first):,} columns."
         )
     names = dialect.columns or [cell if has_header and cell else f"column{place}" for place, cell in enumerate(first)]
-    return Heading(list(names), start + has_header)
+    return Heading(list(names), start + bool(has_header))
 
 
 def is_data(first: Row, below: Sequence[Row]) -> bool:
