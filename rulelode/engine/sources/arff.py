@@ -51,13 +51,13 @@ def arff_table(path: Path, name: str) -> Table:
     if not (is_data and names):
         raise RulelodeError(f"{name} needs @attribute lines and then @data.")
     frame = pl.DataFrame(rows, schema={str(place): pl.String for place in range(len(names))}, orient="row")
-    table = frame_table(frame.select(pl.all().replace("<null>", None))).renamed(names)
+    table = frame_table(frame.select(pl.all().replace("<null>", None))).renamed(names)  # KEEL's word for missing
     return replace(table, name=name, typing=cells.Typing(current_dialect()), categories=categories)
 
 
 def _row(line: str, zeros: list[str]) -> list[str]:
     if not line.startswith("{"):
-        row = list(map(_unquoted, _cells(line)))
+        row = list(map(_unquoted, _cells(line if "," in line else line.replace("\t", ","))))
         if len(row) != len(zeros):
             raise ValueError(f"has {counted(len(row), 'value')} for {counted(len(zeros), 'attribute')}")
         return row

@@ -17,7 +17,7 @@ from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
 from rulelode.engine.sources.text import opened
-from rulelode.messages import RulelodeError
+from rulelode.messages import RulelodeError, note
 
 _LINES_AT_A_TIME = 100_000
 
@@ -41,7 +41,14 @@ def ragged_table(name: str, paths: Sequence[Path]) -> Table:
     def rows(file: IO[str], path: Path) -> Iterator[list[str]]:
         sample = _sample(path, name)
         reader = csv.reader(file, delimiter=sample.separator, skipinitialspace=True, strict=True)
-        return islice(reader, int(bool(sample.rows) and "".join(sample.rows[0]).startswith("sep=")), None)
+        first = sample.rows[0] if sample.rows else []
+        numbered = [re.sub(r"[ _]", "", cell.lower()) == f"item{place}" for place, cell in enumerate(first, 1)]
+        is_header = (
+            len(first) > 1 and all(numbered) and not any(cell in row for row in sample.rows[1:] for cell in first)
+        )
+        if is_header := is_header and current_dialect().header is None:
+            note(f"Skipped the header of {name}, which starts with {first[0]!r}. --no-header keeps it as a basket.")
+        return islice(reader, int(is_header or "".join(first).startswith("sep=")), None)
 
     def split(lines: list[list[str]]) -> pl.Series:
         flat = pl.Series([cell for line in lines for cell in line], dtype=pl.String)
@@ -54,29 +61,44 @@ def ragged_table(name: str, paths: Sequence[Path]) -> Table:
 def looks_ragged(path: Path, name: str) -> bool:
     """A table's header has one width with its rows, and its names do not come back as values."""
     rows = Sample.of(path, name).rows
-    first, *others = [row for row in rows[headers.title_rows(rows) :] if any(row)] or [[]]
+    start = headers.title_rows(rows)
+    first, *others = [row for row in rows[start:] if any(row)] or [[]]
+    values = {cell for line in others for cell in line}
+    if any(cell and cell in values for row in rows[:start] for cell in row):
+        return True  # short baskets, and no title
+    items = set(first) - {""}
+    recurring = items & values
+    if len(first) > 1 < len(others) and len(set(map(len, others))) == 1 and not recurring:
+        return False  # even rows, which are malformed if they do not fit the header
     if sum(len(line) != len(first) for line in others) * 2 > max(len(others), 1):
         return True
     if len(first) == 1 and any(len(line) > 1 for line in others):
         return True
-    items = set(first) - {""}
-    recurring = items & {cell for line in others for cell in line}
     # Numbers that recur are more likely a table's first row, where the header is missing.
     has_numbers = notations.plain_numbers(pl.Series(list(items), dtype=pl.String)).count() > 0
     widths = {sum(map(bool, line)) for line in [first, *others]}
-    header_repeats = first in others and len(widths) == 1 and len(first) > 3  # as when tables are pasted together
+    header_repeats = len(widths) == 1 and headers.is_pasted(first, others)
     if current_dialect().header is False and len(widths) == 1:
         return False
     return len(recurring) * 2 > len(items) and not header_repeats and (len(widths) > 1 or not has_numbers)
 
 
 def starts_with_items(path: Path, known: Collection[str]) -> bool:
-    """Whether the first line is a basket of known items, and not the header over their quantities."""
+    """Whether the first line is a basket, and not a header over ids, items or quantities."""
     first, *others = [row for row in _sample(path, str(path)).rows if any(row)] or [[]]
     items = [cell for cell in first if cell in known]
+    if not items:
+        # Under a header, each column holds one sort of thing, and the first of several holds ids.
+        is_headed = any(re.search("item|product|basket|order|id$", cell.lower()) for cell in first)
+        return (
+            not is_headed
+            and bool(others)
+            and 2 * sum(line[0] in known for line in others) > len(others)
+            and not any(cell[:1].isdigit() for line in others for cell in line)
+        )
     below = [line[place].lower() for line in others for place, cell in enumerate(first[: len(line)]) if cell in known]
     is_quantities = bool(below) and all(re.fullmatch(r"[\d.]*|true|false", cell) for cell in below)
-    return bool(items) and (not is_quantities or all(map(str.isdecimal, items)))
+    return not is_quantities or all(map(str.isdecimal, items))
 
 
 def _sample(path: Path, name: str) -> Sample:

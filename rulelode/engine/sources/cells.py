@@ -16,9 +16,13 @@ MISSING_NUMBER = ["NA", "N/A", "null", "NULL"]  # elsewhere these are real categ
 Reader = Callable[[pl.Series], pl.Series]
 
 _MARKS = ("point", "comma")
-_CODE = r"^[+-]?0\d"  # such as 007
+_BYTE = r"(1?\d?\d|2[0-4]\d|25[0-5])"
+_CODE = rf"^([+-]?0\d|\+\d{{10,}}$|({_BYTE}\.){{3}}{_BYTE}$)"  # 007, a telephone number or a network address
+_CURRENCIES = "$€£¥"
+_THREE_PAIRS = r"^\d\d-\d\d-\d\d$"
 _WITH_UNIT = r"^[+-]?\d[\d.,]*( ?[^\d\s.,-][^\d]{0,5})$"
 _FEW_VALUES = 10  # 1, 2, 3 and "more" are categories
+_MOST_WITNESSES = 500
 _FEW_WORDS = 5
 _FEW_CELLS = 0.1
 
@@ -51,17 +55,28 @@ class Typing:
     def witnesses(self, counts: pl.DataFrame) -> pl.DataFrame:
         """A few of each sort of value, with which `reader` decides as it would with all: `text` and `count`."""
         counts = counts.group_by("text").sum()
+        if counts.height <= _MOST_WITNESSES:
+            return counts
+        # Plain numbers of one shape read alike, which spares most of them the slow tests.
+        texts = counts["text"]
+        is_plain = texts.str.contains(r"^-?(0|[1-9]\d{0,14})(\.\d+)?$")
+        shape = [
+            texts.str.len_bytes(),
+            texts.str.find(".", literal=True),
+            texts.str.head(1),
+            texts.str.starts_with("-0"),
+        ]
+        counts = _few_of_each(counts, [texts.set(is_plain, None), *shape, notations.plain_numbers(texts) % 1 == 0])
         texts = counts["text"]
         tests = [texts.str.contains(pattern) for pattern in (_CODE, r"^\d+$", _WITH_UNIT, ":")]
+        tests += [texts.str.extract(f"([{_CURRENCIES}])")]
         tests += [texts.is_in(MISSING_NUMBER), texts.cast(pl.Int64, strict=False).is_null()]
         first, second = (notations.numbers(texts, mark) for mark in _MARKS)
         tests += [first.is_null(), second.is_null(), first == second, first % 1 == 0, second % 1 == 0]
         if texts.str.contains(notations.LIKE_A_DATE).any():
             first, second = (notations.moments(texts, order) for order in DATE_ORDERS)
             tests += [first.is_null(), second.is_null(), first == second, first == first.dt.truncate("1d")]
-        sorts = counts.group_by(test.alias(str(number)) for number, test in enumerate(tests))
-        few = sorts.agg(pl.col("text").sort().head(2 * _FEW_VALUES), pl.sum("count")).with_row_index().explode("text")
-        return few.select("text", count=pl.col("count") * pl.col("index").is_first_distinct())
+        return _few_of_each(counts, tests)
 
     def reader(self, name: str, counts: pl.DataFrame) -> Reader | None:
         """None for categories. `counts` has tidy values in `text`, and their cells in `count`."""
@@ -81,17 +96,36 @@ class Typing:
             if not (is_dates or readings[choice].has_nulls() or _may_be_grouped(texts)):
                 break
         best = min(readings, key=lambda choice: readings[choice].null_count())
-        if not is_dates and texts.filter(readings[best].is_not_null()).str.contains(_CODE).any():
+        if not is_dates and _are_codes(name, counts, readings[best]):
             return None
+        if is_dates and all(each.has_nulls() for each in readings.values()) and len(readings) > 1:
+            day_first, month_first = (texts.filter(each.is_null()) for each in reversed(readings.values()))
+            if not day_first.is_in(month_first.implode()).any():
+                raise RulelodeError(
+                    f"Column {name!r} has dates with the day first, such as {day_first[0]!r}, and with the month "
+                    f"first, such as {month_first[0]!r}. Write them all one way."
+                )
         if readings[best].has_nulls():
             _check_strays(name, counts, readings[best], "dates" if is_dates else "numbers")
             return None
         best = self._unmistakable(name, texts, {way: each for way, each in readings.items() if not each.has_nulls()})
         values = readings[best]
         if is_dates:
+            if not self.dialect.date_order and texts.str.contains(_THREE_PAIRS).all():
+                first = texts.arg_sort()[0]
+                note(
+                    f"In column {name!r}, {texts[first]!r} was read as the date {values[first]:%Y-%m-%d}. "
+                    "If the year comes "
+                    f"first, write it in full; for codes, add --categorical {name}."
+                )
             return partial(_read_moments, order=best, is_day=(values == values.dt.truncate("1d")).all())
         if not texts.cast(pl.Int64, strict=False).has_nulls():
             return _read_integers
+        if len(signs := texts.str.extract(f"([{_CURRENCIES}])").drop_nulls().unique().sort()) > 1:
+            raise RulelodeError(
+                f"Column {name!r} mixes the currencies {listing(signs.to_list())}. "
+                f"Convert them to one, or add --categorical {name}."
+            )
         if texts.str.contains(r"^\d+$").all():  # an id, whose digits a double would round
             return None
         is_whole = (
@@ -149,16 +183,34 @@ def note_look_alikes(name: str, labels: Sequence[str]) -> None:
     note(f"{name!r} has values that differ {fault}, and are kept apart: {listing(alike[0])}{more}. {remedy}.")
 
 
+def _few_of_each(counts: pl.DataFrame, tests: Sequence[pl.Series]) -> pl.DataFrame:
+    """Of the values on which the tests agree, the first few. One of them counts for all."""
+    sorts = counts.group_by(test.alias(str(number)) for number, test in enumerate(tests))
+    few = sorts.agg(pl.col("text").bottom_k(2 * _FEW_VALUES), pl.sum("count")).with_row_index().explode("text")
+    return few.select("text", count=pl.col("count") * pl.col("index").is_first_distinct())
+
+
 def _may_be_grouped(texts: pl.Series) -> bool:
     """Numbers with a point also read with a comma only if every point has three digits after it."""
     return not texts[:100].str.contains(r"\.(\d{0,2}|\d{4,})$").any() and texts.str.contains(r"[.,]").any()
+
+
+def _are_codes(name: str, counts: pl.DataFrame, values: pl.Series) -> bool:
+    codes = counts.filter(values.is_not_null() & counts["text"].str.contains(_CODE))
+    if codes.height and (values % 1 != 0).any() and codes["count"].sum() <= _FEW_CELLS * counts["count"].sum():
+        note(
+            f"Column {name!r} was read as categories, since {codes['text'].min()!r} looks like a code. "
+            f"If it is a number, correct it. --categorical {name} keeps it so."
+        )
+    return bool(codes.height)
 
 
 def _check_strays(name: str, counts: pl.DataFrame, values: pl.Series, kind: str) -> None:
     """A typing slip must not turn a column of measurements into hundreds of categories."""
     fitting, strays = counts.filter(values.is_not_null()), counts.filter(values.is_null())
     n_fitting, n_strays, example = int(fitting["count"].sum()), int(strays["count"].sum()), strays["text"].min()
-    if n_fitting <= n_strays:
+    is_mostly_unknown = strays["text"].n_unique() == 1 and fitting["text"].n_unique() > _FEW_VALUES
+    if n_fitting <= n_strays and not is_mostly_unknown:
         units = strays["text"].str.extract(_WITH_UNIT)
         is_measured = strays["text"].n_unique() > _FEW_VALUES or strays["text"].str.contains(r"\d[.,]\d").any()
         if not units.has_nulls() and units.n_unique() == 1 and is_measured:

@@ -26,6 +26,7 @@ SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 _SAMPLED_LINES = 500
 _SAMPLED_CHARACTERS = 300_000
 _CHUNK = 1 << 24
+_COMMA_DECIMALS = re.compile(r"[^,\n]*[^\W\d][^,\n]*(\n+-?\d+(,\d+)?)++")  # one named column of them
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
@@ -49,6 +50,8 @@ class Sample:
             if text[:200].count("\0") > 20:
                 raise not_decoded(name)
             tried = separator or dialect.separator or [each for each in SEPARATORS if each in text] or ","
+            if tried == [","] and _COMMA_DECIMALS.fullmatch(text.replace("\r", "").rstrip()):
+                tried = ";"
             samples = [cls._split(lines, each, skipped) for each in tried]
         return max(samples, key=cls._fitness)
 
@@ -78,8 +81,9 @@ def delimited_table(path: Path, name: str) -> Table:
             shutil.copyfileobj(file, copy, _CHUNK)
     readable = kept[0].path if kept else path
     line_end, has_header = _line_end(readable, separator, name) if is_even else None, bool(n_skipped)
+    header = heading.names if width > 1 and dialect.header is None and has_header else None
     if line_end is None:
-        kept = [_clean_copy(path, name, separator, n_skipped, width)]
+        kept = [_clean_copy(path, name, separator, n_skipped, width, header)]
         readable, separator, line_end, has_header = kept[0].path, ",", r"\n", False
     # Columns go by number, since SQL would confuse names that differ only in case.
     sql_names = {column: f"c{number}" for number, column in enumerate(heading.names)}
@@ -98,7 +102,7 @@ def delimited_table(path: Path, name: str) -> Table:
         try:
             yield from table.stream(names, size)
         except RulelodeError:
-            _clean_copy(path, name, sample.separator, n_skipped, width)  # finds the line, and names the fault better
+            _clean_copy(path, name, sample.separator, n_skipped, width, header)  # finds the line, and names the fault
             raise
 
     usual_mark = cache(lambda: cells.mark_in(chain.from_iterable(below), sample.separator))
@@ -106,11 +110,13 @@ def delimited_table(path: Path, name: str) -> Table:
 
 
 def _line_end(path: Path, separator: str, name: str) -> str | None:
-    """As DuckDB spells it. None if the file mixes kinds, pads quotes, or has a row of only padding and separators."""
-    hollow = re.compile(rb'\n[ \t"' + re.escape(separator.encode()) + rb"]+\r?(\n|$)")
+    """As DuckDB spells it. None if the file mixes kinds, pads quotes, repeats its first line, or has a hollow row."""
     padded = [each.encode() for each in (f'{separator} "', f"{separator}  ", f'" {separator}', '" \n', '" \r', '"  ')]
     ends, tail = set(), b"\n"
     with opened(path, name), path.open("rb") as file:
+        first_line = re.escape(file.readline(65_536).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n") or b" ")
+        hollow = re.compile(rb'\n(?:[ \t"' + re.escape(separator.encode()) + rb"]+|" + first_line + rb")\r?(\n|$)")
+        file.seek(0)
         while chunk := file.read(_CHUNK) + file.readline():
             if not chunk.isascii():
                 chunk.decode()  # DuckDB checks only the columns that are asked for
@@ -122,7 +128,7 @@ def _line_end(path: Path, separator: str, name: str) -> str | None:
                 return None
             if (
                 hollow.search(chunk)
-                or hollow.match(b"\n" + chunk[:65_536])
+                or (file.tell() > len(chunk) and hollow.match(b"\n" + chunk[:65_536]))
                 or (b'"' in chunk and any(each in chunk for each in padded))
             ):
                 return None
@@ -131,7 +137,9 @@ def _line_end(path: Path, separator: str, name: str) -> str | None:
     return r"\r\n" if True in ends else r"\n"
 
 
-def _clean_copy(path: Path, name: str, separator: str, n_skipped: int, width: int) -> TemporaryFile:
+def _clean_copy(
+    path: Path, name: str, separator: str, n_skipped: int, width: int, header: list[str] | None
+) -> TemporaryFile:
     """The rows of data as plain CSV. A malformed row is an error with its line."""
     clean, n_hollow, last = TemporaryFile(), 0, [""]
     with opened(path, name) as file, clean.writing("w", encoding="utf-8", newline="") as copy:
@@ -150,6 +158,11 @@ def _clean_copy(path: Path, name: str, separator: str, n_skipped: int, width: in
                         f"Line {line} of {name} has {counted(len(row), 'cell')}, but the table has {width:,} columns: "
                         f"{separator.join(row)[:80]!r}. Correct the line, and put quotes around any cell with "
                         f"{separator!r}."
+                    )
+                elif row == header:
+                    raise RulelodeError(
+                        f"Line {line} of {name} repeats the header. Remove it, or read the parts with a glob. "
+                        "If it is data, add --header."
                     )
                 else:
                     write(last := row[:width])

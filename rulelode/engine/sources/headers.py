@@ -14,6 +14,8 @@ from rulelode.messages import RulelodeError, counted, note
 Row = Sequence[str]  # its cells, without padding
 _MOST_TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/' -]*([eE][+-]?\d+|T[\d:.+Z-]+|[%)])?")  # a number or a date
+_PERIOD = re.compile(r"\d{4}-\d\d(-\d\d)?( 00:00:00)?")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,17 @@ def heading(name: str, rows: Sequence[Row]) -> Heading:
     dialect, start = current_dialect(), title_rows(rows)
     if not any(map(any, rows)):
         raise RulelodeError(f"{name} has only blank lines.")
-    if titles := [row for row in rows[:start] if any(row) and not row[0].startswith("sep=")]:
+    titles = [row for row in rows[:start] if any(row) and not row[0].startswith("sep=")]
+    is_adjacent = bool(titles) and titles[-1] is rows[start - 1] and len(titles[-1]) == len(rows[start])
+    if is_adjacent and not dialect.columns and is_data(rows[start], rows[start + 1 :]):
+        if dialect.header is None:
+            raise RulelodeError(
+                f"In {name}, {' '.join(filter(None, titles[-1]))[:60]!r} could be a title, a header or data. "
+                f"Add --skip-lines {start} to leave it out, or --skip-lines {start - 1} to keep it."
+            )
+        if dialect.header:
+            start, titles = start - 1, titles[:-1]
+    if titles:
         example = " ".join(filter(None, titles[0]))[:60]
         note(f"Skipped {counted(len(titles), 'line')} above the table in {name}: {example!r}. See --skip-lines.")
     first, below = list(rows[start]), [row for row in rows[start + 1 :] if any(row)]
@@ -55,9 +67,11 @@ def heading(name: str, rows: Sequence[Row]) -> Heading:
         first.pop()  # a separator at the end of each line
     has_header = dialect.header
     if has_header is None and dialect.columns:
-        has_header = first == list(dialect.columns) or _heads_figures(first, below)
+        has_header = first == list(dialect.columns) or (_heads_figures(first, below) and not is_data(first, below))
     elif has_header is None and not (has_header := not is_data(first, below)):
         note(f"The first row of {name} is data, so its columns are column0, column1, ... See --columns and --header.")
+    elif dialect.header is None and not _are_years(first, below) and (figures := _figures_in(first)):
+        note(f"The first row of {name} was taken as its header, though it has {figures[0]!r}. See --no-header.")
     if dialect.columns and len(dialect.columns) != len(first):
         raise RulelodeError(
             f"--columns gives {counted(len(dialect.columns), 'name')}, but {name} has {len(first):,} columns."
@@ -68,26 +82,49 @@ def heading(name: str, rows: Sequence[Row]) -> Heading:
 
 def is_data(first: Row, below: Sequence[Row]) -> bool:
     """It has figures wherever the rows below do, or its words come back in their own columns."""
-    if _heads_figures(first, below):
+    if is_pasted(first, below) or _are_years(first, below):
         return False
-    figures = [cell for cell in first if _FIGURE.fullmatch(cell)]
+    figures = _figures_in(first)
     words = [(cell, cells) for cell, cells in _columns(first, below) if cell and cell not in figures]
     n_recurring = sum(cell in cells for cell, cells in words)
+    has_figures = any(_FIGURE.fullmatch(cell) and _are_figures(cells) for cell, cells in _columns(first, below))
+    if _heads_figures(first, below):  # a header, unless the word is a stray in a row that is like the others
+        return has_figures and n_recurring >= len(words) - 1 > 0
     if len(figures) > 1 and not n_recurring and _is_a_series(figures, first, below):
         return False
-    if any(_FIGURE.fullmatch(cell) and _are_figures(cells) for cell, cells in _columns(first, below)):
-        return True
-    is_pasted = first in below and len(first) > 3 and all(cells.count(cell) * 10 < len(cells) for cell, cells in words)
-    return 2 * n_recurring > len(words) and not is_pasted
+    return has_figures or 2 * n_recurring > len(words)
+
+
+def is_pasted(first: Row, below: Sequence[Row]) -> bool:
+    """It comes back whole, and never in part, as a header does where files were joined."""
+    others = [row for row in below if row != first]
+    if len(others) in (0, len(below)) or _figures_in(first) or any(c in cells for c, cells in _columns(first, others)):
+        return False
+    return _heads_figures(first, others) or (len(first) > 2 and len(others) > 3 * (len(below) - len(others)))
+
+
+def _figures_in(row: Row) -> list[str]:
+    return [cell for cell in row if _FIGURE.fullmatch(cell)]
+
+
+def _are_years(first: Row, below: Sequence[Row]) -> bool:
+    """Its figures are several years or months, in order, above values that are not."""
+    figures = _figures_in(first)
+    is_ordered = len(set(figures)) == len(figures) > 1 and sorted(figures) in (figures, figures[::-1])
+    under = [each for cell, cells in _columns(first, below) if cell in figures for each in cells[:50]]
+    return is_ordered and any(
+        all(map(period.fullmatch, figures)) and 2 * sum(bool(period.fullmatch(cell)) for cell in under) <= len(under)
+        for period in (_YEAR, _PERIOD)
+    )
 
 
 def _is_a_series(figures: Sequence[str], first: Row, below: Sequence[Row]) -> bool:
-    """Such as years, item numbers or a frame's 0, 1, 2, which head columns of other values."""
+    """Such as item numbers or a frame's 0, 1, 2, which head columns of other values."""
     if not all(cell.isdecimal() for cell in figures):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(figures)}
     n_strangers = sum(cell not in cells for cell, cells in _columns(first, below) if cell in figures)
-    is_counting = steps == {1} and (figures[0] == "0" or 1900 <= int(figures[0]) <= 2100)
+    is_counting = steps == {1} and figures[0] == "0"
     return is_counting or (
         min(steps) > 0
         and len(figures) > 3

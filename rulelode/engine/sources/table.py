@@ -45,6 +45,7 @@ class Table:
     column_names: Sequence[str]
     stream: Stream  # gives columns, in at least one batch of about so many rows; None asks for as few as can be
     typing: cells.Typing | None = None  # for cells that come as written, whose types are still to be found
+    typed: Collection[str] = ()  # columns that need no `typing`
     categories: Collection[str] = ()  # columns that the source declares to be
     default_target: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
@@ -123,7 +124,7 @@ class Table:
         asked = {name: self.find(unmarked(name)) for name in names}
         own = list(dict.fromkeys(asked.values()))
         read = [name for name in asked if not name.startswith(_WRITTEN)]
-        typed = {asked[name] for name in read if name not in as_written}.difference(self.categories)
+        typed = {asked[name] for name in read if name not in as_written}.difference(self.categories, self.typed)
         stream, readers = _evened(self.stream(own, size), size), None
         if self.typing is not None:
             ahead = list(islice(stream, 2))
@@ -136,7 +137,7 @@ class Table:
             (asked_as, column), name = wanted, asked[wanted[0]]
             if asked_as.startswith(_WRITTEN):
                 return column.alias(name)
-            if self.typing is not None:
+            if self.typing is not None and name not in self.typed:
                 column = self.typing.read(name, column.alias(""), readers is not None or name not in typed)
                 column = reader(column) if readers and (reader := readers.get(name)) else column
             if self.dialect.missing_value:
@@ -166,7 +167,7 @@ class Table:
             counts = counts.with_columns(text=typing.tidy(counts["text"])).drop_nulls()
             evidence[named[0]] = typing.witnesses(pl.concat([evidence[named[0]], counts]))
 
-        for columns in self.stream(names, size) if names else ():
+        for columns in _evened(self.stream(names, size), size) if names else ():
             list(in_threads(add, list(zip(names, columns, strict=True))))
         return {name: typing.reader(name, evidence[name]) for name in names}
 
@@ -177,7 +178,7 @@ class Table:
             for name, column in zip(names, columns, strict=True):
                 texts = column.alias("").explode() if column.dtype == pl.List else column.alias("")
                 if texts.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
-                    texts = self.typing.tidy(texts) if self.typing else texts.cast(pl.String)
+                    texts = self.typing.tidy(texts) if self.typing and name not in self.typed else texts.cast(pl.String)
                     counts[name].update(dict(texts.drop_nulls().value_counts().rows()))
         merged, known = {}, set(self.dialect.spellings)
         for name, found in counts.items():
@@ -224,7 +225,7 @@ def _evened(batches: Iterator[list[pl.Series]], size: int | None) -> Iterator[li
         n_rows = sum(len(columns[0]) for columns in waiting)
         if batch is None and not (n_rows or is_first):
             return
-        if batch is None or (size is not None and 2 * n_rows > size):
+        if batch is None or (size is not None and n_rows + len(batch[0]) > size):
             whole = (
                 waiting[0]
                 if len(waiting) == 1
