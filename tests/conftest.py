@@ -53,3 +53,9 @@ def cli(folder):
 def rule_list(rules):
     """A rules frame as (condition labels, class) pairs."""
     return [(antecedent, label.partition("=")[2]) for antecedent, (label,) in rules["antecedent", "consequent"].rows()]
+
+
+def loaded(db, content, name="t.csv", **options):
+    db.path.with_name(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    db.load(name, name="t", replace=True, **options)
+    return db.sql("from t")

@@ -12,6 +12,7 @@ import rulelode
 from rulelode import Note, RulelodeError
 from rulelode.engine import memory, parts, temporary
 from rulelode.engine.baskets import layouts
+from rulelode.engine.rows import branches
 
 import generated
 
@@ -134,3 +135,11 @@ def test_what_cannot_fit_says_so_at_once_with_its_need(cli):
     assert "the limit is 500MB" in message
     cli("train t.parquet --target y --model caar --memory-limit 500MB")
     assert "such as 2GB" in cli("train t.parquet --target y --memory-limit lots", 2).stderr
+
+
+def test_a_tree_from_long_and_short_parts(awkward, in_parts, monkeypatch):
+    table = awkward.drop("tags", "w")
+    whole = rulelode.CausalTreeClassifier(alpha=2).fit(table, "churned").rules_
+    in_parts(1000)
+    monkeypatch.setattr(branches, "_BATCH_CELLS", 1000)  # the long parts count in pieces, and the last does not
+    assert_frame_equal(rulelode.CausalTreeClassifier(alpha=2).fit(table, "churned").rules_, whole)

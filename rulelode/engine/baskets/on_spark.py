@@ -1,8 +1,9 @@
 """Baskets that stay on a Spark cluster: reading them, and sharing the depth-first search among the executors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,9 +42,11 @@ def read_baskets(
         found = layouts.of_one_hot(columns) if layout == "one-hot" else layouts.of_lists(columns, layout, True)
         return *found, None if weights is None else checked_weights(weights)
 
-    parts = table.parts([*names, *filter(None, (weight, basket))], read)
-    outline: Callable[[_Read], tuple] = lambda part: (part[1], None if part[2] is None else Extent.of(part[2]))  # noqa: E731
-    catalogs, extents = zip(*parts.ask(outline), strict=True)
+    def outline(part: _Read) -> tuple[Catalog, Any]:
+        return part[1], None if part[2] is None else Extent.of(part[2])
+
+    parts, outlines = table.parts([*names, *filter(None, (weight, basket))], read, outline)
+    catalogs, extents = zip(*outlines, strict=True)
     weighing = Weighing.fitting(weight, extents) if weight else None
     ids, values = np.tile(np.arange(len(catalogs[0])), len(catalogs)), catalogs[0].values
     if layout != "one-hot":

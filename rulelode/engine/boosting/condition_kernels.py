@@ -148,13 +148,41 @@ def _best_condition(
 
 
 @njit(inline="always")
-def _count(cells: np.ndarray, starts: np.ndarray, row: int, state: int, pair: tuple, sums: np.ndarray) -> None:
-    if state < 2 * _MISS:
-        first, stop = (state - _MISS, state - _MISS + 1) if state else (0, cells.shape[1])
-        for column in range(np.uint32(first), np.uint32(stop)):
-            cell = np.uint32(starts[column] + cells[row, column])
-            sums[cell, 0] += pair[0]
-            sums[cell, 1] += pair[1]
+def _count_row(cells: np.ndarray, starts: np.ndarray, row: int, pair: tuple, sums: np.ndarray) -> None:
+    for column in range(cells.shape[1]):
+        cell = np.uint32(starts[column] + cells[row, column])
+        sums[cell, 0] += pair[0]
+        sums[cell, 1] += pair[1]
+
+
+@inner
+def _count(
+    cells: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    states: np.ndarray,
+    lists: np.ndarray,
+    n_rows: int,
+    sign: float,
+    sums: np.ndarray,
+) -> None:
+    """Add the first rows of `lists[0]` to the histogram, or take them out.
+
+    A row that meets the rule is in every column, and one that fails one condition is in that column. Sorting them into
+    the other two lists first leaves no branch to mispredict.
+    """
+    n_meeting, n_near = np.uint64(0), np.uint64(0)
+    for row in lists[0, :n_rows]:
+        lists[1, n_meeting], lists[2, n_near] = row, row
+        n_meeting += np.uint64(states[row] == 0)
+        n_near += np.uint64(states[row] // _MISS == 1)
+    for row in lists[1, :n_meeting]:
+        _count_row(cells, starts, row, (sign * pairs[row, 0], sign * pairs[row, 1]), sums)
+    for row in lists[2, :n_near]:
+        column = np.uint32(states[row] - _MISS)
+        cell = np.uint32(starts[column] + cells[row, column])
+        sums[cell, 0] += sign * pairs[row, 0]
+        sums[cell, 1] += sign * pairs[row, 1]
 
 
 @kernel
@@ -181,7 +209,7 @@ def openings(
     """
     sums, order, masks, scores, costs = work
     for row in range(len(cells)):
-        _count(cells, starts, row, 0, (pairs[row, 0], pairs[row, 1]), sums)
+        _count_row(cells, starts, row, (pairs[row, 0], pairs[row, 1]), sums)
     for column in range(len(ordered)):
         own = slice(starts[column], starts[column + 1])
         for side in range(2):
@@ -206,18 +234,21 @@ def climb(
 ) -> float:
     """Improve the rule in `allowed` [cells] and `costs` [columns], and return its score.
 
-    `work` has the zeroed sums [cells, 2] and states [rows], and a scratch order and mask.
+    `work` has the zeroed sums [cells, 2] and states [rows], and scratch: an order, a mask and lists [3, rows].
     """
-    sums, states, order, masks = work
+    sums, states, order, masks, lists = work
     for column in range(len(costs)):
         if costs[column]:
+            for cell in range(starts[column], starts[column + 1]):
+                order[cell - starts[column]] = 0 if allowed[cell] else _MISS + column
             for row in range(len(cells)):
-                states[row] += 0 if allowed[starts[column] + cells[row, column]] else _MISS + column
+                states[row] += order[cells[row, column]]
     gradient, hessian, cost, n_conditions = 0.0, 0.0, 0.0, 0
     for row in range(len(cells)):
-        _count(cells, starts, row, states[row], (pairs[row, 0], pairs[row, 1]), sums)
-        if states[row] == 0:
-            gradient, hessian = gradient + pairs[row, 0], hessian + pairs[row, 1]
+        lists[0, row] = row
+    _count(cells, starts, pairs, states, lists, len(cells), 1.0, sums)
+    for cell in range(starts[1]):
+        gradient, hessian = gradient + sums[cell, 0] * allowed[cell], hessian + sums[cell, 1] * allowed[cell]
     for own_cost in costs:
         cost, n_conditions = cost + own_cost, n_conditions + (own_cost > 0)
     score = _score(gradient, hessian, cost, goal.discount**cost, goal, sign)
@@ -241,12 +272,14 @@ def climb(
                 (np.int64(allowed[cell]) - masks[cell]) * (_MISS + changed),
                 masks[cell],
             )
+        n_moved = np.uint64(0)
         for row in range(len(cells)):
-            shift = order[cells[row, changed]]
-            if shift:
-                _count(cells, starts, row, states[row], (-pairs[row, 0], -pairs[row, 1]), sums)
-                states[row] += shift
-                _count(cells, starts, row, states[row], (pairs[row, 0], pairs[row, 1]), sums)
+            lists[0, n_moved] = row
+            n_moved += np.uint64(order[cells[row, changed]] != 0)
+        _count(cells, starts, pairs, states, lists, np.int64(n_moved), -1.0, sums)
+        for row in lists[0, :n_moved]:
+            states[row] += order[cells[row, changed]]
+        _count(cells, starts, pairs, states, lists, np.int64(n_moved), 1.0, sums)
     return score
 
 
@@ -255,13 +288,13 @@ def matching_rows(
     cells: np.ndarray, starts: np.ndarray, allowed: np.ndarray, costs: np.ndarray, rows: np.ndarray
 ) -> int:
     """Fill the start of `rows` [rows] with those that meet a rule, and return how many they are."""
-    n_found = len(rows)
+    n_found = np.uint64(len(rows))
     for row in range(n_found):
         rows[row] = row
     for column in range(len(costs)):
         if costs[column]:
-            n_before, n_found = n_found, 0
-            for place in range(n_before):
-                rows[n_found] = rows[place]
-                n_found += allowed[starts[column] + cells[rows[place], column]]
-    return n_found
+            own, n_before, n_found = allowed[starts[column] :], n_found, np.uint64(0)
+            for row in rows[:n_before]:
+                rows[n_found] = row
+                n_found += np.uint64(own[cells[row, column]])
+    return int(n_found)

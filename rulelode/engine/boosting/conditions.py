@@ -86,7 +86,13 @@ class Search:
 
     def improved(self, start: Conditions, sign: float = 0.0) -> Conditions:
         allowed, costs, n_rows = start.allowed.copy(), start.costs.copy(), len(self._arguments[0])
-        work = np.zeros((len(allowed), 2)), np.zeros(n_rows, np.int64), self._order, np.empty(len(allowed), bool)
+        work = (
+            np.zeros((len(allowed), 2)),
+            np.zeros(n_rows, np.int32),
+            self._order,
+            np.empty(len(allowed), bool),
+            np.empty((3, n_rows), np.uint32),
+        )
         score = kernels.climb(*self._arguments, sign, self._max_conditions, allowed, costs, work)
         return Conditions(allowed, costs, score / self._scale)
 

@@ -84,7 +84,7 @@ class Grower(ABC):
 
     def grow(self, n_steps: int, stop: Event, max_rules: float = math.inf) -> None:
         while len(self.steps) <= n_steps and not self.is_finished and not stop.is_set():
-            self.is_finished = not self.add() or len(set(self.steps)) > max_rules
+            self.is_finished = not self.add() or (len(self.steps) > max_rules and len(set(self.steps)) > max_rules)
         self.settle()
 
     def merged(self, outputs: np.ndarray) -> Sum:

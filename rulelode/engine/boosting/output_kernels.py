@@ -94,14 +94,13 @@ def line_gradients(
     terms: np.ndarray, line: np.ndarray, residuals: np.ndarray, weights: np.ndarray, pairs: np.ndarray
 ) -> None:
     """The squared error's gradient and hessian, into `pairs` [rows, 2], for adding a multiple of a line."""
-    for row in range(len(terms)):
-        pairs[row, 1] = 0.0
+    used, n_used = np.empty(len(line), np.uint32), 0
     for term in range(len(line)):
-        if line[term]:
-            for row in range(len(terms)):
-                pairs[row, 1] += terms[row, term] * line[term]
+        used[n_used], n_used = term, n_used + (line[term] != 0)
     for row in range(len(terms)):
-        value = pairs[row, 1]
+        value = 0.0
+        for place in range(n_used):
+            value += terms[row, used[place]] * line[used[place]]
         pairs[row, 0], pairs[row, 1] = weights[row] * residuals[row] * value, weights[row] * value * value
 
 

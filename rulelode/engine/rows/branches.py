@@ -117,4 +117,8 @@ class Branches:
 
 
 def _merged(runs: list[pl.DataFrame]) -> pl.DataFrame:
-    return runs[0] if len(runs) == 1 else pl.concat(runs).group_by("key").sum().sort("key")
+    if len(runs) == 1:
+        return runs[0]
+    return (
+        pl.concat(each.select("key", pl.col("count").cast(pl.Int64)) for each in runs).group_by("key").sum().sort("key")
+    )

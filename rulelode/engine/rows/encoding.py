@@ -88,8 +88,8 @@ def encode_inputs(
         return _draft(columns, encode_column(series[target], "number" if is_number else "category"), weight, series)
 
     names, (may_classify, may_regress) = [*inputs, *filter(None, (target, weight))], (each in tasks for each in TASKS)
-    drafts = table.parts(names, encode, as_written=categorical)
-    return replace(_agreed(drafts, inputs, weight, task, tasks), categorical=categorical)
+    drafts, outlines = table.parts(names, encode, _outline, as_written=categorical)
+    return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
 
 
 def encode_as_run(table: Table, columns: Sequence[Column], target: Column, weight: str | None = None) -> EncodedTable:
@@ -100,8 +100,10 @@ def encode_as_run(table: Table, columns: Sequence[Column], target: Column, weigh
         return _draft(encode_like(columns, series), classes, weight, series)
 
     names = list(dict.fromkeys(column.name for column in (*columns, target) if column != NO_TARGET))
-    drafts = table.parts([*names, *filter(None, [weight])], encode, as_written=category_names([*columns, target]))
-    found = _agreed(drafts, names, weight, "classification", TASKS)
+    drafts, outlines = table.parts(
+        [*names, *filter(None, [weight])], encode, _outline, as_written=category_names([*columns, target])
+    )
+    found = _agreed(drafts, outlines, names, weight, "classification", TASKS)
     if target == NO_TARGET:
         return found
     classes = target.slots_of_labels(found.target.categories, found.target.value_type)
@@ -144,21 +146,21 @@ def _draft(
     return _Draft({column.key: column for column in columns}, target, checked, len(labelled), n_rows - len(labelled))
 
 
-def _agreed(
-    drafts: Parts[_Draft], inputs: Sequence[str], weight: str | None, task: str | None, tasks: Collection[str]
-) -> EncodedTable:
-    def outline(draft: _Draft) -> tuple:
-        headings = [Heading(key, column.value_type, column.n_codes) for key, column in draft.columns.items()]
-        extent = None if draft.weights is None else Extent.of(draft.weights)
-        return (
-            headings,
-            draft.target and Target.of(draft.target, draft.weights),
-            extent,
-            draft.n_rows,
-            draft.n_unlabelled,
-        )
+def _outline(draft: _Draft) -> tuple:
+    headings = [Heading(key, column.value_type, column.n_codes) for key, column in draft.columns.items()]
+    extent = None if draft.weights is None else Extent.of(draft.weights)
+    return headings, draft.target and Target.of(draft.target, draft.weights), extent, draft.n_rows, draft.n_unlabelled
 
-    headings, targets, extents, sizes, unlabelled = zip(*drafts.ask(outline), strict=True)
+
+def _agreed(
+    drafts: Parts[_Draft],
+    outlines: list[tuple],
+    inputs: Sequence[str],
+    weight: str | None,
+    task: str | None,
+    tasks: Collection[str],
+) -> EncodedTable:
+    headings, targets, extents, sizes, unlabelled = zip(*outlines, strict=True)
     check_labelled(targets[0] and targets[0].name, sum(sizes), sum(unlabelled))
     weighing = Weighing.fitting(weight, extents) if weight else None
     known = NO_TARGET

@@ -2,9 +2,10 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +18,7 @@ from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
 from rulelode.engine.sources.text import opened
-from rulelode.messages import RulelodeError, note
+from rulelode.messages import RulelodeError, counted, note
 
 _LINES_AT_A_TIME = 100_000
 
@@ -41,14 +42,7 @@ def ragged_table(name: str, paths: Sequence[Path]) -> Table:
     def rows(file: IO[str], path: Path) -> Iterator[list[str]]:
         sample = _sample(path, name)
         reader = csv.reader(file, delimiter=sample.separator, skipinitialspace=True, strict=True)
-        first = sample.rows[0] if sample.rows else []
-        numbered = [re.sub(r"[ _]", "", cell.lower()) == f"item{place}" for place, cell in enumerate(first, 1)]
-        is_header = (
-            len(first) > 1 and all(numbered) and not any(cell in row for row in sample.rows[1:] for cell in first)
-        )
-        if is_header := is_header and current_dialect().header is None:
-            note(f"Skipped the header of {name}, which starts with {first[0]!r}. --no-header keeps it as a basket.")
-        return islice(reader, int(is_header or "".join(first).startswith("sep=")), None)
+        return islice(reader, _rows_above_baskets(sample.rows, name), None)
 
     def split(lines: list[list[str]]) -> pl.Series:
         flat = pl.Series([cell for line in lines for cell in line], dtype=pl.String)
@@ -72,7 +66,7 @@ def looks_ragged(path: Path, name: str) -> bool:
         return False  # even rows, which are malformed if they do not fit the header
     if sum(len(line) != len(first) for line in others) * 2 > max(len(others), 1):
         return True
-    if len(first) == 1 and any(len(line) > 1 for line in others):
+    if any(len(line) > len(first) for line in others) and (len(first) == 1 or _wander(others)):
         return True
     # Numbers that recur are more likely a table's first row, where the header is missing.
     has_numbers = notations.plain_numbers(pl.Series(list(items), dtype=pl.String)).count() > 0
@@ -99,6 +93,37 @@ def starts_with_items(path: Path, known: Collection[str]) -> bool:
     below = [line[place].lower() for line in others for place, cell in enumerate(first[: len(line)]) if cell in known]
     is_quantities = bool(below) and all(re.fullmatch(r"[\d.]*|true|false", cell) for cell in below)
     return not is_quantities or all(map(str.isdecimal, items))
+
+
+def _rows_above_baskets(rows: list[list[str]], name: str) -> int:
+    """Comments, a title above the only gap, or a header of item1, item2, ... None of them comes back as an item."""
+    dialect, n_hints = current_dialect(), int(bool(rows) and "".join(rows[0]).startswith("sep="))
+    if dialect.header is False or dialect.skip_lines is not None:
+        return n_hints
+    top = rows[n_hints:]
+    n_rows = len(list(takewhile(lambda row: "".join(row).startswith("# "), top)))
+    gaps = [place for place, row in enumerate(top) if not any(row) and any(map(any, top[place : place + 3]))]
+    if gaps and gaps[-1] < 4 and len(top) > 10 and all(sum(map(bool, row)) <= 1 for row in top[: gaps[-1]]):
+        n_rows = max(n_rows, gaps[-1] + 1)
+    names = [re.sub(r"[ _]", "", cell.lower()) for row in top[n_rows : n_rows + 1] for cell in row]
+    n_rows += len(names) > 1 and names == [f"item{place}" for place in range(1, len(names) + 1)]
+    above = [cell for row in top[:n_rows] for cell in row if cell]
+    if not above or not set(above).isdisjoint(chain.from_iterable(top[n_rows:])):
+        return n_hints
+    note(f"Skipped {counted(n_rows, 'line')} above the baskets in {name}: {above[0][:60]!r}. --skip-lines 0 keeps all.")
+    return n_hints + n_rows
+
+
+def _wander(lines: Sequence[Sequence[str]]) -> bool:
+    """Items turn up in any column, and once in a line. A table's values keep to their columns, or repeat in a row."""
+    places = defaultdict(list)
+    for line in lines:
+        if len(set(line) - {""}) < sum(map(bool, line)):
+            return False
+        for place, cell in enumerate(line):
+            places[cell].append(place)
+    repeated = [own for cell, own in places.items() if len(own) > 1 and cell[:1].isalpha()]
+    return 2 * sum(len(set(own)) > 1 for own in repeated) > len(repeated) > 5
 
 
 def _sample(path: Path, name: str) -> Sample:

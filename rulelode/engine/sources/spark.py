@@ -58,14 +58,31 @@ class SparkTable(Table):
         """A partition's answers at a time, so that many need not fit here."""
         answers = self._each_batch(names, lambda batch: (None, question(batch))).localCheckpoint(eager=False)
         with reporting_spark_errors():
-            answers.count()  # on all executors at once
+            if not answers.count():  # which computes them, on all executors at once
+                yield question(self.head(names, 0))
             for row in answers.select("answer").toLocalIterator(prefetchPartitions=True):
                 yield raised(pickle.loads(row[0]))
 
-    def parts(self, names: Sequence[str], make: Callable[[Batch], Any], as_written: Collection[str] = ()) -> Parts:
-        made = self._each_batch(names, lambda batch: (make(batch), None))
+    def parts(
+        self,
+        names: Sequence[str],
+        make: Callable[[Batch], Any],
+        outline: Callable[[Any], Answer],
+        as_written: Collection[str] = (),
+    ) -> tuple[Parts, list[Answer]]:
+        def work(batch: Batch) -> tuple[Any, Answer]:
+            part = make(batch)
+            return part, outline(part)
+
+        session = self.frame.sparkSession
         with reporting_spark_errors():
-            return SparkParts.of(made.coalesce(self.frame.sparkSession.sparkContext.defaultParallelism))[0]
+            parts, outlines = SparkParts.of(
+                self._each_batch(names, work).coalesce(session.sparkContext.defaultParallelism)
+            )
+            if outlines:
+                return parts, outlines
+            only = (0, *work(self.head(names, 0)))
+            return SparkParts.of(mapped(session.range(1, numPartitions=1), lambda _: [only]))
 
     def mapped(self, names: Sequence[str], make: Callable[[Batch], pl.DataFrame]) -> Any:
         """A Spark DataFrame of what is made of each batch."""
@@ -97,8 +114,6 @@ class SparkTable(Table):
 
     def _each_batch(self, names: Sequence[str], work: Callable[[Batch], tuple[Any, Any]]) -> Any:
         (own, frame), plain, size = self._chosen(names), replace(self, frame=None), memory.batch_rows(len(names))
-        with reporting_spark_errors():
-            nothing = frame.limit(0).toArrow()
 
         def run(batches: Iterable[Any]) -> Iterator[Keyed]:
             # Coalescing runs several partitions in one task, so each row has said which it is from.
@@ -108,13 +123,7 @@ class SparkTable(Table):
 
         from pyspark.sql.functions import spark_partition_id
 
-        marked = frame.withColumn("partition", spark_partition_id())
-        if marked.isEmpty():
-            return mapped(
-                frame.sparkSession.range(1, numPartitions=1),
-                lambda _: [(0, *work(_local(plain, own, [nothing]).read(names)))],
-            )
-        return mapped(marked, run)
+        return mapped(frame.withColumn("partition", spark_partition_id()), run)
 
 
 def spark_parquet(name: str, paths: Sequence[Path]) -> SparkTable:

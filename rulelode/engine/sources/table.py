@@ -97,9 +97,16 @@ class Table:
         """Each batch's answer, in order. The question goes to where the rows are."""
         return map(question, self.batches(names, as_written))
 
-    def parts(self, names: Sequence[str], make: Callable[[Batch], Any], as_written: Collection[str] = ()) -> Parts:
-        """What is made of each batch, kept where the rows are."""
-        return LocalParts(self.ask(names, make, as_written))
+    def parts(
+        self,
+        names: Sequence[str],
+        make: Callable[[Batch], Any],
+        outline: Callable[[Any], Answer],
+        as_written: Collection[str] = (),
+    ) -> tuple[Parts, list[Answer]]:
+        """What is made of each batch, kept where the rows are, and an outline of each."""
+        parts = LocalParts(self.ask(names, make, as_written))
+        return parts, list(parts.ask(outline))
 
     def renamed(self, names: Sequence[str]) -> "Table":
         own, stream = dict(zip(names, self.column_names, strict=True)), self.stream
