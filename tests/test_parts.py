@@ -139,7 +139,7 @@ def test_what_cannot_fit_says_so_at_once_with_its_need(cli):
 
 def test_a_tree_from_long_and_short_parts(awkward, in_parts, monkeypatch):
     table = awkward.drop("tags", "w")
-    whole = rulelode.CausalTreeClassifier(alpha=2).fit(table, "churned").rules_
+    whole = rulelode.CausalTreeClassifier(alpha=0.95).fit(table, "churned").rules_
     in_parts(1000)
     monkeypatch.setattr(branches, "_BATCH_CELLS", 1000)  # the long parts count in pieces, and the last does not
-    assert_frame_equal(rulelode.CausalTreeClassifier(alpha=2).fit(table, "churned").rules_, whole)
+    assert_frame_equal(rulelode.CausalTreeClassifier(alpha=0.95).fit(table, "churned").rules_, whole)

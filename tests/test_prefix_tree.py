@@ -1,8 +1,11 @@
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pytest
 
+import rulelode
+from rulelode.engine.model import lookup, matcher
 from rulelode.engine.model.matcher import _first_set
 
 import generated
@@ -49,3 +52,20 @@ def test_scoring_walks_the_stored_tree(db, customers):
     assert 1 in db.score("m", customers)["rule_id"]
     db.sql("update lode.stored_tree_nodes set rule_id = null where rule_id = 1", write=True)
     assert 1 not in db.score("m", customers)["rule_id"]
+
+
+@pytest.mark.parametrize(
+    "estimator", [rulelode.CBAClassifier(), rulelode.CausalTreeClassifier(alpha=1), rulelode.CRQARClassifier()]
+)
+def test_looking_up_paths_gives_what_bitmaps_give(customers, monkeypatch, estimator):
+    table = customers.drop("customer_id")
+    rows = pl.concat(
+        [table, table[:50].with_columns(contract=pl.lit("new")), table[:50].with_columns(payment=None)],
+        how="vertical_relaxed",
+    )
+    expected = estimator.fit(table, "churned").explain(rows)
+    monkeypatch.setattr(matcher, "_MANY_NODES", 0)
+    monkeypatch.setattr(lookup, "_NODES_PER_PROBE", 0)
+    monkeypatch.setattr(lookup, "_PIECE_ROWS", 300)
+    assert estimator.fit(table, "churned").explain(rows).equals(expected)
+    assert estimator.model_.matcher.lookup is not None

@@ -1,16 +1,19 @@
 """Walks the prefix tree for a whole batch of rows at once, with row bitmaps. Needs no JIT."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.model.lookup import Lookup
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.bitmaps import pack
 from rulelode.engine.threads import in_threads
 
 _BATCH_WORDS = 262_144  # nodes times words: one batch's bitmaps stay in cache
+_MANY_NODES = 10_000
 
 
 class Matcher:
@@ -27,7 +30,20 @@ class Matcher:
         self.column_ids: list[int] = np.unique(vocabulary.item_columns[self._item_ids]).tolist()
 
     def matches(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> "Matches":
-        return Matches(self, pack(self._vocabulary, self._item_ids, slots_of, n_rows), n_rows)
+        return Matches(self, slots_of, n_rows)
+
+    def item_bits(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
+        return pack(self._vocabulary, self._item_ids, slots_of, n_rows)
+
+    @cached_property
+    def lookup(self) -> Lookup | None:
+        """Bitmaps cost every row a bit of every node, which is too much in a very large tree."""
+        if self.n_nodes < _MANY_NODES or not Lookup.suits(self._vocabulary):
+            return None
+        rules = np.full(self.n_nodes, -1)
+        rules[self._ends] = self.rules
+        item_ids = self._item_ids[self._items[1:]].astype(np.int64)
+        return Lookup(self._vocabulary, self._parents[1:].astype(np.int64), item_ids, rules)
 
     def walk(self, item_bits: np.ndarray) -> np.ndarray:
         """The rows that match each rule [rules, words]. A node's rows are its parent's that meet its item."""
@@ -40,11 +56,17 @@ class Matcher:
 class Matches:
     """Which rules some rows match. The tree is walked for each question, a piece of the rows at a time."""
 
-    def __init__(self, matcher: Matcher, item_bits: np.ndarray, n_rows: int) -> None:
-        self._matcher, self._item_bits, self._n_rows = matcher, item_bits, n_rows
+    def __init__(self, matcher: Matcher, slots_of: Callable[[int], np.ndarray], n_rows: int) -> None:
+        self._matcher, self._slots_of, self._n_rows = matcher, slots_of, n_rows
+
+    @cached_property
+    def _item_bits(self) -> np.ndarray:
+        return self._matcher.item_bits(self._slots_of, self._n_rows)
 
     def first(self) -> np.ndarray:
         """The position of the first rule that each row matches, or -1."""
+        if (lookup := self._matcher.lookup) and (found := lookup.first(self._slots_of, self._n_rows)) is not None:
+            return found
         firsts = np.concatenate(self._by_piece(lambda bits, _: _first_set(bits)))[: self._n_rows]
         return np.append(self._matcher.rules, -1).take(firsts, mode="clip")
 

@@ -197,7 +197,11 @@ def _may_be_grouped(texts: pl.Series) -> bool:
 
 def _are_codes(name: str, counts: pl.DataFrame, values: pl.Series) -> bool:
     codes = counts.filter(values.is_not_null() & counts["text"].str.contains(_CODE))
-    if codes.height and (values % 1 != 0).any() and codes["count"].sum() <= _FEW_CELLS * counts["count"].sum():
+    if (
+        codes.height
+        and (values % 1 != 0).any()
+        and int(codes["count"].sum()) <= _FEW_CELLS * int(counts["count"].sum())
+    ):
         note(
             f"Column {name!r} was read as categories, since {codes['text'].min()!r} looks like a code. "
             f"If it is a number, correct it. --categorical {name} keeps it so."
