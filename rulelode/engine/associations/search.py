@@ -24,6 +24,8 @@ from rulelode.messages import RulelodeError, UsageError, note, require_choice, r
 MAX_RESULTS = 10_000_000
 DEFAULT_TOP_K = 1_000
 
+_MOST_PAIRS_FOR_ADVICE = 200_000_000
+
 
 @dataclass(frozen=True)
 class Part:
@@ -114,8 +116,10 @@ class AssociationSearch(Search, Constraints):
         return RulelodeError(f"More than {self.max_results:,} {what} meet the support. {advice}{remedies}")
 
     def _looser(self, groups: list["_Group"]) -> str:
-        """A threshold that finds something."""
+        """A threshold that finds something, where looking for one is quick."""
         best = 0
+        if any(group.baskets.n_lines * group.baskets.longest > _MOST_PAIRS_FOR_ADVICE for group in groups):
+            return "Lower --min-support or --min-count."
         for group in groups if self.top_k is None and self.max_p_value is None else []:
             if group.highest > best:
                 with suppress(TooManyResults):
