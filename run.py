@@ -21,7 +21,8 @@ def set_up() -> None:
     if installed.exists() and installed.read_bytes() == wanted:
         return
     print(f"Installing rulelode and its dependencies in {ENVIRONMENT}", flush=True)
-    venv.create(ENVIRONMENT, with_pip=True)
+    if not PYTHON.exists():
+        venv.create(ENVIRONMENT, with_pip=True)
     if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[test]"], cwd=ROOT):
         sys.exit("The install failed; pip's message is above.")
     installed.write_bytes(wanted)
