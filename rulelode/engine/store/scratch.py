@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import methodcaller
 from typing import Any
 
 import duckdb
@@ -11,7 +12,7 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine import memory, temporary
-from rulelode.engine.threads import thread_count
+from rulelode.engine.threads import in_threads, thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
@@ -56,7 +57,9 @@ def reason(error: duckdb.Error) -> str:
 def fetch(connection: Connection, query: str) -> pl.DataFrame:
     """The result as a frame."""
     relation, types = _readable(connection, query)
-    frame: pl.DataFrame = relation.pl()
+    # DuckDB may wait for its own threads without hearing Ctrl-C, so this thread stays free to tell it.
+    frame: pl.DataFrame
+    (frame,) = in_threads(methodcaller("pl"), [relation], on_exit=connection.interrupt)
     for position, kind in enumerate(types):
         if kind == "HUGEINT":  # what sum() gives, which would otherwise be a decimal
             with suppress(pl.exceptions.InvalidOperationError):
