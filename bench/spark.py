@@ -12,7 +12,7 @@ from bench import tables
 from bench.harness import Bench, best_of, peer_module, require_equal
 from rulelode.engine.sources.opening import open_source
 
-JOBS = {"chess": 1598, "retail": 9}  # a dense set and a sparse one, with their least counts
+JOBS = {"retail": 9, "chess": 1598}  # a sparse set and a dense one, with their least counts
 
 
 def run(bench: Bench) -> None:
