@@ -24,6 +24,7 @@ NUMBERS = "".join(f"{n}.5\n" for n in range(30))
         ("t.csv", "x\n" + NUMBERS + "unknown\n" * 60, "--missing-value 'unknown'"),
         ("t.csv", "d\n13/02/2024\n02/14/2024\n", "day first, such as '13/02/2024'"),
         ("t.csv", "price\n$5\n€6\n", "mixes the currencies"),
+        ("t.csv", "```csv\ntea\ntea,bun\nbun\n```\n", "Markdown fence"),
         ("t.csv", "id,,\n" + ROWS, "a title, a header or data"),
         ("t.csv", ("age,city,y\n" + ROWS) * 2, "Line 32 .* repeats the header"),
         ("t.csv", ("a,b,c\n" + "x,y,z\nu,v,w\n" * 400) * 2, "Line 802 .* repeats the header"),

@@ -101,6 +101,8 @@ def _rows_above_baskets(rows: list[list[str]], name: str) -> int:
     if dialect.header is False or dialect.skip_lines is not None:
         return n_hints
     top = rows[n_hints:]
+    if top and "".join(top[0]).startswith("```"):
+        raise RulelodeError(f"{name} starts with a Markdown fence. Remove the lines with ```.")
     n_rows = len(list(takewhile(lambda row: "".join(row).startswith("# "), top)))
     gaps = [place for place, row in enumerate(top) if not any(row) and any(map(any, top[place : place + 3]))]
     if gaps and gaps[-1] < 4 and len(top) > 10 and all(sum(map(bool, row)) <= 1 for row in top[: gaps[-1]]):
