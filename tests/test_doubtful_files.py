@@ -1,6 +1,7 @@
 """Files that could be read in two ways are read the likelier way and say so, or are refused with the cause."""
 
 import io
+from datetime import date, datetime
 
 import polars as pl
 import pytest
@@ -12,6 +13,7 @@ from rulelode.engine.sources.opening import open_source
 from conftest import loaded
 
 ROWS = "".join(f"{20 + n},c{n % 3},{'ab'[n % 2]}\n" for n in range(30))
+PAIRS = "".join(f"c{n % 5},{n % 3}\n" for n in range(30))
 NUMBERS = "".join(f"{n}.5\n" for n in range(30))
 
 
@@ -25,6 +27,10 @@ NUMBERS = "".join(f"{n}.5\n" for n in range(30))
         ("t.csv", "d\n13/02/2024\n02/14/2024\n", "day first, such as '13/02/2024'"),
         ("t.csv", "price\n$5\n€6\n", "mixes the currencies"),
         ("t.csv", "```csv\ntea\ntea,bun\nbun\n```\n", "Markdown fence"),
+        ("t.csv", "Report,Sales\ncity,n\n" + PAIRS, "'Report Sales' could be a title.* --skip-lines 1"),
+        ("t.csv", "Report\nkind\n" + "a\nb\n" * 9, "'Report' could be a title"),
+        ("t.jsonl", '{"a":1}\n\n{"a":2}\n{"a" 3}\n{"a":4}\n', "Line 4 .* is not JSON"),
+        ("t.csv", "a,b,c\n13/02/2024,02/13/2024,01/02/2024\n", "'c', day and month cannot be told apart"),
         ("t.csv", "id,,\n" + ROWS, "a title, a header or data"),
         ("t.csv", ("age,city,y\n" + ROWS) * 2, "Line 32 .* repeats the header"),
         ("t.csv", ("a,b,c\n" + "x,y,z\nu,v,w\n" * 400) * 2, "Line 802 .* repeats the header"),
@@ -43,6 +49,13 @@ def test_doubtful_files_are_refused_with_the_cause(db, name, content, message):
         ("age,city,y\n" + ROWS.replace("\n", ",\n"), ["age", "city", "y"], (20, "c0", "a")),
         ("region,2023,2020\nn,1,2\ns,4,5\n", ["region", "2023", "2020"], ("n", 1, 2)),
         ("sku,2024-01,2024-02\nn,1,2\ns,4,5\n", ["sku", "2024-01", "2024-02"], ("n", 1, 2)),
+        ("sku,31/01/2024\n" + PAIRS, ["sku", "31/01/2024"], ("c0", 0)),
+        ("Exported,2024-01-05\ncity,n\n" + PAIRS, ["city", "n"], ("c0", 0)),
+        ("Report,Sales\n\ncity,n\n" + PAIRS, ["city", "n"], ("c0", 0)),
+        ("city,n\n\n" + PAIRS, ["city", "n"], ("c0", 0)),
+        ("Report\n\nx\n" + NUMBERS, ["x"], (0.5,)),
+        ("# made, today\n# by, hand, twice\nage,city,y\n" + ROWS, ["age", "city", "y"], (20, "c0", "a")),
+        ("a,b\n13/02/2024,01/02/2024\n", ["a", "b"], (date(2024, 2, 13), date(2024, 2, 1))),
         ("ann,2020,2021\nbob,2015,2019\ncy,2011,2018\n", ["column0", "column1", "column2"], ("ann", 2020, 2021)),
         ("host,phone\n192.168.100.200,+4915112345\n", ["host", "phone"], ("192.168.100.200", "+4915112345")),
         ("milk\nbread,eggs\nmilk,jam\nmilk,eggs\neggs,jam\n", ["items"], (["milk"],)),
@@ -78,6 +91,29 @@ def test_number_cells_keep_their_values_beside_text_cells(db, text, options):
         sheet.write_column(0, 1, ["y", 1.234, 2.125, 3.375, 4.625])
     found = loaded(db, content.getvalue(), "t.xlsx", **options)
     assert found.to_dict(as_series=False) == {"x": [1.234, 2.5, 1e-12, 3.125], "y": [1.234, 2.125, 3.375, 4.625]}
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (2, 1)])
+def test_a_sheet_gives_what_it_shows(db, corner):
+    content, (top, left) = io.BytesIO(), corner
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(top, left, ["zip", 2134, "K1A", 90210], book.add_format({"num_format": "00000"}))
+        sheet.write_datetime(top, left + 1, date(2024, 1, 1), book.add_format({"num_format": "mmm-yy"}))
+        sheet.write_column(top + 1, left + 1, [5, 6, 7])
+    found = loaded(db, content.getvalue(), "t.xlsx")
+    assert found.to_dict(as_series=False) == {"zip": ["02134", "K1A", "90210"], "2024-01-01": [5, 6, 7]}
+
+
+def test_dates_in_json_are_dates_and_other_text_stays(db):
+    record = '{"a": "Jan 5, 2024", "b": "2024-01-05T10:00:00+01:00", "c": "10.11.12", "d": "12", "e": " x"}\n'
+    assert loaded(db, record * 2, "t.jsonl").row(0) == (
+        date(2024, 1, 5),
+        datetime(2024, 1, 5, 9),
+        "10.11.12",
+        "12",
+        " x",
+    )
 
 
 def test_carts_that_start_with_an_unknown_item(db):

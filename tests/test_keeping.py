@@ -153,9 +153,12 @@ def test_running_out_of_memory_while_storing_loses_nothing(cli, stocked, monkeyp
     assert state(stocked) == before
 
 
-# Neither job would end by itself. How soon Ctrl-C ends them is measured in bench/reading.py.
+# None of these would end by itself. How soon Ctrl-C ends them is measured in bench/reading.py.
 ENDLESS = {
     "query": "db.sql('select sum(hash(i)) from range(10_000_000_000_000) t(i)')",
+    "write": "db.sql('create table u as select sum(hash(i)) from range(10_000_000_000_000) t(i)', write=True)",
+    "view": "db.sql('create view v as select sum(hash(i)) s from range(10_000_000_000_000) t(i)', write=True)\n"
+    "try: db.load('v', name='u')\nfinally: db.sql('drop view v', write=True)",
     "kernel": "db.mine('dense.dat', itemsets=True, kind='maximal', min_count=40, max_results=10**12, threads=1)",
 }
 

@@ -66,9 +66,11 @@ def in_threads(
         while running:
             yield _first_result(running)
     finally:
-        if running and on_exit:
-            on_exit()
-        wait([future for future in running if not future.cancel()])
+        started = {future for future in running if not future.cancel()}
+        while started:
+            if on_exit:
+                on_exit()  # again and again, since a task that has only just begun may miss it
+            started = wait(started, timeout=0.1).not_done
 
 
 def _first_result(running: deque[Future[Result]]) -> Result:

@@ -12,7 +12,7 @@ from rulelode.engine.arrays import from_lists
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Search, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
-from rulelode.engine.store.scratch import Connection, fetch, registered, scratch
+from rulelode.engine.store.scratch import Connection, execute, fetch, registered, scratch
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
@@ -35,7 +35,7 @@ def sql_rules(
         def run(query: str) -> int:
             """Record and run; returns a query's one number."""
             statements.append(query.strip())
-            answer = connection.execute(query).fetchall()
+            answer = execute(connection, query)
             return int(answer[0][0]) if answer else 0
 
         minimums = pl.DataFrame({"min_count": min_counts}).with_row_index("class_id")

@@ -33,6 +33,7 @@ class Typing:
 
     dialect: Dialect
     usual_mark: Callable[[], str | None] = lambda: "point"  # what the file as a whole suggests for 1.234 or 1,234
+    usual_order: Callable[[], str | None] = lambda: None  # and for 01/02/2024
 
     def tidy(self, texts: pl.Series, missing: Sequence[str] = ("?",)) -> pl.Series:
         """Without padding, with one form for each accented letter, and with empty cells and `?` missing."""
@@ -139,6 +140,8 @@ class Typing:
         if len(readings) == 1 or not len(differing := texts.filter(first != second)):
             return way
         if way in DATE_ORDERS:
+            if order := self.usual_order():
+                return order
             raise RulelodeError(
                 f"In column {name!r}, day and month cannot be told apart, as in {differing[0]!r}. "
                 "Add --date-order day-first or --date-order month-first."
@@ -159,6 +162,14 @@ def mark_in(cells: Iterable[str], separator: str) -> str | None:
         return "point" if votes > 0 else "comma"
     has_commas = texts.filter(point).str.contains(",", literal=True).any()
     return "point" if separator == "," or (separator != ";" and not has_commas) else None
+
+
+def order_in(cells: Iterable[str]) -> str | None:
+    """The order of day and month that some cells show beyond doubt, and none contradicts."""
+    texts = pl.Series(list(cells), dtype=pl.String).str.strip_chars()
+    day_first, month_first = (notations.moments(texts, order).is_not_null() for order in DATE_ORDERS)
+    shown = (day_first & ~month_first).any(), (month_first & ~day_first).any()
+    return DATE_ORDERS[shown.index(True)] if sum(shown) == 1 else None
 
 
 def without(column: pl.Series, words: Sequence[str]) -> pl.Series:

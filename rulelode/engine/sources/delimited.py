@@ -106,7 +106,9 @@ def delimited_table(path: Path, name: str) -> Table:
             raise
 
     usual_mark = cache(lambda: cells.mark_in(chain.from_iterable(below), sample.separator))
-    return replace(table, column_names=heading.names, stream=stream, typing=cells.Typing(dialect, usual_mark))
+    usual_order = cache(lambda: cells.order_in(chain.from_iterable(below)))
+    typing = cells.Typing(dialect, usual_mark, usual_order)
+    return replace(table, column_names=heading.names, stream=stream, typing=typing)
 
 
 def _line_end(path: Path, separator: str, name: str) -> str | None:

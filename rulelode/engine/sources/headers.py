@@ -14,8 +14,9 @@ from rulelode.messages import RulelodeError, counted, note
 Row = Sequence[str]  # its cells, without padding
 _MOST_TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/' -]*([eE][+-]?\d+|T[\d:.+Z-]+|[%)])?")  # a number or a date
-_PERIOD = re.compile(r"\d{4}-\d\d(-\d\d)?( 00:00:00)?")
+_DATE = re.compile(r"\d{4}-\d\d|(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?")
 _YEAR = re.compile(r"(19|20)\d\d")
+_TELLING_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -31,58 +32,118 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def title_rows(rows: Sequence[Row]) -> int:
-    """Rows above the table are blank, or fill few of its columns."""
+    """Rows above the table are blank, or comments, or fill few of its columns, or stand apart above its header."""
     dialect, (width, _) = current_dialect(), usual_width(rows)
     is_headless = dialect.header is False or bool(dialect.columns)
     for place, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        filled = sum(map(bool, row))
+        if not (filled := sum(map(bool, row))):
+            continue
+        if dialect.skip_lines is not None or len(rows) == place + 1:
+            return place
         is_detail = filled == 2 < width and not all(map(any, rows[place : place + 6]))  # "Exported:,2024", then a gap
-        is_sparse = 2 * filled <= width and (filled > 1 or bool(row and row[0]) or width > 2)
-        is_title = (is_sparse or is_detail) and len(rows) > place + 1 and dialect.skip_lines is None
-        if filled and not (is_title and (len(row) != width or not (is_headless or _is_like_data(row)))):
+        is_sparse = 2 * filled <= width and (filled > 1 or bool(row[0]) or width > 2)
+        is_comment = row[0].startswith("# ")
+        if len(row) != width:
+            is_title = is_sparse or is_detail or (is_comment and any(len(each) == width for each in rows[place:]))
+        elif is_sparse or is_detail:
+            is_title = not (is_headless or _is_like_data(row))
+        else:
+            needed = 1 if is_comment else min(2, width)
+            is_title = (
+                _stands_apart(rows[place:]) and not is_headless and _signs_of_a_header(rows[place + 1 :]) >= needed
+            )
+        if not is_title:
             return place
     return next((place for place, row in enumerate(rows) if any(row)), 0)
 
 
 def heading(name: str, rows: Sequence[Row]) -> Heading:
-    dialect, start = current_dialect(), title_rows(rows)
     if not any(map(any, rows)):
         raise RulelodeError(f"{name} has only blank lines.")
+    start, columns = _first_row(name, rows), current_dialect().columns
+    first = list(rows[start])
+    below = [row for row in rows[start + 1 :] if any(row)]
+    check_width(name, len(first))
+    while len(first) > 1 and not first[-1] and not any(any(row[len(first) - 1 :]) for row in below):
+        first.pop()  # a separator at the end of each line
+    has_header = _has_header(name, first, below)
+    if columns and len(columns) != len(first):
+        raise RulelodeError(f"--columns gives {counted(len(columns), 'name')}, but {name} has {len(first):,} columns.")
+    names = columns or [cell if has_header and cell else f"column{place}" for place, cell in enumerate(first)]
+    return Heading(list(names), start + has_header)
+
+
+def _first_row(name: str, rows: Sequence[Row]) -> int:
+    """Of the table. Where it could be either of two, the user must say."""
+    dialect, start = current_dialect(), title_rows(rows)
     titles = [row for row in rows[:start] if any(row) and not row[0].startswith("sep=")]
     is_adjacent = bool(titles) and titles[-1] is rows[start - 1] and len(titles[-1]) == len(rows[start])
     if is_adjacent and not dialect.columns and is_data(rows[start], rows[start + 1 :]):
         if dialect.header is None:
-            raise RulelodeError(
-                f"In {name}, {' '.join(filter(None, titles[-1]))[:60]!r} could be a title, a header or data. "
-                f"Add --skip-lines {start} to leave it out, or --skip-lines {start - 1} to keep it."
-            )
+            raise _doubt(name, titles[-1], "could be a title, a header or data", start - 1)
         if dialect.header:
             start, titles = start - 1, titles[:-1]
+    elif dialect.skip_lines is None and dialect.header is None and not dialect.columns:
+        needed = 1 if _stands_apart(rows[start:]) else min(2, len(rows[start]))
+        if _signs_of_a_header(rows[start + 1 :]) >= needed:
+            raise _doubt(name, rows[start], "could be a title, since the next row looks like a header too", start)
     if titles:
-        example = " ".join(filter(None, titles[0]))[:60]
-        note(f"Skipped {counted(len(titles), 'line')} above the table in {name}: {example!r}. See --skip-lines.")
-    first, below = list(rows[start]), [row for row in rows[start + 1 :] if any(row)]
-    check_width(name, len(first))
-    while len(first) > 1 and not first[-1] and not any(any(row[len(first) - 1 :]) for row in below):
-        first.pop()  # a separator at the end of each line
-    has_header = dialect.header
-    if has_header is None and dialect.columns:
-        has_header = first == list(dialect.columns) or (_heads_figures(first, below) and not is_data(first, below))
-    elif has_header is None and not (has_header := not is_data(first, below)):
-        note(f"The first row of {name} is data, so its columns are column0, column1, ... See --columns and --header.")
-    elif dialect.header is None and not _are_years(first, below) and (figures := _figures_in(first)):
-        note(f"The first row of {name} was taken as its header, though it has {figures[0]!r}. See --no-header.")
-    if dialect.columns and len(dialect.columns) != len(first):
-        raise RulelodeError(
-            f"--columns gives {counted(len(dialect.columns), 'name')}, but {name} has {len(first):,} columns."
+        note(
+            f"Skipped {counted(len(titles), 'line')} above the table in {name}: {_quoted(titles[0])}. See --skip-lines."
         )
-    names = dialect.columns or [cell if has_header and cell else f"column{place}" for place, cell in enumerate(first)]
-    return Heading(list(names), start + bool(has_header))
+    return start
+
+
+def _doubt(name: str, row: Row, fault: str, n_above: int) -> RulelodeError:
+    return RulelodeError(
+        f"In {name}, {_quoted(row)} {fault}. "
+        f"Add --skip-lines {n_above + 1} to leave it out, or --skip-lines {n_above} to keep it."
+    )
+
+
+def _quoted(row: Row) -> str:
+    return repr(" ".join(filter(None, row))[:60])
+
+
+def _has_header(name: str, first: Row, below: Sequence[Row]) -> bool:
+    dialect = current_dialect()
+    if dialect.header is not None:
+        return bool(dialect.header)
+    if dialect.columns:
+        return first == list(dialect.columns) or (_heads_figures(first, below) and not is_data(first, below))
+    if _are_periods(first, below):
+        return True
+    if is_data(first, below):
+        note(f"The first row of {name} is data, so its columns are column0, column1, ... See --columns and --header.")
+        return False
+    if figures := _figures_in(first):
+        note(f"The first row of {name} was taken as its header, though it has {figures[0]!r}. See --no-header.")
+    return True
+
+
+def _stands_apart(rows: Sequence[Row]) -> bool:
+    """The first row is unlike a header: a comment, or with a figure, or above a gap."""
+    return rows[0][0].startswith("# ") or bool(_figures_in(rows[0])) or not all(map(any, rows[1:2]))
+
+
+def _signs_of_a_header(rows: Sequence[Row]) -> int:
+    """The columns whose first cell is a lone word, above figures or above values that all recur.
+    None count unless the whole first row could be names.
+    """
+    first, *below = [row for row in rows if any(row)] or [[]]
+    if len(below) < _TELLING_ROWS or len(set(first) - _blanks()) < len(first) or _figures_in(first):
+        return 0
+    n_signs = 0
+    for cell, cells in _columns(first, below):
+        if cell in cells:
+            return 0
+        n_signs += _are_figures(cells) or min(Counter(cells).values(), default=0) > 1
+    return n_signs
 
 
 def is_data(first: Row, below: Sequence[Row]) -> bool:
     """It has figures wherever the rows below do, or its words come back in their own columns."""
-    if is_pasted(first, below) or _are_years(first, below):
+    if is_pasted(first, below) or _are_periods(first, below):
         return False
     figures = _figures_in(first)
     words = [(cell, cells) for cell, cells in _columns(first, below) if cell and cell not in figures]
@@ -107,14 +168,16 @@ def _figures_in(row: Row) -> list[str]:
     return [cell for cell in row if _FIGURE.fullmatch(cell)]
 
 
-def _are_years(first: Row, below: Sequence[Row]) -> bool:
-    """Its figures are several years or months, in order, above values that are not."""
+def _are_periods(first: Row, below: Sequence[Row]) -> bool:
+    """Its figures are different dates, or several years in order, above values that are not."""
     figures = _figures_in(first)
-    is_ordered = len(set(figures)) == len(figures) > 1 and sorted(figures) in (figures, figures[::-1])
-    under = [each for cell, cells in _columns(first, below) if cell in figures for each in cells[:50]]
-    return is_ordered and any(
+    if not figures or len(set(figures)) < len(figures):
+        return False
+    is_ordered = len(figures) > 1 and sorted(figures) in (figures, figures[::-1])
+    under = [each for cell, cells in _columns(first, below) if cell in figures for each in cells[:50] if each]
+    return any(
         all(map(period.fullmatch, figures)) and 2 * sum(bool(period.fullmatch(cell)) for cell in under) <= len(under)
-        for period in (_YEAR, _PERIOD)
+        for period in ((_YEAR, _DATE) if is_ordered else (_DATE,) if _are_figures(under) else ())
     )
 
 
@@ -138,11 +201,15 @@ def _is_a_series(figures: Sequence[str], first: Row, below: Sequence[Row]) -> bo
 
 def _heads_figures(first: Row, below: Sequence[Row]) -> bool:
     """Some column has a word above numbers or dates."""
-    blanks = (*MISSING, *MISSING_NUMBER, *current_dialect().missing_value)
+    blanks = _blanks()
     return any(
         cell not in blanks and not _FIGURE.fullmatch(cell) and cell not in cells and _are_figures(cells)
         for cell, cells in _columns(first, below)
     )
+
+
+def _blanks() -> set[str]:
+    return {*MISSING, *MISSING_NUMBER, *current_dialect().missing_value}
 
 
 def _is_like_data(row: Row) -> bool:

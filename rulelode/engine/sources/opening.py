@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from rulelode.engine.sources import arff, basket_files, relations, spark, workbooks
+from rulelode.engine.sources import arff, basket_files, records, relations, spark, workbooks
 from rulelode.engine.sources.delimited import delimited_table
 from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table, is_spark
@@ -99,7 +99,7 @@ def _file_table(name: str, paths: Sequence[Path], ragged: bool | None) -> Table:
     if suffix in PARQUET_SUFFIXES:
         return relations.parquet_table(name, paths)
     if suffix in _JSON_SUFFIXES:
-        return relations.json_table(name, paths)
+        return records.json_table(name, paths)
     read = workbooks.sheet_table if suffix in workbooks.SUFFIXES else delimited_table
     if suffix not in workbooks.SUFFIXES and (suffix == ".arff" or arff.is_arff(paths[0], names[0])):
         read = arff.arff_table

@@ -1,6 +1,10 @@
 """Excel and OpenDocument sheets."""
 
+import re
+import warnings
+import zipfile
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -9,10 +13,13 @@ from rulelode.engine.sources import cells, headers
 from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
+from rulelode.engine.sources.text import format_of
 from rulelode.messages import RulelodeError, folded, listing, note, suggestion
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLED_ROWS = 500
+_MIDNIGHT = " 00:00:00"
+_ZERO_PADDED = re.compile(r"00[0\\ -]*")
 
 
 def sheet_table(path: Path, name: str) -> Table:
@@ -30,18 +37,21 @@ def sheet_table(path: Path, name: str) -> Table:
 
         top = load(dialect.skip_lines or 0, dtypes="string")
         margin = next((place for place, column in enumerate(top) if column.count()), 0)
-        rows = [[(cell or "").strip() for cell in row[margin:]] for row in top[:_SAMPLED_ROWS].rows()]
-        heading = headers.heading(name, rows)
+        sample = top[:_SAMPLED_ROWS, margin:].select(
+            pl.all().fill_null("").str.strip_chars().str.strip_suffix(_MIDNIGHT)
+        )
+        heading = headers.heading(name, sample.rows())
         skipped = (dialect.skip_lines or 0) + heading.n_rows
-        body = load(skipped) if top.height > heading.n_rows else top[:0]
-        numbers = body
+        body = numbers = load(skipped) if top.height > heading.n_rows else top[:0]
         if any(column.dtype == pl.String and column.str.contains(r"^-?\d+(\.\d+)?$").any() for column in body):
             # Beside text, number cells come rounded. Only they can be read as Booleans, which tells them apart.
             floats, is_number = load(skipped, dtypes="float"), load(skipped, dtypes="boolean")
             numbers = pl.DataFrame([own.set(mask.is_null(), None) for own, mask in zip(floats, is_number, strict=True)])
     except fastexcel.FastExcelError as error:
         raise RulelodeError(f"Cannot read {name}: {str(error).splitlines()[0]}. Is it a workbook, and whole?") from None
-    texts = pl.DataFrame([_as_text(column, own) for column, own in zip(body, numbers, strict=True)][margin:])
+    digits = _digits_shown(path, sheet)
+    columns = [_as_text(column, own) for column, own in zip(body, numbers, strict=True)][margin:]
+    texts = pl.DataFrame([_padded(column, digits.get(place, 0)) for place, column in enumerate(columns)])
     texts = texts.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
     unnamed = [f"column{place}" for place in range(len(heading.names), texts.width) if texts[:, place].count()]
     columns = [column for place, column in enumerate(texts) if place < len(heading.names) or column.count()]
@@ -73,3 +83,26 @@ def _as_text(column: pl.Series, numbers: pl.Series) -> pl.Series:
     if (current_dialect().decimal or cells.mark_in(text.filter(~is_number).drop_nulls()[:1000], ",")) == "comma":
         exact = exact.str.replace(".", ",", literal=True)
     return exact.zip_with(is_number, text).alias(column.name)
+
+
+def _digits_shown(path: Path, sheet: str) -> dict[int, int]:
+    """The columns whose numbers are shown with leading zeros, as postcodes are, from the first that has a value.
+    Only openpyxl gives a cell's format. It is slow, so it is asked only where the workbook has such a format.
+    """
+    if format_of(path) not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
+        return {}
+    with zipfile.ZipFile(path) as parts:
+        if not any(b'formatCode="00' in parts.read(part) for part in parts.namelist() if part.endswith("styles.xml")):
+            return {}
+    import openpyxl
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about parts that it could not save again
+        rows = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet].iter_rows()
+        filled = [cell for row in islice(rows, _SAMPLED_ROWS) for cell in row if cell.value is not None]
+    margin = min((cell.column for cell in filled), default=0)
+    formats = {(cell.column - margin, cell.number_format) for cell in filled if cell.data_type == "n"}
+    return {place: spelling.count("0") for place, spelling in sorted(formats) if _ZERO_PADDED.fullmatch(spelling)}
+
+
+def _padded(texts: pl.Series, digits: int) -> pl.Series:
+    return texts.str.zfill(digits).zip_with(texts.str.contains(r"^\d+$").fill_null(False), texts) if digits else texts

@@ -8,7 +8,7 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.store.file import Store, has_schema
-from rulelode.engine.store.scratch import Connection, fetch, registered
+from rulelode.engine.store.scratch import Connection, execute, fetch, registered
 from rulelode.messages import RulelodeError, UsageError, listing, note, progress, suggestion
 from rulelode.sql.schema import upgrade_script
 
@@ -31,12 +31,11 @@ def save_run(store: Store, tables: RunTables, name: str | None, stem: str, repla
         own = name if name and (replace or name not in taken) else next(each for each in numbered if each not in taken)
         if own in taken:
             _delete(connection, own)
+        rows = f"SELECT {sql.text(own)} AS run, * FROM rulelode_rows"
         for table, frames in tables.items():
             for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
                 with registered(connection, "rulelode_rows", frame):
-                    connection.execute(
-                        f"INSERT INTO lode.stored_{table} BY NAME SELECT {sql.text(own)} AS run, * FROM rulelode_rows"
-                    )
+                    execute(connection, f"INSERT INTO lode.stored_{table} BY NAME {rows}")
         return own
 
     progress(f"Writing to {store.name}")
@@ -107,4 +106,4 @@ def _check_name(name: str | None, replace: bool, taken: Collection[str]) -> None
 def _delete(connection: Connection, name: str) -> None:
     query = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'lode' AND starts_with(table_name, 'stored_')"
     for (table,) in connection.execute(query).fetchall():
-        connection.execute(f"DELETE FROM lode.{sql.identifier(table)} WHERE run = ?", [name])
+        execute(connection, f"DELETE FROM lode.{sql.identifier(table)} WHERE run = ?", name)

@@ -2,10 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from operator import methodcaller
-from typing import Any
+from functools import partial
+from operator import call
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
@@ -16,6 +17,7 @@ from rulelode.engine.threads import in_threads, thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
+Result = TypeVar("Result")
 
 _MEMORY_SHARE = 0.35
 _FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
@@ -54,12 +56,26 @@ def reason(error: duckdb.Error) -> str:
     return " ".join(re.sub(r"^[\w ]*Error: ", "", message).split())
 
 
+def heeding(connection: Connection, work: Callable[[], Result]) -> Result:
+    """For any call that may be long. DuckDB can wait for its own threads without hearing Ctrl-C, so the call runs on
+    another thread, and this one stays free to stop it.
+    """
+    (result,) = in_threads(call, [work], on_exit=connection.interrupt)
+    return result
+
+
+def execute(connection: Connection, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
+    return heeding(connection, lambda: connection.execute(statement, parameters).fetchall())
+
+
 def fetch(connection: Connection, query: str) -> pl.DataFrame:
     """The result as a frame."""
-    relation, types = _readable(connection, query)
-    # DuckDB may wait for its own threads without hearing Ctrl-C, so this thread stays free to tell it.
-    frame: pl.DataFrame
-    (frame,) = in_threads(methodcaller("pl"), [relation], on_exit=connection.interrupt)
+
+    def run() -> tuple[pl.DataFrame, list[str]]:
+        relation, types = _readable(connection, query)
+        return relation.pl(), types
+
+    frame, types = heeding(connection, run)
     for position, kind in enumerate(types):
         if kind == "HUGEINT":  # what sum() gives, which would otherwise be a decimal
             with suppress(pl.exceptions.InvalidOperationError):
@@ -69,16 +85,16 @@ def fetch(connection: Connection, query: str) -> pl.DataFrame:
 
 def fetch_batches(connection: Connection, query: str, size: int) -> Iterator[pl.DataFrame]:
     """At least one frame, with the result's columns."""
-    relation, types = _readable(connection, query)
+    relation, types = heeding(connection, partial(_readable, connection, query))
     sums = {name: pl.Float64 for name, kind in zip(relation.columns, types, strict=True) if kind == "HUGEINT"}
     is_empty = True
     try:
-        reader = relation.to_arrow_reader(size)
-        for frame in map(pl.DataFrame, reader):
+        frames = map(pl.DataFrame, heeding(connection, partial(relation.to_arrow_reader, size)))
+        while (frame := heeding(connection, partial(next, frames, None))) is not None:
             is_empty = False
             yield frame.cast(sums) if sums else frame  # type: ignore[arg-type]
     except OSError as error:  # how Arrow passes DuckDB's errors on
-        raise (KeyboardInterrupt if "INTERRUPT" in str(error) else duckdb.IOException(str(error))) from None
+        raise duckdb.IOException(str(error)) from None
     if is_empty:
         yield fetch(connection, query)
 

@@ -9,7 +9,7 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.store.file import Store, relations
 from rulelode.engine.store.outputs import write_frames
-from rulelode.engine.store.scratch import Connection, registered
+from rulelode.engine.store.scratch import Connection, execute, registered
 from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, UsageError, listing
 
@@ -43,7 +43,7 @@ def save_table(store: Store, name: str, frames: Iterable[pl.DataFrame], replace:
         _check_name(connection, name, replace)
         rows = "rulelode_rows" if second is None else f"read_parquet({sql.text(str(staged.path))})"
         with registered(connection, "rulelode_rows", first):
-            connection.execute(f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM {rows}")
+            execute(connection, f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM {rows}")
 
     store.change(f"write table {name!r}", create, rescued="the table")
 
