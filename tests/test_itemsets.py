@@ -90,7 +90,7 @@ def test_closed_sets_are_found_without_listing_subsets():
 
 
 def test_the_sql_engine_refuses_to_list_too_many(monkeypatch):
-    monkeypatch.setattr(finding, "_SQL_LISTED", 1000)
+    monkeypatch.setattr(finding, "_MOST_LISTED", 1000)
     with pytest.raises(RulelodeError, match="--engine bitmap"):
         mine_itemsets(LONG, min_count=1, kind="closed", engine="sql")
 

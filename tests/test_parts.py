@@ -10,9 +10,9 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import Note, RulelodeError
-from rulelode.engine import memory, parts, temporary
-from rulelode.engine.baskets import layouts
-from rulelode.engine.rows import branches
+from rulelode.engine import arrays, memory, parts, temporary
+from rulelode.engine.baskets import layouts, shared_search
+from rulelode.engine.rows import branches, histograms
 
 import generated
 
@@ -26,6 +26,9 @@ def in_parts(request, monkeypatch):
         if request.param == "spilled":
             monkeypatch.setattr(parts, "_HELD_SHARE", 0)
             monkeypatch.setattr(layouts, "BYTES_PER_LINE", 1e15)
+            monkeypatch.setattr(histograms, "most_in_memory", lambda _: 500)
+            monkeypatch.setattr(arrays, "_STRETCH", 97)
+            monkeypatch.setattr(memory, "holds", lambda _: False)
 
     return switch
 
@@ -84,6 +87,90 @@ def test_generated_tables(in_parts, seed):
     in_parts(7)
     for found, whole in zip(results(), expected, strict=True):
         assert found.rows() == whole.rows()
+
+
+@pytest.mark.parametrize("bins", ["mdl", "quantile", "width"])
+def test_bins_of_very_many_values(db, in_parts, bins):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=3000).round(3), [np.inf, -np.inf, np.nan, np.nan])
+    table = {
+        "x": x,
+        "shop": rng.integers(0, 200, len(x)).astype(str),
+        "y": np.sin(3 * x.clip(-9, 9)) > rng.normal(size=len(x)),
+    }
+    db.mine(table, target="y", bins=bins, min_count=5, name="whole")
+    in_parts(400)
+    db.mine(table, target="y", bins=bins, min_count=5, name="parts")
+    assert db.view("columns", "whole")["cuts"].list.len().max() > 2
+    for view in ("columns", "items", "rules"):
+        assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)
+
+
+def sales(seed, n_baskets=400):
+    """A few items are in most baskets, and most are rare."""
+    rng = np.random.default_rng(seed)
+    return [[f"i{item}" for item in rng.zipf(1.4, rng.integers(1, 9)) % 150] for _ in range(n_baskets)]
+
+
+def with_room_for(monkeypatch, n_lines):
+    monkeypatch.setattr(shared_search, "BYTES_PER_LINE", shared_search._MEMORY_SHARE * memory.limit() / n_lines)
+    monkeypatch.setattr(shared_search, "_WORDS_PER_LINE", 0)
+
+
+@pytest.mark.parametrize("room", [1, 150, 1400, 10**6])  # for no item, the rare ones, each item, and all together
+@pytest.mark.parametrize("kind", ["frequent", "closed", "maximal"])
+def test_itemsets_a_share_at_a_time(in_parts, monkeypatch, kind, room):
+    jobs = [
+        (sales(seed), {"min_count": 2 + seed, "kind": kind, "max_length": [None, 2][seed % 2]}) for seed in range(4)
+    ]
+    expected = [rulelode.mine_itemsets(baskets, **options) for baskets, options in jobs]
+    in_parts(70)
+    with_room_for(monkeypatch, room)
+    for (baskets, options), whole in zip(jobs, expected, strict=True):
+        assert rulelode.mine_itemsets(baskets, **options).rows() == whole.rows()
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("layout", ["lines", "lists", "wide", "one-hot", "ragged", "spaced"])
+def test_every_layout_spills(db, folder, in_parts, monkeypatch, layout, weight):
+    lists = pl.DataFrame({"items": sales(5)}).with_row_index("order").with_columns(w=pl.col("order") % 3 / 2)
+    lines = lists.explode("items").sample(fraction=1, shuffle=True, seed=0)
+    options = {"weight": weight, "ignore": [] if weight else "w"}
+    if layout == "lines":
+        lines.write_csv(source := "t.csv")
+        options = {"basket": "order", "item": "items", "weight": weight}
+    elif layout == "lists":
+        lists.write_parquet(source := "t.parquet")
+        options = {"basket": "order", "item": "items", "weight": weight}
+    elif layout == "wide":
+        lists.select("w", *(pl.col("items").list.get(i, null_on_oob=True).alias(f"c{i}") for i in range(8))).write_csv(
+            source := "t.csv"
+        )
+        options["layout"] = "wide"
+    elif layout == "one-hot":
+        source = lists.select("w", *(pl.col("items").list.contains(f"i{i}").alias(f"i{i}") for i in range(30)))
+    else:  # whole numbers, until the last line
+        source, options = {"ragged": "t.csv", "spaced": "t.dat"}[layout], {"layout": "baskets"}
+        text = "".join(",".join(basket).replace("i", "") + "\n" for basket in sales(5, 1500)) + "1,bun\n" * 9
+        (folder / source).write_text(text if layout == "ragged" else text.replace(",", " "))
+    db.mine(source, min_count=4, name="whole", **options)
+    recounted, offers = db.evaluate("whole", source)["results"], db.recommend("whole", source)
+    in_parts(90)
+    with_room_for(monkeypatch, 300)
+    db.mine(source, min_count=4, name="parts", **options)
+    assert db.view("rules", "whole").height > 20
+    for view in ("rules", "items"):
+        assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)
+    assert_frame_equal(db.evaluate("whole", source)["results"], recounted)
+    assert_frame_equal(db.recommend("whole", source), offers)
+
+
+@pytest.mark.parametrize(("order", "w", "message"), [(None, 1, "'order' is missing"), (1, 2, "differs within")])
+def test_faults_in_spilled_lines(in_parts, order, w, message):
+    in_parts(2)
+    lines = {"order": [1, 2, 3, 2, order], "item": list("abcde"), "w": [1, 1, 1, 1, w]}
+    with pytest.raises(RulelodeError, match=message):
+        rulelode.mine_itemsets(lines, basket="order", item="item", weight="w", min_count=1)
 
 
 def test_a_text_files_types_come_from_all_its_batches(db, folder, in_parts):

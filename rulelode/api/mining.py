@@ -16,7 +16,8 @@ from rulelode.engine.associations import frames
 from rulelode.engine.associations.constraints import Constraints
 from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
 from rulelode.engine.associations.stored import run_tables
-from rulelode.engine.baskets.reading import Found, Reading
+from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.reading import Reading
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+_STRETCH = 100_000
+
 
 def spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every position in each span, with the span that it is in.
@@ -13,6 +15,11 @@ def spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray
     sizes = stops - starts
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return owners, np.arange(len(owners)) + (stops - np.cumsum(sizes)).take(owners)
+
+
+def stretches(start: int, stop: int) -> list[slice]:
+    """For going through an array that may be on disk."""
+    return [slice(first, min(first + _STRETCH, stop)) for first in range(start, stop, _STRETCH)]
 
 
 def lists_of(flat: pl.Series, lengths: np.ndarray) -> pl.Series:

@@ -11,6 +11,7 @@ LEAST_LIMIT = 500_000_000
 _BASE = 300_000_000  # what Python and the libraries take before any row is read
 _BATCH_CELLS = 10_000_000
 _BYTES_PER_BATCH_CELL = 200  # of the limit; a cell of text passes through DuckDB, Arrow and Polars
+_HELD_SHARE = 0.8
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", re.I)
 _limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
 
@@ -47,6 +48,11 @@ def batch_rows(n_columns: int) -> int:
 
 def fits(size: float) -> bool:
     return size <= LEAST_LIMIT / 10 or size + _BASE <= limit()
+
+
+def holds(size: float) -> bool:
+    """For work that can also spill: whether to keep it in memory, and still leave room for what is made of it."""
+    return fits(size / _HELD_SHARE)
 
 
 def require(size: float, what: str, remedy: str) -> None:

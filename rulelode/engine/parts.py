@@ -26,6 +26,7 @@ _ALIGNMENT = 64
 
 class Parts(ABC, Generic[Part]):
     is_remote = False
+    n_slots = 1  # groups that can be worked on at once
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -35,8 +36,16 @@ class Parts(ABC, Generic[Part]):
         """Each part's answer, in order."""
 
     @abstractmethod
-    def step(self, work: Callable[[int, Part], tuple[New, Answer]]) -> tuple["Parts[New]", list[Answer]]:
-        """A new part and an answer from each part and its number."""
+    def step(
+        self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
+    ) -> tuple["Parts[New]", list[Answer]]:
+        """A new part and an answer from each part and its number. With `merge`, the answers become one."""
+
+    @abstractmethod
+    def regrouped(
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+    ) -> Iterator[Answer]:
+        """Each part gives a piece for every group, and each group answers from its pieces."""
 
     def total(self, question: Callable[[Part], Answer]) -> Answer:
         return reduce(add, self.ask(question))
@@ -60,17 +69,41 @@ class LocalParts(Parts[Part]):
     def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         return in_threads(lambda part: question(_loaded(part)[0]), self._parts, ahead=1)
 
-    def step(self, work: Callable[[int, Part], tuple[New, Answer]]) -> tuple[Parts[New], list[Answer]]:
+    def step(
+        self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
+    ) -> tuple[Parts[New], list[Answer]]:
         def run(number: int) -> tuple[New, Answer, list[_Mapping]]:
             part, mappings = _loaded(self._parts[number])
             return *work(number, part), mappings
 
         made: LocalParts[New] = LocalParts()
-        answers = []
+        answers: list[Answer] = []
         for part, answer, mappings in in_threads(run, range(len(self)), ahead=1):
             made._append(part, mappings)
-            answers.append(answer)
+            answers.append(merge(answers.pop(), answer) if merge and answers else answer)
         return made, answers
+
+    def regrouped(
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+    ) -> Iterator[Answer]:
+        """The pieces wait on disk, so that only one group's are ever in memory."""
+
+        def write(part: Part) -> tuple[TemporaryFile, np.ndarray]:
+            pieces, starts = TemporaryFile(), np.zeros(n_groups, np.int64)
+            with pieces.writing() as file:
+                for group, piece in enumerate(split(part)):
+                    starts[group] = file.tell()
+                    pickle.dump(piece, file, protocol=5)
+            return pieces, starts
+
+        def read(pieces: TemporaryFile, start: int) -> Any:
+            with pieces.path.open("rb") as file:
+                file.seek(start)
+                return pickle.load(file)
+
+        written = list(self.ask(write))
+        for group in range(n_groups):
+            yield work(group, [read(pieces, starts[group]) for pieces, starts in written])
 
     def _append(self, part: Part, mappings: list["_Mapping"]) -> None:
         if self._parts:  # most tables are one part, which needs no weighing up

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 from rulelode.engine.parts import Answer, New, Part, Parts
@@ -17,6 +18,7 @@ class SparkParts(Parts[Part]):
 
     def __init__(self, frame: Any, keys: list[int]) -> None:
         self._frame, self._keys = frame, keys
+        self.n_slots = int(frame.sparkSession.sparkContext.defaultParallelism)
 
     @classmethod
     def of(cls, frame: Any) -> tuple["SparkParts", list[Any]]:
@@ -28,26 +30,22 @@ class SparkParts(Parts[Part]):
     def __len__(self) -> int:
         return len(self._keys)
 
-    @property
-    def n_slots(self) -> int:
-        """Tasks that can run at once."""
-        return int(self._frame.sparkSession.sparkContext.defaultParallelism)
-
     def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         asked = mapped(self._frame, lambda batches: ((key, None, question(part)) for key, part in _parts_in(batches)))
         return iter(answers_in(asked).values())
 
-    def step(self, work: Callable[[int, Part], tuple[New, Answer]]) -> tuple[Parts[New], list[Answer]]:
+    def step(
+        self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
+    ) -> tuple[Parts[New], list[Answer]]:
         numbers = {key: number for number, key in enumerate(self._keys)}
-        return self.of(
+        made, answers = self.of(
             mapped(self._frame, lambda batches: ((key, *work(numbers[key], part)) for key, part in _parts_in(batches)))
         )
+        return made, [reduce(merge, answers)] if merge else answers
 
     def regrouped(
-        self, split: Callable[[Part], list[New]], work: Callable[[int, list[New]], Answer], n_groups: int
-    ) -> list[Answer]:
-        """Each part gives a piece for every group, and each group answers from its pieces."""
-
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+    ) -> Iterator[Answer]:
         def pieces(batches: Iterable[Any]) -> Iterator[Keyed]:
             return ((group, piece, None) for _, part in _parts_in(batches) for group, piece in enumerate(split(part)))
 
@@ -56,9 +54,8 @@ class SparkParts(Parts[Part]):
                 yield found[0][0], None, work(found[0][0], [piece for _, piece in found])
 
         split_up = mapped(self._frame, pieces)
-        return list(
-            answers_in(mapped(split_up.repartitionById(n_groups, split_up["key"].cast("int")), answer)).values()
-        )
+        grouped = split_up.repartitionById(n_groups, split_up["key"].cast("int"))
+        return iter(answers_in(mapped(grouped, answer)).values())
 
 
 def mapped(frame: Any, work: Callable[[Iterable[Any]], Iterable[Keyed]]) -> Any:

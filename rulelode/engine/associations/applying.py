@@ -10,7 +10,7 @@ from rulelode.engine.arrays import from_lists, offsets_of, spans, to_lists
 from rulelode.engine.associations.frames import rule_counts
 from rulelode.engine.associations.stored import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.reading import Found
+from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import Hits, Walk, count_itemsets
 from rulelode.engine.items.values import code_type

@@ -14,9 +14,9 @@ from rulelode.engine.associations.constraints import Constraints, Sides
 from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
 from rulelode.engine.baskets.finding import KINDS, Finder
+from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
-from rulelode.engine.baskets.reading import Found
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.mining.search import Search, TooManyResults, least_count
 from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole

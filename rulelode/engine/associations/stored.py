@@ -14,7 +14,8 @@ from rulelode import sql
 from rulelode.engine.arrays import lists_of
 from rulelode.engine.associations import frames
 from rulelode.engine.associations.search import Part
-from rulelode.engine.baskets.reading import Found, Reading
+from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.reading import Reading
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import tables
@@ -93,7 +94,7 @@ class MinedRun:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         given = {name: value for name, value in reading.items() if value}
         if self.summary is None:
-            return self._read_baskets(source, store, given)
+            return self._read_baskets(source, store, given, with_ids=not with_target)
         if "item" in given or given.get("layout", "table") != "table":
             raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
         vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
@@ -103,7 +104,9 @@ class MinedRun:
             if with_target
             else {}
         )
-        found = Reading(**options).read(source, store, replace(self.summary, vocabulary=vocabulary))
+        found = Reading(**options).read(
+            source, store, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
+        )
         return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
 
     def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
@@ -117,7 +120,7 @@ class MinedRun:
             "group_by": settings["group_by"],
         }
 
-    def _read_baskets(self, source: Any, store: Store, given: dict[str, str]) -> Found:
+    def _read_baskets(self, source: Any, store: Store, given: dict[str, str], with_ids: bool) -> Found:
         settings, known = self.facts["settings"], {label: item_id for item_id, label in enumerate(self.labels)}
         aside = [
             settings["group_by"],
@@ -140,7 +143,7 @@ class MinedRun:
         if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
             options["layout"] = settings["layout"]
 
-        found = Reading(**options | given).read(source, store, Binning(bins="quantile"))
+        found = Reading(**options | given).read(source, store, Binning(bins="quantile"), with_ids=with_ids)
         if found.catalog.summary is not None:
             raise RulelodeError(
                 f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "

@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine import memory
 from rulelode.engine.arrays import offsets_of
 from rulelode.engine.baskets import layout_kernels, search_kernels
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.itemsets import Itemsets
+from rulelode.engine.baskets.itemsets import Itemsets, require_room
 from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import in_threads, thread_count
@@ -50,15 +49,17 @@ def depth_first(
     if kind == "frequent":
         return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, bound))
 
-    found, n_found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))], 0
+    found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))]
+    n_found = n_codes = 0
     arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", bound)
     for part in in_threads(
         lambda span: search_kernels.closed_itemsets(*span, *arguments), roots, on_exit=partial(bound.fill, -1)
     ):
         found.append(part)
-        n_found += len(part[1])
+        n_found, n_codes = n_found + len(part[1]), n_codes + len(part[0])
         if n_found > limit:
             raise TooManyResults("itemsets")
+        require_room(n_found, n_codes, len(item_ids))
         progress(f"Searching: {n_found:,} itemsets so far")
     codes, sizes = (np.concatenate(same) for same in zip(*found, strict=True))
     padded = Itemsets(item_ids, codes, offsets_of(sizes[:, 0]), sizes[:, 1]).padded()
@@ -118,9 +119,7 @@ def _frequent(
         graphs.append((nodes, n_sets, n_codes))
         n_sets, n_codes = n_sets + int(sets), n_codes + int(items)
         progress(f"Searching: {n_sets:,} itemsets so far")
-    memory.require(
-        n_codes * (code_of.itemsize + 8) + 50 * n_sets, f"A result of {n_sets:,} itemsets", "raise --min-support"
-    )
+    require_room(n_sets, n_codes, len(code_of))
     codes, offsets, counts = (
         np.empty(n_codes, code_of.dtype),
         np.empty(n_sets + 1, np.int64),

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,10 @@ from rulelode.engine.arrays import ascending, lengths_of, row_order, unpadded
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
-from rulelode.engine.baskets.on_spark import shared_search
+from rulelode.engine.baskets.shared_search import Shares
 from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.baskets.walk import count_itemsets
+from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import Search, TooManyResults
 from rulelode.engine.parts import LocalParts
@@ -26,16 +27,14 @@ _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
 _SMALL_LINES = 1_000_000
 _SMALL_CANDIDATES = 300_000
 _SMALL_WORDS = 50_000_000
-_DENSE_ITEMS = 2_000
-_EXECUTOR_LINES = 30_000_000  # that one executor may be sent, where nearly every basket would go to each
 _MOST_COPIES = 16
 _MOST_COPIED_LINES = 20_000_000
 _SQL_BITMAP_BYTES = 2_000_000_000
-_SQL_LISTED = 1_000_000  # frequent itemsets that the sql engine will list on the way to closed or maximal ones
+_MOST_LISTED = 1_000_000  # frequent itemsets that are listed on the way to closed or maximal ones
 
 
 class _Outgrown(Exception):
-    """The job is large enough to pay for loading the kernels."""
+    """The job is too large for a search level by level."""
 
 
 class _SmallJobBitmaps(Bitmaps):
@@ -57,16 +56,17 @@ class Finder:
         if baskets.is_weighted:
             return self._weighted(baskets, min_count, max_length, kind, limit)
         if isinstance(baskets, Spread):
-            is_dense = np.count_nonzero(baskets.item_counts >= min_count) < _DENSE_ITEMS
-            if baskets.parts.is_remote and not (is_dense and baskets.n_lines > _EXECUTOR_LINES):
-                return shared_search(baskets, min_count, max_length, kind, limit)
-            return self._level_by_level(baskets, min_count, max_length, kind, limit)
+            return self._in_parts(baskets, min_count, max_length, kind, limit)
         is_small = self.engine == "auto" and len(baskets.items) < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
         if self.engine == "sql" or is_small:
             try:
                 return self._level_by_level(baskets, min_count, max_length, kind, limit)
             except _Outgrown:
-                pass
+                if self.engine == "sql":
+                    raise RulelodeError(
+                        f"The sql engine would list over {_MOST_LISTED:,} frequent itemsets to find the {kind} ones. "
+                        "Use --engine bitmap, which does not list them."
+                    ) from None
         from rulelode.engine.baskets.depth_first import depth_first
 
         return depth_first(baskets, min_count, max_length, kind, limit)
@@ -90,43 +90,39 @@ class Finder:
             found.item_ids, found.padded(), partial(count_itemsets, baskets), min_count, max_length, kind, limit
         )
 
+    def _in_parts(self, spread: Spread, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+        """Depth first, a share at a time. Sets of only the items that are too common for that go level by level."""
+        shares = Shares.of(spread, min_count)
+        item_ids, common = shares.item_ids, shares.left_over
+        if not len(common):
+            found = Itemsets.joined(item_ids, shares.search(min_count, max_length, kind, limit))
+            return found if kind == "frequent" else found.commonest_first()
+
+        def frequent(longest: int | None, most: int) -> Itemsets:
+            rarer = list(shares.search(min_count, longest, "frequent", most))
+            rest = self._frequent(spread, item_ids[common], min_count, longest, most - sum(map(len, rarer)))
+            rest = replace(rest, codes=common.astype(code_type(len(item_ids))).take(rest.codes))
+            return Itemsets.joined(item_ids, [*rarer, rest])
+
+        try:
+            return _of_kind(frequent, max_length, kind, limit)
+        except _Outgrown:
+            raise RulelodeError(
+                f"On this many rows, finding the {kind} itemsets lists the frequent ones first, and there are over "
+                f"{_MOST_LISTED:,}. Raise --min-support or --memory-limit."
+            ) from None
+
     def _level_by_level(
-        self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int
+        self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int
     ) -> Itemsets:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
-        counts = baskets.item_counts[item_ids]
         if not len(item_ids):
-            return Itemsets.of_padded(item_ids, np.zeros((0, 1), np.int8), counts)
-        if kind == "frequent":
-            padded, found = self._frequent(baskets, item_ids, min_count, max_length, limit)
-            ranks = np.append(np.argsort(np.argsort(counts, kind="stable")), -1)
-            order = row_order(ascending(ranks[padded]))
-            return Itemsets.of_padded(item_ids, padded[order], found[order])
-        try:
-            longest = max_length and max_length + 1  # it takes a longer set to show that one is not closed
-            padded, found = self._frequent(baskets, item_ids, min_count, longest, _SQL_LISTED)
-        except TooManyResults:
-            if isinstance(baskets, Spread):
-                raise RulelodeError(
-                    f"On this many rows, finding the {kind} itemsets lists the frequent ones first, and there are over "
-                    f"{_SQL_LISTED:,}. Raise --min-support or --memory-limit."
-                ) from None
-            if self.engine != "sql":
-                raise _Outgrown from None
-            raise RulelodeError(
-                f"The sql engine would list over {_SQL_LISTED:,} frequent itemsets to find the {kind} ones. "
-                "Use --engine bitmap, which does not list them."
-            ) from None
-        lattice = Lattice.of_complete(Itemsets.of_padded(item_ids, padded, found))
-        kept = lattice.unextended(kind)
-        kept = kept[lattice.lengths[kept].astype(np.int64) <= (max_length or len(item_ids))]
-        if len(kept) > limit:
-            raise TooManyResults("itemsets")
-        return Itemsets.by_count(item_ids, lattice.sets[kept], lattice.counts[kept])
+            return Itemsets.joined(item_ids, [])
+        return _of_kind(partial(self._frequent, baskets, item_ids, min_count), max_length, kind, limit)
 
     def _frequent(
         self, baskets: AnyBaskets, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Itemsets:
         """Itemsets are the class rules of a table with one class, and one column for each item."""
         codes, is_sql, lines = np.arange(len(item_ids), dtype=np.int32), self.engine == "sql", None
         item_counts, minimum, size = (
@@ -155,7 +151,27 @@ class Finder:
                 rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
         except TooManyResults:
             raise TooManyResults("itemsets") from None
-        return rules.antecedents, rules.counts
+        ranks = np.append(np.argsort(np.argsort(item_counts, kind="stable")), -1)
+        order = row_order(ascending(ranks[rules.antecedents]))
+        return Itemsets.of_padded(item_ids, rules.antecedents[order], rules.counts[order])
+
+
+def _of_kind(
+    frequent: Callable[[int | None, int], Itemsets], max_length: int | None, kind: str, limit: int
+) -> Itemsets:
+    """From a search that only lists the frequent itemsets, given their greatest length and number."""
+    if kind == "frequent":
+        return frequent(max_length, limit)
+    try:
+        # It takes a longer set to show that one is not closed.
+        lattice = Lattice.of_complete(frequent(max_length and max_length + 1, _MOST_LISTED))
+    except TooManyResults:
+        raise _Outgrown from None
+    kept = lattice.unextended(kind)
+    kept = kept[lattice.lengths[kept].astype(np.int64) <= (max_length or len(lattice.item_ids))]
+    if len(kept) > limit:
+        raise TooManyResults("itemsets")
+    return Itemsets.by_count(lattice.item_ids, lattice.sets[kept], lattice.counts[kept])
 
 
 def _block(baskets: Baskets) -> Block:

@@ -1,9 +1,11 @@
 """Itemsets as flat arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import lengths_of, offsets_of, row_order, unpadded
 from rulelode.engine.items.values import code_type
 from rulelode.engine.threads import in_pieces, in_threads
@@ -24,6 +26,23 @@ class Itemsets:
     @classmethod
     def of_padded(cls, item_ids: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> "Itemsets":
         return cls(item_ids, unpadded(padded).astype(code_type(len(item_ids))), offsets_of(lengths_of(padded)), counts)
+
+    @classmethod
+    def joined(cls, item_ids: np.ndarray, parts: Iterable["Itemsets"]) -> "Itemsets":
+        """One after another. Their codes are all positions in `item_ids`."""
+        codes, lengths, counts = (
+            [np.zeros(0, code_type(len(item_ids)))],
+            [np.zeros(0, np.int64)],
+            [np.zeros(0, np.int64)],
+        )
+        n_sets = n_codes = 0
+        for part in parts:
+            n_sets, n_codes = n_sets + len(part), n_codes + len(part.codes)
+            require_room(n_sets, n_codes, len(item_ids))
+            codes.append(part.codes)
+            lengths.append(np.diff(part.offsets))
+            counts.append(part.counts)
+        return cls(item_ids, np.concatenate(codes), offsets_of(np.concatenate(lengths)), np.concatenate(counts))
 
     def padded(self) -> np.ndarray:
         """The codes [itemsets, longest], padded with -1."""
@@ -50,3 +69,8 @@ class Itemsets:
         most = counts.max(initial=0)
         order = row_order(padded, (most - counts).astype(code_type(most)), lengths_of(padded))
         return cls.of_padded(item_ids, padded.take(order, axis=0), counts[order])
+
+
+def require_room(n_sets: int, n_codes: int, n_items: int) -> None:
+    size = n_codes * (code_type(n_items).itemsize + 8) + 50 * n_sets
+    memory.require(size, f"A result of {n_sets:,} itemsets or more", "raise --min-support")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,9 @@ class Spread:
     parts: Parts[Baskets]
     n_baskets: int
     n_lines: int
-    longest: int
     total: int
     item_counts: np.ndarray
+    longest: int
     weighing: Weighing
     is_weighted: bool
 
@@ -29,13 +30,13 @@ class Spread:
     def of(cls, parts: Parts[Any], make: Callable[[int, Any], Baskets]) -> "Spread":
         def step(number: int, part: Any) -> tuple[Baskets, tuple]:
             own = make(number, part)
-            return own, (len(own), own.n_lines, own.longest, own.total, own.item_counts, own.weighing, own.is_weighted)
+            return own, (len(own), own.n_lines, own.total, own.item_counts, own.longest, own.weighing, own.is_weighted)
 
-        made, answers = parts.step(step)
-        sizes, lines, longest, totals, counts, weighings, weighted = zip(*answers, strict=True)
-        return cls(
-            made, sum(sizes), sum(lines), max(longest), sum(totals), np.sum(counts, axis=0), weighings[0], weighted[0]
-        )
+        def merge(one: tuple, other: tuple) -> tuple:
+            return *map(add, one[:4], other[:4]), max(one[4], other[4]), *one[5:]
+
+        made, (figures,) = parts.step(step, merge)
+        return cls(made, *figures)
 
     def __len__(self) -> int:
         return self.n_baskets

@@ -1,15 +1,20 @@
 """Cuts for a numeric column, learnt from its histogram.
 
-Each method takes the sorted distinct `values` [values] and their row `counts` [values, classes].
+Each method takes the sorted distinct `values` [values] and their row `counts` [values, classes]. These may be
+on disk, so mdl, quantile and width only ever read a stretch of them.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.arrays import stretches
 from rulelode.engine.items.intervals import cluster_gaps
 from rulelode.engine.items.values import DAY, ValueType, as_doubles, kind_of, require_finite
 from rulelode.messages import RulelodeError, UsageError, folded, require_choice, require_whole
@@ -55,13 +60,13 @@ class Binning:
             cuts = _equal_width(values, self.n_bins)
         else:
             if self.bins == "cluster":
-                require_finite(name, values)
-                gaps = cluster_gaps(values, counts.sum(axis=1), self.n_bins)
+                require_finite(name, values := np.asarray(values))
+                gaps = cluster_gaps(values, np.sum(counts, axis=1), self.n_bins)
             elif self.bins == "mdl":
                 gaps = _mdl_gaps(counts, unit)
             else:
                 gaps = (_fine_gaps if self.bins == "fine" else _quantile_gaps)(counts, self.n_bins)
-            cuts = list(map(midpoint, values[gaps].tolist(), values[1:][gaps].tolist()))
+            cuts = list(map(midpoint, values[gaps].tolist(), values[[gap + 1 for gap in gaps]].tolist()))
         if kind_of(value_type) == "date":
             unit = DAY if value_type == "date" else 1.0
             cuts = [math.floor(cut / unit) * unit for cut in cuts]
@@ -81,34 +86,51 @@ def midpoint(low: float, high: float) -> float:
     return high  # -inf beside the lowest double: no finite number parts them
 
 
+class _Split(NamedTuple):
+    gap: int
+    left: np.ndarray  # counts by class
+    left_bits: float
+    right_bits: float
+
+
 def _mdl_gaps(counts: np.ndarray, unit: float) -> list[int]:
     """Fayyad and Irani's entropy method. Gap i lies between value i and value i + 1."""
-    below = np.zeros((counts.shape[1], len(counts) + 1))
-    np.cumsum(counts.T, axis=1, out=below[:, 1:])
-    gaps, spans = [], [(0, len(counts))]
+    gaps = []
+    spans = [(0, len(counts), reduce(add, (counts[rows].sum(axis=0) for rows in stretches(0, len(counts)))))]
     while spans:
-        start, stop = spans.pop()
-        whole = (below[:, stop : stop + 1] - below[:, start : start + 1]) / unit
+        start, stop, total = spans.pop()
+        whole = total / unit
         if stop - start < 2 or np.count_nonzero(whole) < 2 or whole.sum() <= 1:
             continue
-        left = (below[:, start + 1 : stop + 1] - below[:, start : start + 1]) / unit
-        left_bits, right_bits = _bits(left), _bits(whole - left)
-        split_bits = (left_bits + right_bits)[:-1]
-        # Equal entropies differ in their last digits, and a tie goes to the lowest cut.
-        best = int(np.argmax(split_bits <= split_bits.min() + 1e-11 * left_bits[-1]))
-        sides = [(left[:, best], left_bits[best]), (whole[:, 0] - left[:, best], right_bits[best])]
-        if _pays_for_itself(whole[:, 0], left_bits[-1], sides):
-            gaps.append(start + best)
-            spans += [(start, start + best + 1), (start + best + 1, stop)]
+        whole_bits = _bits(whole[:, None])[0]
+        gap, left, left_bits, right_bits = _best_split(counts, start, stop, whole, whole_bits, unit)
+        if _pays_for_itself(whole, whole_bits, [(left / unit, left_bits), (whole - left / unit, right_bits)]):
+            gaps.append(gap)
+            spans += [(start, gap + 1, left), (gap + 1, stop, total - left)]
     return gaps
+
+
+def _best_split(counts: np.ndarray, start: int, stop: int, whole: np.ndarray, whole_bits: float, unit: float) -> _Split:
+    """Equal entropies differ in their last digits, and a tie goes to the lowest cut."""
+    slack = 1e-11 * whole_bits
+    near_best = []
+    before = np.zeros((len(whole), 1))
+    for rows in stretches(start, stop - 1):
+        left = before + np.ascontiguousarray(counts[rows].T).cumsum(axis=1)
+        left_bits, right_bits = _bits(left / unit), _bits(whole[:, None] - left / unit)
+        bits = left_bits + right_bits
+        for i in np.flatnonzero(bits <= bits.min() + slack).tolist():
+            near_best.append((bits[i], _Split(rows.start + i, left[:, i].copy(), left_bits[i], right_bits[i])))
+        before = left[:, -1:]
+    least = min(bits for bits, _ in near_best)
+    return next(split for bits, split in near_best if bits <= least + slack)
 
 
 def _bits(class_counts: np.ndarray) -> np.ndarray:
     """Rows times class entropy, for each column of `class_counts` [classes, splits]."""
     rows = class_counts.sum(axis=0)
-    return rows * np.log2(np.maximum(rows, _TINY)) - (class_counts * np.log2(np.maximum(class_counts, _TINY))).sum(
-        axis=0
-    )
+    by_class = class_counts * np.log2(np.maximum(class_counts, _TINY))
+    return rows * np.log2(np.maximum(rows, _TINY)) - by_class.sum(axis=0)
 
 
 def _pays_for_itself(whole: np.ndarray, whole_bits: float, sides: list[tuple[np.ndarray, float]]) -> bool:
@@ -122,8 +144,13 @@ def _pays_for_itself(whole: np.ndarray, whole_bits: float, sides: list[tuple[np.
 
 def _quantile_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
     """The gap after each quantile, or before it where the quantile is the largest value."""
-    at_or_below = np.cumsum(counts.sum(axis=1))
-    quantiles = np.searchsorted(at_or_below * n_bins, np.arange(1, n_bins) * at_or_below[-1])
+    total = sum(np.cumsum(counts[rows].sum(axis=1))[-1] for rows in stretches(0, len(counts)))  # rounded as below
+    marks = np.arange(1, n_bins) * total
+    quantiles, before = np.zeros(n_bins - 1, np.int64), 0
+    for rows in stretches(0, len(counts)):
+        at_or_below = before + np.cumsum(counts[rows].sum(axis=1))
+        quantiles += np.searchsorted(at_or_below * n_bins, marks)
+        before = at_or_below[-1]
     return np.minimum(quantiles, len(counts) - 2).tolist()
 
 
@@ -131,14 +158,15 @@ def _fine_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
     """Every gap if there are few. Else quantiles in which no value counts for more than a bin, so few cuts merge."""
     if len(counts) <= n_bins:
         return list(range(len(counts) - 1))
-    capped = counts.sum(axis=1, keepdims=True).astype(float)
+    capped = np.sum(counts, axis=1, keepdims=True).astype(float)
     for _ in range(8):
         capped = np.minimum(capped, capped.sum() / n_bins)
     return _quantile_gaps(capped, n_bins)
 
 
 def _equal_width(values: np.ndarray, n_bins: int) -> list[float]:
-    finite = values[np.isfinite(values)]
+    ends = values[sorted({0, 1, len(values) - 2, len(values) - 1})]
+    finite = ends[np.isfinite(ends)]
     if len(finite) < 2:
         return []
     low, high = float(finite[0]), float(finite[-1])

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.items.bins import Binning
-from rulelode.engine.rows.codes import Histogram
 from rulelode.engine.rows.encoded import EncodedTable
+from rulelode.engine.rows.histograms import Histogram
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources import notations
 from rulelode.messages import listing, note
@@ -22,7 +22,7 @@ def without_ids(table: EncodedTable) -> Iterator[Histogram]:
     ids = []
     for histogram in table.histograms():
         is_text = histogram.value_type == "text" and histogram.name not in table.categorical
-        n_values = np.count_nonzero(histogram.rows[:-1]) if is_text else 0
+        n_values = histogram.n_present if is_text else 0
         if n_values >= _ID_VALUES and np.count_nonzero(histogram.rows[:-1] == 1) > _ID_SINGLES * n_values:
             ids.append(histogram.name)
         else:
@@ -49,7 +49,7 @@ def _note_unread(histogram: Histogram) -> None:
 def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) -> Iterator[Histogram]:
     """For the learners that work value by value: numbers with few values, such as legs or grades, are not binned."""
     for histogram in histograms:
-        is_codes = histogram.kind == "number" and len(histogram.present) <= _MOST_CODES
+        is_codes = histogram.kind == "number" and histogram.n_present <= _MOST_CODES
         yield histogram.as_categories() if is_codes and binning.given_cuts(histogram.name) is None else histogram
 
 

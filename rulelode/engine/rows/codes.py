@@ -1,7 +1,7 @@
-"""A column as small integer codes for its distinct values, and the histogram of those values."""
+"""A column as small integer codes for its distinct values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -59,47 +59,6 @@ class EncodedColumn(Dictionary):
 
     def take(self, rows: np.ndarray | slice) -> "EncodedColumn":
         return replace(self, codes=self.codes[rows])
-
-    def histogram(self, counts: np.ndarray, rows: np.ndarray | None = None) -> "Histogram":
-        own = {field.name: getattr(self, field.name) for field in fields(Dictionary)}
-        return Histogram(**own, counts=counts, rows=counts.sum(axis=1) if rows is None else rows)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Histogram(Dictionary):
-    counts: np.ndarray  # [codes, classes]
-    rows: np.ndarray  # [codes], whatever their weights
-
-    @property
-    def present(self) -> np.ndarray:
-        """The codes of the values that some row has."""
-        return np.flatnonzero(self.rows[:-1])
-
-    def occurring(self) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers that some row has, and their counts by class."""
-        assert self.numbers is not None
-        present = self.present
-        return self.numbers[present], self.counts[present]
-
-    @classmethod
-    def merged(cls, parts: Sequence["Histogram"]) -> "Histogram":
-        whole = parts[0]
-        if len(parts) == 1:
-            return whole
-        if whole.numbers is None:
-            labels, codes = values.as_codes(pl.concat(pl.Series(part.labels, dtype=pl.String) for part in parts))
-            whole = replace(whole, labels=labels)
-        else:
-            every_number = np.concatenate([part.numbers_of_codes()[:-1] for part in parts])
-            numbers, examples, codes = np.unique(every_number, return_index=True, return_inverse=True)
-            originals = pl.concat(part.originals for part in parts if part.originals is not None)
-            whole = replace(whole, numbers=numbers, originals=originals.gather(examples))
-        counts, rows = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64), np.zeros(whole.n_codes, np.int64)
-        for part, own in zip(parts, np.split(codes, np.cumsum([part.n_codes - 1 for part in parts])), strict=False):
-            places = np.append(own.astype(np.int64), -1)
-            counts[places] += part.counts
-            rows[places] += part.rows
-        return replace(whole, counts=counts, rows=rows)
 
 
 def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:

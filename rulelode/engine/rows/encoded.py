@@ -1,16 +1,17 @@
 """A source's rows as small integer codes, before any bins are learnt."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from rulelode.engine import memory
 from rulelode.engine.items.columns import Column, Key
 from rulelode.engine.items.values import ValueType
 from rulelode.engine.parts import Parts
-from rulelode.engine.rows.codes import EncodedColumn, Histogram, basket_column
+from rulelode.engine.rows import histograms
+from rulelode.engine.rows.codes import EncodedColumn, basket_column
+from rulelode.engine.rows.histograms import Histogram
 from rulelode.engine.rows.tally import tally, totals
 from rulelode.engine.rows.weights import Weighing
 from rulelode.messages import UsageError
@@ -50,6 +51,7 @@ class Heading:
     key: Key
     value_type: ValueType
     n_codes: int  # summed over the parts
+    has_numbers: bool
 
 
 @dataclass(frozen=True)
@@ -87,24 +89,33 @@ class EncodedTable:
     def histograms(self) -> Iterator[Histogram]:
         """Column by column, so that those with very many values need not fit in memory together."""
         n_classes, start = self.target.n_values, 0
+        most = min(_ENTRIES_PER_PASS, histograms.most_in_memory(n_classes) * n_classes)
         ends = np.cumsum([0, *(heading.n_codes * n_classes for heading in self.headings)])
         while start < len(self.headings):
-            stop = max(start + 1, int(np.searchsorted(ends, ends[start] + _ENTRIES_PER_PASS)) - 1)
+            stop = max(start + 1, int(np.searchsorted(ends, ends[start] + most)) - 1)
             headings = self.headings[start:stop]
-            name, size = headings[0].key[0], (100 + 60 * n_classes) * headings[0].n_codes
-            memory.require(size, f"Counting the many different values of {name!r}", "round or --ignore that column")
-            found = self.parts.ask(partial(_histograms, headings=headings, n_classes=n_classes))
-            yield from map(Histogram.merged, zip(*found, strict=True))
+            yield from self._merged(partial(_histograms, headings=headings, n_classes=n_classes), headings, n_classes)
             start = stop
 
     def target_histogram(self) -> Histogram:
-        def histogram(part: EncodedRows) -> Histogram:
+        def histogram(part: EncodedRows) -> list[Histogram]:
             target = part.numeric_target
             assert target is not None
             counts, rows = (totals(target.codes, target.n_codes, weights) for weights in (part.weights, None))
-            return target.histogram(counts[:, None], rows)
+            return [Histogram.of(target, counts[:, None], rows)]
 
-        return Histogram.merged(list(self.parts.ask(histogram)))
+        return next(self._merged(histogram, [Heading((self.target.name, None), "float", len(self), True)], 1))
+
+    def _merged(
+        self, count: Callable[[EncodedRows], list[Histogram]], headings: Sequence[Heading], n_classes: int
+    ) -> Iterator[Histogram]:
+        n_ranges = 1 + headings[0].n_codes // histograms.most_in_memory(n_classes)
+        if n_ranges == 1 or len(self.parts) == 1:
+            yield from map(Histogram.merged, zip(*self.parts.ask(count), strict=True))
+        elif headings[0].has_numbers:
+            yield histograms.merged_on_disk(self.parts.derive(lambda part: count(part)[0]), n_ranges)
+        else:
+            yield histograms.merged_as_they_come(own for (own,) in self.parts.ask(count))
 
     def with_target_cuts(self, cuts: tuple[float, ...]) -> "EncodedTable":
         target = replace(self.target, cuts=cuts)
@@ -150,6 +161,6 @@ def _histograms(part: EncodedRows, headings: Sequence[Heading], n_classes: int) 
     sizes = [column.n_codes for column in columns]
     counts = tally([column.codes for column in columns], sizes, part.classes, n_classes, part.weights)
     return [
-        column.histogram(own, None if part.weights is None else totals(column.codes, column.n_codes, None))
+        Histogram.of(column, own, None if part.weights is None else totals(column.codes, column.n_codes, None))
         for column, own in zip(columns, np.split(counts, np.cumsum(sizes)), strict=False)
     ]

@@ -1,17 +1,15 @@
 """From a source to an `EncodedTable`: each part is encoded on its own, and then they agree on classes and weights."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column, Key, category_names
-from rulelode.engine.items.values import ValueType
 from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.codes import EncodedColumn, basket_column, encode_column
@@ -147,14 +145,16 @@ def _draft(
 
 
 def _outline(draft: _Draft) -> tuple:
-    headings = [Heading(key, column.value_type, column.n_codes) for key, column in draft.columns.items()]
+    headings = [
+        Heading(key, own.value_type, own.n_codes, own.numbers is not None) for key, own in draft.columns.items()
+    ]
     extent = None if draft.weights is None else Extent.of(draft.weights)
     return headings, draft.target and Target.of(draft.target, draft.weights), extent, draft.n_rows, draft.n_unlabelled
 
 
 def _agreed(
     drafts: Parts[_Draft],
-    outlines: list[tuple],
+    outlines: Iterable[tuple],
     inputs: Sequence[str],
     weight: str | None,
     task: str | None,
@@ -185,16 +185,18 @@ def _finished(_: int, draft: _Draft, target: Column, weighing: Weighing | None) 
 
 def _in_order(of_parts: Iterable[Sequence[Heading]], inputs: Sequence[str]) -> list[Heading]:
     """Parts may differ in the items of their list columns."""
-    n_codes: Counter[Key] = Counter()
-    items: dict[str, dict[str | None, ValueType]] = {name: {} for name in inputs}
-    for heading in (heading for headings in of_parts for heading in headings):
-        n_codes[heading.key] += heading.n_codes
-        items[heading.key[0]][heading.key[1]] = heading.value_type
+    items: dict[str, dict[str | None, Heading]] = {name: {} for name in inputs}
+    for heading in chain.from_iterable(of_parts):
+        name, label = heading.key
+        earlier = items[name].get(label)
+        items[name][label] = replace(heading, n_codes=heading.n_codes + earlier.n_codes) if earlier else heading
     ordered = []
     for name, found in items.items():
         _check_basket_items(name, len(found))
-        labels = list(found) if len(found) < 2 else values.in_value_order(list(map(str, found)), min(found.values()))
-        ordered += [Heading((name, label), found[label], n_codes[name, label]) for label in labels]
+        labels: Iterable[str | None] = found
+        if len(found) > 1:
+            labels = values.in_value_order(list(map(str, found)), min(each.value_type for each in found.values()))
+        ordered += [found[label] for label in labels]
     return ordered
 
 

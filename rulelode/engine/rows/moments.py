@@ -11,8 +11,8 @@ import numpy as np
 from rulelode.engine.items import values
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.rows.codes import Histogram
 from rulelode.engine.rows.encoded import EncodedRows
+from rulelode.engine.rows.histograms import Histogram
 from rulelode.engine.rows.rows import Rows
 from rulelode.messages import RulelodeError
 
@@ -44,7 +44,7 @@ class Design:
             rows.table, headings=[heading for heading in rows.table.headings if heading.key in column_ids]
         )
         for histogram in numeric.histograms():
-            if len(histogram.present) > 1:
+            if histogram.n_present > 1:
                 found.append(_numeric_term(column_ids[histogram.key], histogram))
         if len(found) > MAX_TERMS:
             raise RulelodeError(
@@ -139,12 +139,13 @@ def ridge(products: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
 
 def _numeric_term(column_id: int, histogram: Histogram) -> tuple[Term, float, float]:
     """With the mean and the deviation of its values, where a missing one is the median."""
-    numbers, counts = histogram.occurring()
+    numbers, counts = map(np.asarray, histogram.occurring())
     values.require_finite(histogram.name, numbers)
     counts = counts.sum(axis=1)
     below = np.cumsum(counts)
     median = float(numbers[[np.searchsorted(2 * below, below[-1], side) for side in ("left", "right")]].mean())
     term = Term(column_id, None, float(numbers[0]), float(numbers[-1]), median)
-    numbers, shares = np.append(numbers, median), np.append(counts, histogram.counts[-1].sum()) / histogram.counts.sum()
+    numbers, counts = np.append(numbers, median), np.append(counts, histogram.counts[-1].sum())
+    shares = counts / counts.sum()
     mean = float(np.clip(numbers @ shares, term.minimum, term.maximum))
     return term, mean, float((numbers - mean) ** 2 @ shares) ** 0.5 or 1.0  # tiny differences' squares vanish

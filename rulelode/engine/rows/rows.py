@@ -12,8 +12,8 @@ from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.rows.branches import Branches
-from rulelode.engine.rows.codes import Histogram
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
+from rulelode.engine.rows.histograms import Histogram
 from rulelode.engine.rows.remaining import Remaining
 from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.splitting import Folds
@@ -72,9 +72,7 @@ class Rows:
         columns, item_counts, statistics = [], [class_counts[None][:0]], []
         for histogram in table.histograms() if histograms is None else histograms:
             columns.append(column := _learn(histogram, binning, weighing, absence_is_item))
-            counts = np.zeros((column.unseen_slot + 1, len(class_counts)), np.int64)
-            np.add.at(counts, histogram.slots_of_codes(column), histogram.counts)
-            item_counts.append(counts[: column.n_items])
+            item_counts.append(histogram.by_slot(column)[: column.n_items])
             if with_intervals:
                 statistics.append(_intervals(column, histogram, column.n_items))
         _check_cuts([*columns, table.target], binning)
@@ -138,7 +136,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
 def _intervals(column: Column, histogram: Histogram | None, n_items: int) -> np.ndarray:
     statistics = np.full(n_items, np.nan, intervals.STATISTICS)
     if histogram is not None and histogram.numbers is not None and n_items:
-        numbers, counts = histogram.occurring()
+        numbers, counts = map(np.asarray, histogram.occurring())
         statistics[: column.n_values] = intervals.statistics(column, numbers, counts.sum(axis=1))
     return statistics
 

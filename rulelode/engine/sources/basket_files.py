@@ -12,15 +12,15 @@ from typing import IO, Any
 import polars as pl
 
 from rulelode.engine.arrays import lists_of
+from rulelode.engine.parts import LocalParts
 from rulelode.engine.sources import cells, headers, notations
 from rulelode.engine.sources.delimited import SEPARATORS, Sample
 from rulelode.engine.sources.dialect import current_dialect
-from rulelode.engine.sources.frames import frame_table
-from rulelode.engine.sources.table import Table
+from rulelode.engine.sources.table import LIST_WIDTH, Table
 from rulelode.engine.sources.text import opened
 from rulelode.messages import RulelodeError, counted, note
 
-_LINES_AT_A_TIME = 100_000
+_ITEMS_AT_A_TIME = 1_000_000
 
 
 def spaced_table(name: str, paths: Sequence[Path], last_is_class: bool) -> Table:
@@ -29,11 +29,16 @@ def spaced_table(name: str, paths: Sequence[Path], last_is_class: bool) -> Table
     def split(lines: list[str]) -> pl.Series:
         return pl.Series(lines, dtype=pl.String).str.extract_all(r"[^\s\x1a\x{feff}]+")
 
-    records = _records(name, paths, lambda file, _: file, split)
+    table = _records(name, paths, lambda file, _: file, split)
     if not last_is_class:
-        return replace(frame_table({"items": records}), name=name)
-    columns = {"items": records.list.eval(pl.element().head(pl.len() - 1)), "class": records.list.last()}
-    return replace(frame_table(columns), name=name, default_target="class")
+        return table
+
+    def stream(names: Sequence[str], size: int | None) -> Iterator[list[pl.Series]]:
+        for (records,) in table.stream(["items"], size):
+            columns = {"items": records.list.eval(pl.element().head(pl.len() - 1)), "class": records.list.last()}
+            yield [columns[each] for each in names]
+
+    return replace(table, column_names=["items", "class"], stream=stream, default_target="class")
 
 
 def ragged_table(name: str, paths: Sequence[Path]) -> Table:
@@ -49,7 +54,7 @@ def ragged_table(name: str, paths: Sequence[Path]) -> Table:
         items = lists_of(cells.Typing(current_dialect()).tidy(flat, ()), pl.Series(map(len, lines)).to_numpy())
         return items.list.drop_nulls()
 
-    return replace(frame_table({"items": _records(name, paths, rows, split)}), name=name)
+    return _records(name, paths, rows, split)
 
 
 def looks_ragged(path: Path, name: str) -> bool:
@@ -139,16 +144,28 @@ def _records(
     paths: Sequence[Path],
     lines_of: Callable[[IO[str], Path], Iterator[Any]],
     split: Callable[[list], pl.Series],
-) -> pl.Series:
-    pieces = [pl.Series(dtype=pl.List(pl.String))]
-    for path in paths:
-        with opened(path, name if len(paths) == 1 else None) as file:
-            list(islice(file, current_dialect().skip_lines or 0))
-            lines = lines_of(file, path)
-            while some := list(islice(lines, _LINES_AT_A_TIME)):
-                pieces.append((found := split(some)).filter(found.list.len() > 0))
-    if not any(map(len, pieces)):
+) -> Table:
+    """The file is parsed once, into pieces that can spill. Its items are whole numbers only if all of them are."""
+    types = set()
+
+    def pieces() -> Iterator[pl.Series]:
+        for path in paths:
+            with opened(path, name if len(paths) == 1 else None) as file:
+                list(islice(file, current_dialect().skip_lines or 0))
+                lines, n_lines = lines_of(file, path), 1_000
+                while some := list(islice(lines, n_lines)):
+                    piece = split(some)
+                    n_lines = 1 + _ITEMS_AT_A_TIME * len(some) // (int(piece.list.len().sum()) + len(some))
+                    if len(piece := piece.filter(piece.list.len() > 0)):
+                        numbered = piece.cast(pl.List(pl.Int64), strict=False)
+                        piece = numbered if numbered.cast(piece.dtype).equals(piece) else piece
+                        types.add(piece.dtype)
+                        yield piece
+
+    def stream(_names: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
+        return parts.ask(lambda piece: [piece if len(types) == 1 else piece.cast(pl.List(pl.String))])
+
+    parts = LocalParts(pieces())
+    if not parts:
         raise RulelodeError(f"{name} has only blank lines.")
-    numbered = [piece.cast(pl.List(pl.Int64), strict=False) for piece in pieces]
-    is_integers = all(own.cast(piece.dtype).equals(piece) for own, piece in zip(numbered, pieces, strict=True))
-    return pl.concat(numbered if is_integers else pieces)
+    return Table(name, ["items"], stream, least_width=LIST_WIDTH)

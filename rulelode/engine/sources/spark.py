@@ -48,9 +48,15 @@ class SparkTable(Table):
         return cls(name, list(frame.columns), stream, frame=frame.toDF(*map(_place, range(len(frame.columns)))))
 
     def head(self, names: Sequence[str], n_rows: int) -> dict[str, pl.Series]:
+        """The first rows. For none, the schema is enough, and no job runs."""
+        from pyspark.sql.pandas.types import to_arrow_schema
+
         own, frame = self._chosen(names)
         with reporting_spark_errors():
-            return _local(self, own, [frame.limit(n_rows).toArrow()]).read(names)
+            rows = (
+                frame.limit(n_rows).toArrow() if n_rows else to_arrow_schema(frame.schema, timezone="UTC").empty_table()
+            )
+            return _local(self, own, [rows]).read(names)
 
     def ask(
         self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
@@ -69,7 +75,7 @@ class SparkTable(Table):
         make: Callable[[Batch], Any],
         outline: Callable[[Any], Answer],
         as_written: Collection[str] = (),
-    ) -> tuple[Parts, list[Answer]]:
+    ) -> tuple[Parts, Iterable[Answer]]:
         def work(batch: Batch) -> tuple[Any, Answer]:
             part = make(batch)
             return part, outline(part)
@@ -99,7 +105,6 @@ class SparkTable(Table):
         return frame.mapInArrow(run, schema)
 
     def as_lists(self, key: str, names: Sequence[str]) -> "SparkTable":
-        """One row for each value of `key`, with the distinct values of the other columns as lists."""
         from pyspark.sql.functions import collect_set
 
         _, frame = self._chosen([key, *names])

@@ -18,6 +18,7 @@ from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, folded, listing, suggestion
 
 MAX_COLUMNS = 50_000
+LIST_WIDTH = 100  # cells that a row with a list counts for
 Answer = TypeVar("Answer")
 Batch = Mapping[str, pl.Series]
 Stream = Callable[[Sequence[str], int | None], Iterator[list[pl.Series]]]
@@ -49,6 +50,7 @@ class Table:
     categories: Collection[str] = ()  # columns that the source declares to be
     default_target: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    least_width: int = 1  # cells that a row counts for in a batch, where a column may hold lists
     is_remote: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -89,7 +91,7 @@ class Table:
         self, names: Sequence[str], as_written: Collection[str] = (), size: int | None = None
     ) -> Iterator[dict[str, pl.Series]]:
         """The same, in batches that suit the memory limit. There is always one."""
-        return self._batches(names, as_written, size or memory.batch_rows(len(set(names))))
+        return self._batches(names, as_written, size or memory.batch_rows(max(len(set(names)), self.least_width)))
 
     def ask(
         self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
@@ -103,10 +105,10 @@ class Table:
         make: Callable[[Batch], Any],
         outline: Callable[[Any], Answer],
         as_written: Collection[str] = (),
-    ) -> tuple[Parts, list[Answer]]:
+    ) -> tuple[Parts, Iterable[Answer]]:
         """What is made of each batch, kept where the rows are, and an outline of each."""
         parts = LocalParts(self.ask(names, make, as_written))
-        return parts, list(parts.ask(outline))
+        return parts, parts.ask(outline)
 
     def renamed(self, names: Sequence[str]) -> "Table":
         own, stream = dict(zip(names, self.column_names, strict=True)), self.stream

@@ -92,7 +92,7 @@ def fetch_batches(connection: Connection, query: str, size: int) -> Iterator[pl.
         frames = map(pl.DataFrame, heeding(connection, partial(relation.to_arrow_reader, size)))
         while (frame := heeding(connection, partial(next, frames, None))) is not None:
             is_empty = False
-            yield frame.cast(sums) if sums else frame  # type: ignore[arg-type]
+            yield frame.cast(sums) if sums else frame
     except OSError as error:  # how Arrow passes DuckDB's errors on
         raise duckdb.IOException(str(error)) from None
     if is_empty:

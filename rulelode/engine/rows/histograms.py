@@ -1,0 +1,167 @@
+"""How often each of a column's distinct values occurs with each class, put together from the parts' own counts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rulelode.engine import memory
+from rulelode.engine.arrays import stretches
+from rulelode.engine.items import values
+from rulelode.engine.items.columns import Column
+from rulelode.engine.parts import Parts
+from rulelode.engine.rows.codes import Dictionary
+from rulelode.engine.temporary import TemporaryFile
+
+_MEMORY_SHARE = 0.25
+_LANDMARKS = 32  # that a part gives for each range of values, so that the ranges come out about even
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram(Dictionary):
+    counts: np.ndarray  # [codes, classes]
+    rows: np.ndarray  # [codes], whatever their weights
+
+    @classmethod
+    def of(cls, column: Dictionary, counts: np.ndarray, rows: np.ndarray | None = None) -> "Histogram":
+        own = {field.name: getattr(column, field.name) for field in fields(Dictionary)}
+        return cls(**own, counts=counts, rows=counts.sum(axis=1) if rows is None else rows)
+
+    @property
+    def present(self) -> np.ndarray:
+        """The codes of the values that some row has."""
+        return np.flatnonzero(self.rows[:-1])
+
+    @property
+    def n_present(self) -> int:
+        return int(np.count_nonzero(self.rows[:-1]))
+
+    def occurring(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers that some row has, and their counts by class."""
+        assert self.numbers is not None
+        present = self.present
+        return self.numbers[present], self.counts[present]
+
+    def by_slot(self, column: Column) -> np.ndarray:
+        counts = np.zeros((column.unseen_slot + 1, self.counts.shape[1]), np.int64)
+        np.add.at(counts, self.slots_of_codes(column), self.counts)
+        return counts
+
+    @classmethod
+    def merged(cls, parts: Sequence["Histogram"]) -> "Histogram":
+        whole = parts[0]
+        if len(parts) == 1:
+            return whole
+        if whole.numbers is None:
+            labels, codes = values.as_codes(pl.concat(pl.Series(part.labels, dtype=pl.String) for part in parts))
+            whole = replace(whole, labels=labels)
+        else:
+            every_number = np.concatenate([part.numbers_of_codes()[:-1] for part in parts])
+            numbers, examples, codes = np.unique(every_number, return_index=True, return_inverse=True)
+            originals = [part.originals for part in parts if part.originals is not None]
+            whole = replace(whole, numbers=numbers, originals=pl.concat(originals)[examples] if originals else None)
+        counts, rows = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64), np.zeros(whole.n_codes, np.int64)
+        for part, own in zip(parts, np.split(codes, np.cumsum([part.n_codes - 1 for part in parts])), strict=False):
+            places = np.append(own.astype(np.int64), -1)
+            counts[places] += part.counts
+            rows[places] += part.rows
+        return replace(whole, counts=counts, rows=rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HistogramOnDisk(Histogram):
+    """Of numbers that all occur. `counts` and `rows` are only those of the missing value."""
+
+    stored_numbers: Any
+    stored_counts: Any
+
+    @property
+    def n_present(self) -> int:
+        return len(self.stored_numbers)
+
+    def occurring(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.stored_numbers, self.stored_counts
+
+    def by_slot(self, column: Column) -> np.ndarray:
+        counts = super().by_slot(column)
+        for rows in stretches(0, self.n_present):
+            np.add.at(counts, column.slots_of_numbers(self.stored_numbers[rows]), self.stored_counts[rows])
+        return counts
+
+
+class _Stored:
+    """An array in a file. An index reads only what it asks for; NumPy's functions read it all, if that fits."""
+
+    def __init__(self, name: str, n_classes: int, empty: np.ndarray) -> None:
+        self._name, self._n_classes, self._empty = name, n_classes, empty
+        self._file = TemporaryFile()
+        self._length = 0
+
+    def extend(self, rows: np.ndarray) -> None:
+        with self._file.writing("ab") as file:
+            file.write(rows.tobytes())
+        self._length += len(rows)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        shape = self._length, *self._empty.shape[1:]
+        return np.array(np.memmap(self._file.path, self._empty.dtype, "r", shape=shape)[index])
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        _require_room(self._name, self._length, self._n_classes)
+        return self[:]
+
+
+def most_in_memory(n_classes: int) -> int:
+    """The codes that can be merged at once."""
+    return int(_MEMORY_SHARE * memory.limit() / _bytes_per_code(n_classes))
+
+
+def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:
+    """For categories, which recur from part to part."""
+    held: list[Histogram] = []
+    for part in parts:
+        held.append(part)
+        if sum(each.n_codes for each in held) > 2 * held[0].n_codes:
+            held = [Histogram.merged(held)]
+            _require_room(part.name, 2 * held[0].n_codes, part.counts.shape[1])
+    return Histogram.merged(held)
+
+
+def merged_on_disk(parts: Parts[Histogram], n_ranges: int) -> Histogram:
+    """For numbers, of which every row may have its own. They are merged one range of values at a time."""
+    parts = parts.derive(lambda part: replace(part, originals=None))
+    step = 1 + parts.total(lambda part: part.n_codes) // (_LANDMARKS * n_ranges * len(parts))
+    landmarks = np.sort(np.concatenate([*parts.ask(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
+    edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last
+    missing = Histogram.merged(list(parts.ask(lambda part: _between(part, np.nan, np.nan))))
+    numbers, counts = (_Stored(missing.name, missing.counts.shape[1], empty) for empty in missing.occurring())
+    for low, high in pairwise(edges):
+        pieces = parts.ask(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
+        for stored, found in zip((numbers, counts), Histogram.merged(list(pieces)).occurring(), strict=True):
+            stored.extend(found)
+    if len(numbers) == 0:
+        return missing
+    return _HistogramOnDisk(**vars(missing), stored_numbers=numbers, stored_counts=counts)
+
+
+def _between(part: Histogram, low: float, high: float) -> Histogram:
+    """With the numbers from `low` up to but without `high`."""
+    assert part.numbers is not None
+    codes = np.arange(*np.searchsorted(part.numbers, [low, high]))
+    with_missing = np.append(codes, -1)
+    return replace(part, numbers=part.numbers[codes], counts=part.counts[with_missing], rows=part.rows[with_missing])
+
+
+def _bytes_per_code(n_classes: int) -> int:
+    return 100 + 30 * n_classes
+
+
+def _require_room(name: str, n_codes: int, n_classes: int) -> None:
+    size = n_codes * _bytes_per_code(n_classes)
+    memory.require(size, f"Counting the many different values of {name!r}", "round or --ignore that column")
