@@ -8,6 +8,7 @@ from functools import cache
 from rulelode.messages import RulelodeError, UsageError, setting
 
 LEAST_LIMIT = 500_000_000
+DATABASE_SHARE = 0.35
 _BASE = 300_000_000  # what Python and the libraries take before any row is read
 _BATCH_CELLS = 10_000_000
 _BYTES_PER_BATCH_CELL = 200  # of the limit; a cell of text passes through DuckDB, Arrow and Polars
@@ -62,6 +63,11 @@ def require(size: float, what: str, remedy: str) -> None:
             f"{what} needs about {spelt(size + _BASE)} of memory, and the limit is {spelt(limit())}. "
             f"Raise --memory-limit, or {remedy}."
         )
+
+
+def require_for_result(size: float, what: str) -> None:
+    """A mined result is held while DuckDB, with its own share, stores it."""
+    require(size / (1 - DATABASE_SHARE), f"A result of {what} or more", "raise --min-support")
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import lengths_of, widened
 from rulelode.engine.associations.constraints import Sides
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
@@ -14,6 +15,7 @@ from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 
+_BYTES_PER_RULE = 80  # while they are ranked
 _UNADMITTED_PER_RULE = 10  # confident rules that constraints turn down take memory too
 
 
@@ -136,6 +138,7 @@ def make_rules(
             n_found += len(rules.wholes)
             if max(n_found, sum(len(step.wholes) for step in steps) // _UNADMITTED_PER_RULE) > limit:
                 raise TooManyResults("rules")
+            memory.require_for_result(2 * lattice.subsets.nbytes + _BYTES_PER_RULE * n_found, f"{n_found:,} rules")
         if size < width:
             splits = _Splits(*map(np.concatenate, zip(*steps, strict=True)))
 

@@ -16,6 +16,7 @@ from rulelode.engine.threads import in_threads, thread_count
 from rulelode.messages import progress
 
 _TASKS_PER_THREAD = 12
+_TASK_LINES = 200_000
 _THREADED_LINES = 200_000
 
 
@@ -42,9 +43,8 @@ def depth_first(
     item_ids = np.flatnonzero(counts >= min_count)
     code_of = np.argsort(counts[item_ids], kind="stable").astype(code_type(len(item_ids)))  # by rank
     layout = _layout(baskets, item_ids[code_of], shares, share_counts[:, item_ids[code_of]])
-    first, stop = (0, len(item_ids)) if portion is None else portion[1]
-    n_tasks = max(_TASKS_PER_THREAD * thread_count(), len(items) // 500_000)
-    roots, bound = [(first + a, first + b) for a, b in _spans(stop - first, n_tasks)], np.array([min(limit, 2**60)])
+    roots = _tasks(layout[0], *((0, len(item_ids)) if portion is None else portion[1]))
+    bound = np.array([min(limit, 2**60)])
     longest = len(item_ids) if max_length is None else min(max_length, len(item_ids))
     if kind == "frequent":
         return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, bound))
@@ -68,6 +68,14 @@ def depth_first(
 
 def _spans(size: int, n_spans: int) -> list[tuple[int, int]]:
     return list(pairwise(np.unique(np.arange(n_spans + 1) * size // n_spans).tolist()))
+
+
+def _tasks(rank_starts: np.ndarray, first: int, stop: int) -> list[tuple[int, int]]:
+    """Spans of few ranks, and of few lines: in a long tail of rare items, the commonest few have most of the work."""
+    n_tasks = _TASKS_PER_THREAD * thread_count()
+    by_lines = np.searchsorted(rank_starts, np.arange(rank_starts[first], rank_starts[stop], _TASK_LINES))
+    edges = np.union1d(first + np.arange(n_tasks + 1) * (stop - first) // n_tasks, by_lines.clip(first, stop))
+    return list(pairwise(edges.tolist()))
 
 
 def _layout(baskets: Baskets, by_rank: np.ndarray, shares: list[np.ndarray], share_counts: np.ndarray) -> tuple:

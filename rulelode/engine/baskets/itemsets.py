@@ -72,5 +72,4 @@ class Itemsets:
 
 
 def require_room(n_sets: int, n_codes: int, n_items: int) -> None:
-    size = n_codes * (code_type(n_items).itemsize + 8) + 50 * n_sets
-    memory.require(size, f"A result of {n_sets:,} itemsets or more", "raise --min-support")
+    memory.require_for_result(n_codes * (code_type(n_items).itemsize + 4) + 40 * n_sets, f"{n_sets:,} itemsets")

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import lengths_of, row_order, widened
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.spread import AnyBaskets
@@ -29,6 +30,7 @@ class Lattice:
     def of_complete(cls, itemsets: Itemsets) -> "Lattice":
         """For itemsets that include all their own subsets, as the frequent ones do."""
         padded = itemsets.padded()
+        memory.require_for_result(6 * padded.size + 60 * len(padded), f"rules from {len(padded):,} itemsets")
         in_dictionary = row_order(padded)
         lengths = lengths_of(padded)[in_dictionary]
         places = np.argsort(lengths, kind="stable")

@@ -85,9 +85,7 @@ def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray
     """
     values.value_type_of(series.name, series.dtype)
     if series.dtype.is_integer():
-        distinct = series.drop_nulls().unique().sort()
-        ranks = series.replace_strict(distinct, pl.Series(np.arange(len(distinct))), default=-1, return_dtype=pl.Int32)
-        return ranks.fill_null(-1).to_numpy(), distinct
+        return _coded_integers(series)
     if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
         text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
         series = pl.concat(in_threads(lambda rows: text[rows].cast(dictionary), in_pieces(len(text))))
@@ -104,6 +102,21 @@ def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray
     places = np.full(missing + 1, -1, np.int32)
     places[table["physical"].to_numpy()] = np.arange(table.height)
     return places.take(physical.fill_null(missing).to_numpy()), table["label"]
+
+
+def _coded_integers(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    if series.dtype in (pl.Int32, pl.Int64) and len(series) and not series.has_nulls():
+        numbers = series.to_numpy()
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        if highest - lowest < min(2 * len(numbers), np.iinfo(numbers.dtype).max):  # a table beats hashing
+            numbers = numbers - lowest
+            occurs = np.zeros(highest - lowest + 1, bool)
+            occurs[numbers] = True
+            places = np.cumsum(occurs, dtype=np.int32) - 1
+            return places.take(numbers), pl.Series(np.flatnonzero(occurs) + lowest, dtype=series.dtype)
+    distinct = series.drop_nulls().unique().sort()
+    ranks = series.replace_strict(distinct, pl.Series(np.arange(len(distinct))), default=-1, return_dtype=pl.Int32)
+    return ranks.fill_null(-1).to_numpy(), distinct
 
 
 def quantities(column: pl.Series) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -107,8 +108,8 @@ def _as_lists(table: Table, basket: str, listed: Sequence[str]) -> Table:
 
     def split(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
         groups = (lines["0"].hash() % n_groups).to_numpy().astype(values.code_type(n_groups))
-        ends = offsets_of(np.bincount(groups, minlength=n_groups))[1:-1]
-        return (lines[rows] for rows in np.split(np.argsort(groups, kind="stable"), ends))
+        lines = lines.rechunk()[np.argsort(groups, kind="stable")]
+        return (lines[start:stop] for start, stop in pairwise(offsets_of(np.bincount(groups, minlength=n_groups))))
 
     def grouped(group: int, pieces: list[pl.DataFrame]) -> list[pl.Series]:
         progress(f"Gathering each basket's lines: {group / n_groups:.0%}")

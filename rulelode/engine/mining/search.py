@@ -84,7 +84,7 @@ def check_candidates(n_candidates: int, length: int) -> None:
 
 
 def check_results(n_rules: int, max_results: int | None, length: int) -> None:
-    memory.require(n_rules * (90 + 10 * length), f"Holding {n_rules:,} rules or more", "raise --min-support")
+    memory.require_for_result(n_rules * (60 + 8 * length), f"{n_rules:,} rules")
     if max_results is not None and n_rules > max_results:
         shorter = f"Set --max-conditions {length - 1}, raise" if length > 1 else "Raise"
         raise TooManyResults(
