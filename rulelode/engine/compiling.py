@@ -8,6 +8,10 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
+# For what only kernels call, often, and allocates nothing: without numba's reference counts, which are atomic.
+inner_kernel = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True)
+inlined_kernel = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Serial, and free of the GIL. Where neither the install nor the home folder can be written, it is not cached."""

@@ -6,14 +6,11 @@ A frequent item's *rank* is its place from rarest to commonest. `rank_of` gives 
 import numpy as np
 from numba import njit
 
-from rulelode.engine.compiling import kernel
+from rulelode.engine.compiling import inlined_kernel, kernel
 from rulelode.engine.rows.kernel import popcount
 
 START, OWN, STOP = range(3)
 STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
-
-# For what runs once for each node and allocates nothing: without numba's reference counts, which are atomic.
-inner_kernel = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 @kernel
@@ -141,7 +138,7 @@ def project(
     return kept, counts, bits[words:]
 
 
-@inner_kernel
+@inlined_kernel
 def tally_baskets(root: int, layout: tuple, bitmap: np.ndarray, count: int, needed: int, tallies: np.ndarray) -> bool:
     """In sparse data, read the `count` baskets of a short bitmap. Tallies count up from `tallies[-1]` as it was.
 

@@ -9,8 +9,8 @@ in `pool`. An item is *perfect* there if every basket with the prefix has it.
 import numpy as np
 from numba import njit
 
-from rulelode.engine.baskets.layout_kernels import inner_kernel, project, tally_baskets
-from rulelode.engine.compiling import kernel
+from rulelode.engine.baskets.layout_kernels import project, tally_baskets
+from rulelode.engine.compiling import inlined_kernel, kernel
 from rulelode.engine.rows.kernel import latest, popcount
 
 # Costs, in words intersected: starting an intersection, and reading one basket.
@@ -19,7 +19,7 @@ _INTERSECTION_WORDS, _BASKET_WORDS = 8, 60
 RANK, COUNT, CHILD, LINK = range(4)  # the fields of a node; LINK is the next sibling, or in a frame its bitmap
 
 
-@inner_kernel
+@inlined_kernel
 def _intersect(pool: np.ndarray, left: int, right: int, both: int, words: int) -> int:
     count, first, second, into = 0, np.uint64(left), np.uint64(right), np.uint64(both)
     for word in range(np.uint64(words)):
@@ -28,7 +28,7 @@ def _intersect(pool: np.ndarray, left: int, right: int, both: int, words: int) -
     return count
 
 
-@inner_kernel
+@inlined_kernel
 def _least_reading(
     root: int,
     layout: tuple,
@@ -186,7 +186,7 @@ def write_itemsets(
             node = path[depth]
 
 
-@inner_kernel
+@inlined_kernel
 def _is_inside(pool: np.ndarray, inner: int, outer: int, words: int) -> bool:
     for word in range(np.uint64(words)):  # noqa: SIM110
         if pool[np.uint64(inner) + word] & ~pool[np.uint64(outer) + word]:
@@ -194,7 +194,7 @@ def _is_inside(pool: np.ndarray, inner: int, outer: int, words: int) -> bool:
     return True
 
 
-@inner_kernel
+@inlined_kernel
 def _has_passed_extension(
     pool: np.ndarray,
     entries: np.ndarray,

@@ -1,11 +1,7 @@
 """The compiled search for one rule's conditions.
 
-Column c owns the cells `starts[c]` to `starts[c + 1]`: its bins or categories, for categories one cell for all others,
-and then missing. A rule is a mask of allowed cells. It climbs: each step changes, adds or drops the condition on one
-column, whichever raises its score most. The histogram makes that one scan, since a column's cells hold the rows that
-meet the conditions on all the *other* columns.
-
-Gradients are whole numbers held in doubles, so the histogram stays exact as rows come and go.
+A rule climbs: each step changes, adds or drops the condition on one column, whichever raises its score most. The
+rule's histogram makes that one scan of the cells.
 """
 
 from typing import NamedTuple
@@ -13,16 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rulelode.engine.compiling import kernel
+from rulelode.engine.boosting.grid import Cells
+from rulelode.engine.boosting.histogram_kernels import Histogram, add_failing, recount
+from rulelode.engine.compiling import inner_kernel, kernel
 
-_MISS = 1 << 20  # a row's state is the sum of _MISS + c over the columns c whose condition it fails
 _NONE = -1e300
-_PRECISION = 2.0**44  # of the hessians' sum
 _MOST_STEPS = 12
 _MOST_LISTED = 8  # categories in one condition
 _LISTED_COST = 0.5  # of each category after the first, where a condition costs 1
-
-inner = njit(error_model="numpy", no_cpython_wrapper=True)
 
 
 class Goal(NamedTuple):
@@ -45,9 +39,9 @@ def _score(gradient: float, hessian: float, cost: float, discount: float, goal: 
     return _NONE if (hessian < goal.least_hessian) | (excess * sign < 0) else score
 
 
-@inner
+@inner_kernel
 def _best_range(
-    sums: np.ndarray, allowed: np.ndarray, others: float, goal: Goal, sign: float, mask: np.ndarray
+    sums: np.ndarray, allowed: np.ndarray, others: float, goal: Goal, sign: float, mask: np.ndarray, filled: np.ndarray
 ) -> tuple[float, float]:
     """One end moves, while the other stays or opens. A cut goes midway across the bins that no row is in."""
     n_bins, low, high = len(sums) - 1, 0, len(sums) - 2
@@ -55,6 +49,12 @@ def _best_range(
         low += 1
     while high > low and not allowed[high]:
         high -= 1
+    n_filled = n_under_low = n_up_to_high = 0
+    for cell in range(np.uint64(n_bins)):  # listing the bins that have rows spares the scans a branch to mispredict
+        filled[np.uint64(n_filled)], is_filled = cell, sums[cell, 1] > 0
+        n_filled += is_filled
+        n_under_low += is_filled & (np.int64(cell) < low)
+        n_up_to_high += is_filled & (np.int64(cell) <= high)
     best, best_cost, best_fixed, best_end, one_more = _NONE, 1.0, 0, 0, goal.discount ** (others + 1)
     for way in range(4):
         step, outer = (1, 0) if way < 2 else (-1, n_bins - 1)
@@ -63,12 +63,13 @@ def _best_range(
             continue
         cost, discount = (2.0, one_more * goal.discount) if way % 2 else (1.0, one_more)
         gradient, hessian, last = 0.0, 0.0, 0
-        for cell in range(fixed, n_bins if step > 0 else -1, step):
-            if sums[cell, 1] > 0:
-                score = _score(gradient, hessian, others + cost, discount, goal, sign)
-                if score > best:
-                    best, best_cost, best_fixed, best_end = score, cost, fixed, (last + cell + 1) // 2 - (step > 0)
-                gradient, hessian, last = gradient + sums[cell, 0], hessian + sums[cell, 1], cell
+        first = n_under_low * (way % 2) if step > 0 else (n_up_to_high if way % 2 else n_filled) - 1
+        for place in range(first, n_filled if step > 0 else -1, step):
+            cell = filled[np.uint64(place)]
+            score = _score(gradient, hessian, others + cost, discount, goal, sign)
+            if score > best:
+                best, best_cost, best_fixed, best_end = score, cost, fixed, (last + cell + 1) // 2 - (step > 0)
+            gradient, hessian, last = gradient + sums[np.uint64(cell), 0], hessian + sums[np.uint64(cell), 1], cell
         score = _score(gradient, hessian, others + 1, one_more, goal, sign)
         if score > best and (way % 2 or sums[n_bins, 1] > 0):
             best, best_cost, best_fixed, best_end = score, 1.0, fixed, n_bins - 1 - outer
@@ -77,7 +78,7 @@ def _best_range(
     return best, best_cost
 
 
-@inner
+@inner_kernel
 def _best_set(
     sums: np.ndarray, others: float, goal: Goal, sign: float, mask: np.ndarray, order: np.ndarray
 ) -> tuple[float, float]:
@@ -112,7 +113,7 @@ def _best_set(
     return best, 1 + _LISTED_COST * (best_stop - best_first - 1)
 
 
-@inner
+@inner_kernel
 def _best_condition(
     sums: np.ndarray,
     is_ordered: bool,
@@ -128,7 +129,7 @@ def _best_condition(
     `mask` gets the cells that the condition allows. Beside others, it may be no condition at all.
     """
     if is_ordered:
-        best, cost = _best_range(sums, allowed, others, goal, sign, mask)
+        best, cost = _best_range(sums, allowed, others, goal, sign, mask, order)
     else:
         best, cost = _best_set(sums, others, goal, sign, mask, order)
     gradient, hessian, is_tested = 0.0, 0.0, False
@@ -147,81 +148,9 @@ def _best_condition(
     return best, cost
 
 
-@njit(inline="always")
-def _count_row(cells: np.ndarray, starts: np.ndarray, row: int, pair: tuple, sums: np.ndarray) -> None:
-    for column in range(cells.shape[1]):
-        cell = np.uint32(starts[column] + cells[row, column])
-        sums[cell, 0] += pair[0]
-        sums[cell, 1] += pair[1]
-
-
-@inner
-def _count(
-    cells: np.ndarray,
-    starts: np.ndarray,
-    pairs: np.ndarray,
-    states: np.ndarray,
-    lists: np.ndarray,
-    n_rows: int,
-    sign: float,
-    sums: np.ndarray,
-) -> None:
-    """Add the first rows of `lists[0]` to the histogram, or take them out.
-
-    A row that meets the rule is in every column, and one that fails one condition is in that column. Sorting them into
-    the other two lists first leaves no branch to mispredict.
-    """
-    n_meeting, n_near = np.uint64(0), np.uint64(0)
-    for row in lists[0, :n_rows]:
-        lists[1, n_meeting], lists[2, n_near] = row, row
-        n_meeting += np.uint64(states[row] == 0)
-        n_near += np.uint64(states[row] // _MISS == 1)
-    for row in lists[1, :n_meeting]:
-        _count_row(cells, starts, row, (sign * pairs[row, 0], sign * pairs[row, 1]), sums)
-    for row in lists[2, :n_near]:
-        column = np.uint32(states[row] - _MISS)
-        cell = np.uint32(starts[column] + cells[row, column])
-        sums[cell, 0] += sign * pairs[row, 0]
-        sums[cell, 1] += sign * pairs[row, 1]
-
-
-@kernel
-def round_gradients(pairs: np.ndarray, least: float) -> tuple[float, float, float]:
-    """Scale `pairs` [rows, 2] to whole numbers, as if the hessians summed to at least `least`. Gives scale and sums."""
-    gradient, hessian = 0.0, 0.0
-    for row in range(len(pairs)):
-        hessian += pairs[row, 1]
-    scale, hessian = _PRECISION / max(hessian, least), 0.0
-    for row in range(len(pairs)):
-        pairs[row, 0], pairs[row, 1] = np.rint(pairs[row, 0] * scale), np.rint(pairs[row, 1] * scale)
-        gradient, hessian = gradient + pairs[row, 0], hessian + pairs[row, 1]
-    return scale, gradient, hessian
-
-
-@kernel
-def openings(
-    cells: np.ndarray, starts: np.ndarray, ordered: np.ndarray, pairs: np.ndarray, goal: Goal, work: tuple
-) -> None:
-    """Each column's best single condition for a rise, and for a fall.
-
-    cells: uint8 [rows, columns]; pairs: [rows, 2] of gradient and hessian. `work` has the zeroed sums [cells, 2] and
-    a scratch order, and gets masks [2, cells], scores [2, columns] and costs [2, columns].
-    """
-    sums, order, masks, scores, costs = work
-    for row in range(len(cells)):
-        _count_row(cells, starts, row, (pairs[row, 0], pairs[row, 1]), sums)
-    for column in range(len(ordered)):
-        own = slice(starts[column], starts[column + 1])
-        for side in range(2):
-            mask = masks[side][own]
-            scores[side, column], costs[side, column] = _best_condition(
-                sums[own], ordered[column], mask, 0.0, goal, 2.0 * side - 1, mask, order
-            )
-
-
-@kernel
-def climb(
-    cells: np.ndarray,
+@inner_kernel
+def _climb(
+    cells: Cells,
     starts: np.ndarray,
     ordered: np.ndarray,
     pairs: np.ndarray,
@@ -230,30 +159,27 @@ def climb(
     max_conditions: int,
     allowed: np.ndarray,
     costs: np.ndarray,
-    work: tuple,
+    histogram: Histogram,
+    order: np.ndarray,
+    masks: np.ndarray,
 ) -> float:
-    """Improve the rule in `allowed` [cells] and `costs` [columns], and return its score.
-
-    `work` has the zeroed sums [cells, 2] and states [rows], and scratch: an order, a mask and lists [3, rows].
-    """
-    sums, states, order, masks, lists = work
-    for column in range(len(costs)):
-        if costs[column]:
-            for cell in range(starts[column], starts[column + 1]):
-                order[cell - starts[column]] = 0 if allowed[cell] else _MISS + column
-            for row in range(len(cells)):
-                states[row] += order[cells[row, column]]
-    gradient, hessian, cost, n_conditions = 0.0, 0.0, 0.0, 0
-    for row in range(len(cells)):
-        lists[0, row] = row
-    _count(cells, starts, pairs, states, lists, len(cells), 1.0, sums)
-    for cell in range(starts[1]):
-        gradient, hessian = gradient + sums[cell, 0] * allowed[cell], hessian + sums[cell, 1] * allowed[cell]
-    for own_cost in costs:
-        cost, n_conditions = cost + own_cost, n_conditions + (own_cost > 0)
-    score = _score(gradient, hessian, cost, goal.discount**cost, goal, sign)
-
-    for _ in range(_MOST_STEPS):
+    """Improve a rule, and return its score. `order` and `masks` are scratch."""
+    sums, failing = histogram.sums, histogram.failing
+    score, cost, n_conditions, changed = 0.0, 0.0, 0, -1
+    for step in range(_MOST_STEPS):
+        for column in range(len(costs)):
+            if costs[column] and (changed < 0 or column == changed):
+                for word in range(failing.shape[1]):
+                    failing[column, word] = 0
+                add_failing(cells, column, allowed[starts[column] : starts[column + 1]], failing[column])
+        recount(cells.by_row, starts, pairs, costs, histogram)
+        if not step:
+            gradient, hessian = 0.0, 0.0
+            for cell in range(starts[1]):
+                gradient, hessian = gradient + sums[cell, 0] * allowed[cell], hessian + sums[cell, 1] * allowed[cell]
+            for own_cost in costs:
+                cost, n_conditions = cost + own_cost, n_conditions + (own_cost > 0)
+            score = _score(gradient, hessian, cost, goal.discount**cost, goal, sign)
         changed, new_cost, bar = -1, 0.0, score + abs(score) * 1e-5
         for column in range(len(costs)):
             if costs[column] or n_conditions < max_conditions:
@@ -266,35 +192,79 @@ def climb(
         if changed < 0:
             break
         n_conditions += int(new_cost > 0) - int(costs[changed] > 0)
-        score, cost, costs[changed], first = bar, cost - costs[changed] + new_cost, new_cost, starts[changed]
-        for cell in range(first, starts[changed + 1]):  # `order` becomes what each cell's rows gain in state
-            order[cell - first], allowed[cell] = (
-                (np.int64(allowed[cell]) - masks[cell]) * (_MISS + changed),
-                masks[cell],
-            )
-        n_moved = np.uint64(0)
-        for row in range(len(cells)):
-            lists[0, n_moved] = row
-            n_moved += np.uint64(order[cells[row, changed]] != 0)
-        _count(cells, starts, pairs, states, lists, np.int64(n_moved), -1.0, sums)
-        for row in lists[0, :n_moved]:
-            states[row] += order[cells[row, changed]]
-        _count(cells, starts, pairs, states, lists, np.int64(n_moved), 1.0, sums)
+        score, cost, costs[changed] = bar, cost - costs[changed] + new_cost, new_cost
+        for cell in range(starts[changed], starts[changed + 1]):
+            allowed[cell] = masks[cell]
     return score
 
 
 @kernel
-def matching_rows(
-    cells: np.ndarray, starts: np.ndarray, allowed: np.ndarray, costs: np.ndarray, rows: np.ndarray
-) -> int:
-    """Fill the start of `rows` [rows] with those that meet a rule, and return how many they are."""
-    n_found = np.uint64(len(rows))
-    for row in range(n_found):
-        rows[row] = row
-    for column in range(len(costs)):
-        if costs[column]:
-            own, n_before, n_found = allowed[starts[column] :], n_found, np.uint64(0)
-            for row in rows[:n_before]:
-                rows[n_found] = row
-                n_found += np.uint64(own[cells[row, column]])
-    return int(n_found)
+def best_climb(
+    cells: Cells,
+    starts: np.ndarray,
+    ordered: np.ndarray,
+    pairs: np.ndarray,
+    goal: Goal,
+    max_conditions: int,
+    n_openings: int,
+    allowed: np.ndarray,
+    costs: np.ndarray,
+    work: tuple,
+) -> float:
+    """Climb from the rule in `allowed` [cells] and `costs` [columns], or else from each of the best single conditions.
+
+    pairs: [rows, 2] of gradient and hessian. The best rule is left in `allowed` and `costs`. Returns its score.
+    `work` has an empty histogram, and scratch: an order [most cells], masks [4, cells] and figures [5, columns].
+    """
+    histogram, order, masks, figures = work
+    n_columns, own_allowed, own_costs = len(costs), masks[3], figures[4]
+    if n_openings:  # each column's best single condition for a fall and for a rise, with its score and its cost
+        recount(cells.by_row, starts, pairs, costs, histogram)
+        for side in range(2):
+            for column in range(n_columns):
+                own = slice(starts[column], starts[column + 1])
+                figures[side, column], figures[2 + side, column] = _best_condition(
+                    histogram.sums[own],
+                    ordered[column],
+                    allowed[own],
+                    0.0,
+                    goal,
+                    2.0 * side - 1,
+                    masks[side][own],
+                    order,
+                )
+    best = _NONE
+    for _ in range(max(1, n_openings)):
+        side, first, highest = 0, -1, _NONE
+        for opening in range(2 * n_columns if n_openings else 0):
+            if figures[opening // n_columns, opening % n_columns] > highest:
+                side, first = opening // n_columns, opening % n_columns
+                highest = figures[side, first]
+        if n_openings and first < 0:
+            break
+        for column in range(n_columns):
+            own_costs[column] = figures[2 + side, column] * (column == first) if n_openings else costs[column]
+            for cell in range(starts[column], starts[column + 1]):
+                own_allowed[cell] = masks[side, cell] or column != first if n_openings else allowed[cell]
+        figures[side, first], sign = _NONE, 2.0 * side - 1 if n_openings else 0.0
+        score = _climb(
+            cells,
+            starts,
+            ordered,
+            pairs,
+            goal,
+            sign,
+            max_conditions,
+            own_allowed,
+            own_costs,
+            histogram,
+            order,
+            masks[2],
+        )
+        if score > best:
+            best = score
+            for cell in range(len(allowed)):
+                allowed[cell] = own_allowed[cell]
+            for column in range(n_columns):
+                costs[column] = own_costs[column]
+    return best

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulelode.engine.boosting import condition_kernels as kernels
-from rulelode.engine.boosting.grid import MAX_CELLS, Grid
+from rulelode.engine.boosting.grid import MAX_CELLS, Cells, Grid
+from rulelode.engine.boosting.histogram_kernels import Histogram, matching_rows, round_gradients
 from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.items.vocabulary import Vocabulary
 
@@ -20,8 +21,7 @@ class Conditions:
     score: float = 0.0
 
     def rows(self, grid: Grid) -> np.ndarray:
-        rows = np.empty(len(grid.cells), np.uint32)
-        return rows[: kernels.matching_rows(grid.cells, grid.starts, self.allowed, self.costs, rows)].copy()
+        return matching_rows(grid.cells, grid.starts, self.allowed, self.costs)
 
     def items(self, grid: Grid, columns: Sequence[Column]) -> tuple[Item, ...]:
         """One for each column that it tests."""
@@ -59,41 +59,28 @@ class Taste:
 class Search:
     """For one set of gradients. `pairs` [rows, 2] is used up."""
 
-    def __init__(self, grid: Grid, cells: np.ndarray, pairs: np.ndarray, taste: Taste) -> None:
-        scale, total_gradient, total_hessian = kernels.round_gradients(pairs, taste.penalty)
+    def __init__(self, grid: Grid, cells: Cells, pairs: np.ndarray, taste: Taste) -> None:
+        scale, total_gradient, total_hessian = round_gradients(pairs, taste.penalty)
         self._scale = scale
         least = max(taste.least_hessian * scale, 1.0)
         goal = total_gradient, max(total_hessian, 1.0), taste.penalty * scale, least, taste.centring, taste.discount
         self._arguments = cells, grid.starts, grid.ordered, pairs, kernels.Goal(*goal, taste.charge * scale)
-        self._grid, self._max_conditions, self._order = grid, taste.max_conditions, np.empty(MAX_CELLS, np.int64)
+        self._grid, self._max_conditions = grid, taste.max_conditions
 
-    def best(self, n_starts: int) -> Conditions | None:
+    def best(self, n_openings: int) -> Conditions | None:
         """The best of the climbs from the best single conditions."""
-        starts, n_columns = self._grid.starts, len(self._grid.ordered)
-        masks, (scores, costs) = np.ones((2, starts[-1]), bool), np.empty((2, 2, n_columns))
-        kernels.openings(*self._arguments, (np.zeros((starts[-1], 2)), self._order, masks, scores, costs))
-        found = []
-        for opening in np.argsort(-scores, axis=None, kind="stable")[:n_starts].tolist():
-            side, column = divmod(opening, n_columns)
-            if scores[side, column] > -1e200:
-                start, own = (
-                    Conditions(np.ones(starts[-1], bool), np.zeros(n_columns)),
-                    slice(*starts[column : column + 2]),
-                )
-                start.allowed[own], start.costs[column] = masks[side, own], costs[side, column]
-                found.append(self.improved(start, 2.0 * side - 1))
-        return max(found, key=lambda conditions: conditions.score, default=None)
+        found = self._climbed(np.ones(self._grid.starts[-1], bool), np.zeros(len(self._grid.ordered)), n_openings)
+        return found if found.costs.any() else None
 
-    def improved(self, start: Conditions, sign: float = 0.0) -> Conditions:
-        allowed, costs, n_rows = start.allowed.copy(), start.costs.copy(), len(self._arguments[0])
-        work = (
-            np.zeros((len(allowed), 2)),
-            np.zeros(n_rows, np.int32),
-            self._order,
-            np.empty(len(allowed), bool),
-            np.empty((3, n_rows), np.uint32),
-        )
-        score = kernels.climb(*self._arguments, sign, self._max_conditions, allowed, costs, work)
+    def improved(self, start: Conditions) -> Conditions:
+        return self._climbed(start.allowed.copy(), start.costs.copy(), 0)
+
+    def _climbed(self, allowed: np.ndarray, costs: np.ndarray, n_openings: int) -> Conditions:
+        n_columns, words = len(costs), self._arguments[0].by_column.shape[1] // 64
+        bitmaps = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
+        histogram = Histogram(np.empty((len(allowed), 2)), *bitmaps, np.zeros(n_columns + 1, bool))
+        work = histogram, np.empty(MAX_CELLS, np.int64), np.empty((4, len(allowed)), bool), np.empty((5, n_columns))
+        score = kernels.best_climb(*self._arguments, self._max_conditions, n_openings, allowed, costs, work)
         return Conditions(allowed, costs, score / self._scale)
 
 

@@ -1,6 +1,8 @@
 """The distinct training rows as one byte a cell, in an order that depends only on what they hold."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +14,30 @@ from rulelode.messages import UsageError
 MAX_CELLS = 256  # of a column
 
 
+class Cells(NamedTuple):
+    """Some rows, for counting, and their columns, for comparing. A column is copied out when it is first tested."""
+
+    by_row: np.ndarray  # uint8 [rows, columns]
+    by_column: np.ndarray  # uint8 [columns, rows], in whole words of 64 rows
+    is_copied: np.ndarray  # [columns]
+
+    @classmethod
+    def of(cls, by_row: np.ndarray, copied: bool = False) -> "Cells":
+        """Threads can share them only if all are `copied` at once."""
+        n_rows, n_columns = by_row.shape
+        by_column = np.empty((n_columns, n_rows + -n_rows % 64), np.uint8)
+        if copied:
+            by_column[:, :n_rows] = by_row.T
+        return cls(by_row, by_column, np.full(n_columns, copied))
+
+
 @dataclass(frozen=True)
 class Grid:
     column_ids: list[int]
     slots: list[np.ndarray]  # for each column, the slot behind each cell
     starts: np.ndarray  # [columns + 1]: the first cell of each
     ordered: np.ndarray  # [columns]: its cells are bins
-    cells: np.ndarray  # uint8 [rows, columns]
+    cells: Cells
     classes: np.ndarray
     weights: np.ndarray  # in rows' worth
     copies: np.ndarray  # that folds may share out
@@ -52,12 +71,17 @@ class Grid:
             slots,
             np.cumsum([0, *map(len, slots)], dtype=np.int64),
             np.array([column.is_binned for column in columns], bool),
-            np.ascontiguousarray(cells.take(distinct, axis=0)[:, : len(columns)]),
+            Cells.of(np.ascontiguousarray(cells.take(distinct, axis=0)[:, : len(columns)]), copied=True),
             classes.take(distinct),
             weights,
             np.maximum(np.rint(weights), 1) if weighing.as_copies else np.bincount(places).astype(float),
             None if matrix is None else matrix.take(distinct, axis=0),
         )
+
+    @cached_property
+    def design_by_term(self) -> np.ndarray:
+        assert self.design is not None
+        return np.ascontiguousarray(self.design.T)
 
     def held_out(self, fold: int, n_folds: int) -> np.ndarray:
         """The weight of each row that is in a fold. Copies are dealt out in turn, so classes keep their shares."""

@@ -93,7 +93,7 @@ class LinesGrower(Grower):
 
     def _search(self, line: np.ndarray) -> Search:
         pairs = np.empty((len(self.weights), 2))
-        kernels.line_gradients(self._terms, line, self._residuals, self.weights, pairs)
+        kernels.line_gradients(self.grid.design_by_term, line, self._residuals, self.weights, pairs)
         return Search(self.grid, self.grid.cells, pairs, self._taste)
 
     def _fitted(self, conditions: Conditions, rows: np.ndarray, is_base: bool = False) -> _Rule:

@@ -93,15 +93,18 @@ def refit_points(
 def line_gradients(
     terms: np.ndarray, line: np.ndarray, residuals: np.ndarray, weights: np.ndarray, pairs: np.ndarray
 ) -> None:
-    """The squared error's gradient and hessian, into `pairs` [rows, 2], for adding a multiple of a line."""
-    used, n_used = np.empty(len(line), np.uint32), 0
+    """The squared error's gradient and hessian, into `pairs` [rows, 2], for adding a multiple of a line.
+
+    terms: [terms, rows].
+    """
+    values = np.zeros(len(residuals))
     for term in range(len(line)):
-        used[n_used], n_used = term, n_used + (line[term] != 0)
-    for row in range(len(terms)):
-        value = 0.0
-        for place in range(n_used):
-            value += terms[row, used[place]] * line[used[place]]
-        pairs[row, 0], pairs[row, 1] = weights[row] * residuals[row] * value, weights[row] * value * value
+        slope = line[term]
+        for row in range(len(values) if slope else 0):
+            values[row] += terms[term, row] * slope
+    for row in range(len(values)):
+        pairs[row, 0] = weights[row] * residuals[row] * values[row]
+        pairs[row, 1] = weights[row] * values[row] * values[row]
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
 from rulelode.engine.boosting.conditions import Conditions, Search, Taste
-from rulelode.engine.boosting.grid import Grid
+from rulelode.engine.boosting.grid import Cells, Grid
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
 
 # Penalties and charges are in units of the *dispersion*: the gradients' variance over what the model expects. It is
@@ -32,6 +32,7 @@ class PointsGrower(Grower):
         # A class is searched when its last search promises the most. Of two, one stands for both.
         self._promise = np.where((totals > 0.5) & (np.arange(n_classes) >= (n_classes == 2)), np.inf, -np.inf)
         self._moments, self._stake_bars = np.zeros((2, n_classes)), np.full(n_classes, 1e-300)
+        self._dispersion = 1.0
         self._n_searched = max(_SEARCHED_ROWS, n_rows // 10)
 
     @classmethod
@@ -81,11 +82,6 @@ class PointsGrower(Grower):
     def tolerance(self, losses: list[float]) -> float:
         return 0.004 * losses[0]
 
-    @property
-    def _dispersion(self) -> float:
-        hessian, variance = self._moments.sum(axis=1).tolist()
-        return max(1e-3, min(1.0, variance / hessian)) if hessian > 0 else 1.0
-
     def _search(self, class_id: int) -> Search:
         """On a long table, rows that the model has right are thinned, keeping the histograms' expected sums."""
         grid, n_rows = self.grid, len(self.weights)
@@ -101,6 +97,8 @@ class PointsGrower(Grower):
             if n_taken < 1.5 * self._n_searched:
                 break
         self._moments[:, class_id] = hessian, variance
+        expected, found = self._moments.sum(axis=1).tolist()
+        self._dispersion = max(1e-3, min(1.0, found / expected)) if expected > 0 else 1.0
         taste = Taste(
             max_conditions=self.max_conditions,
             penalty=_SEARCH_PENALTY * self._dispersion,
@@ -108,7 +106,8 @@ class PointsGrower(Grower):
             discount=0.99,
             charge=_CHARGE * noise / max(hessian, 1e-9),
         )
-        return Search(grid, grid.cells.take(rows[:n_taken], axis=0), pairs[:n_taken], taste)
+        cells = grid.cells if n_taken == n_rows else Cells.of(grid.cells.by_row.take(rows[:n_taken], axis=0))
+        return Search(grid, cells, pairs[:n_taken], taste)
 
     def _refit(self, step: int) -> None:
         penalty, sparsity = (_PENALTY * self._dispersion, _SPARSITY * (len(self._promise) > 2)) if step else (1e-3, 0.0)
