@@ -8,7 +8,7 @@ import polars as pl
 from rulelode.engine.arrays import ascending
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
-from rulelode.engine.learners.causal_growth import Forest, Level
+from rulelode.engine.learners.causal_growth import Forest, Level, totals_by_alpha
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Model
 from rulelode.engine.rows import splitting
@@ -39,7 +39,7 @@ class CausalTree(Binning):
         if self.alpha is None and len(table) > 1:
             details["alpha_search"] = search = self._alpha_search(table, rows)
             alpha = search.filter("chosen")["alpha"].item()
-        forest = Forest(rows.branches(), summary, np.array([alpha]), None)
+        forest = Forest(rows.branches(), summary, np.array([alpha]))
         model = _assemble(summary, list(forest.grow(summary.class_counts[None])))
         if not model.n_rules:
             screening.note_default_only(summary, "No column has two values or bins.")
@@ -51,23 +51,19 @@ class CausalTree(Binning):
         n_folds = min(INNER_FOLDS, len(table))
         splitting.note_small_classes(table, n_folds, "the alpha search")
         branches = rows.branches(splitting.Folds.of(table, n_folds, self.seed))
-        tree_folds, n_trees = np.tile(np.arange(n_folds), len(ALPHAS)), n_folds * len(ALPHAS)
-        held_out = branches.root_counts[tree_folds]
+        held_out = branches.root_counts
         training = rows.summary.class_counts - held_out
-        forest = Forest(branches, rows.summary, ALPHAS.repeat(n_folds), tree_folds)
 
         # Each split changes the right answers and the leaves by what its children have over their parent.
-        right = held_out[np.arange(n_trees), training.argmax(axis=1)].astype(float)
-        leaves = np.ones(n_trees)
-        for level in forest.grow(training):
-            children, each = level.children, np.arange(len(level.children.items))
-            trees, parent_classes = level.visits.trees[children.visits], level.visits.classes[children.visits]
-            gained = children.held_out[each, children.classes] - children.held_out[each, parent_classes]
-            right += np.bincount(trees, gained, n_trees)
-            leaves += np.bincount(trees, children.counts.any(axis=1), n_trees)
-            leaves -= np.bincount(level.visits.trees[np.unique(children.visits)], minlength=n_trees)
-        accuracy = right.reshape(-1, n_folds).sum(axis=1) / rows.summary.n_rows
-        n_rules, chosen = leaves.reshape(-1, n_folds).mean(axis=1), np.arange(len(ALPHAS)) == accuracy.argmax()
+        right = np.full(len(ALPHAS), float(held_out[np.arange(n_folds), training.argmax(axis=1)].sum()))
+        leaves = np.full(len(ALPHAS), float(n_folds))
+        for level in Forest(branches, rows.summary, ALPHAS).grow(training):
+            children = level.children
+            right += totals_by_alpha(children.trees, children.gains, len(ALPHAS))
+            leaves += totals_by_alpha(children.trees, children.counts.any(axis=1), len(ALPHAS))
+            leaves -= totals_by_alpha(level.candidates.chosen_by, None, len(ALPHAS))
+        accuracy, n_rules = right / rows.summary.n_rows, leaves / n_folds
+        chosen = np.arange(len(ALPHAS)) == accuracy.argmax()
         return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
 
 
@@ -85,7 +81,7 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
         children, candidates = level.children, level.candidates
         for column, part in zip(
             (parents, items, counts, classes, determining),
-            (visited[children.visits], children.items, children.counts, children.classes, children.determining),
+            (visited[children.visits], children.items, children.counts, children.classes, children.growing == 0),
             strict=True,
         ):
             column.append(part)
@@ -96,7 +92,7 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
                     "column_name": names.gather(candidates.columns),
                     "degree": candidates.degrees,
                     "entropy": candidates.entropies,
-                    "chosen": candidates.chosen,
+                    "chosen": candidates.chosen_by > 0,
                 }
             )
         )

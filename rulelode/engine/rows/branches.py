@@ -24,12 +24,12 @@ class Cells(NamedTuple):
 
     nodes: np.ndarray
     items: np.ndarray
-    counts: np.ndarray  # [cells, folds, classes]
+    counts: np.ndarray  # [classes, folds, cells]
 
 
 @dataclass(frozen=True)
 class _Part:
-    keys: np.ndarray  # [rows, columns]: item, fold and class in one number, so that a node's rows are quick to gather
+    keys: np.ndarray  # [rows, columns]: item, class and fold in one number, so that a node's rows are quick to gather
     weights: np.ndarray | None
     rows: np.ndarray  # node by node
     starts: np.ndarray  # [nodes + 1]
@@ -53,7 +53,8 @@ class _Part:
 
     def below(self, parents: np.ndarray, items: np.ndarray, positions: np.ndarray, shape: tuple[int, int]) -> "_Part":
         (n_items, n_groups), n_columns = shape, self.keys.shape[1]
-        split_nodes, split_columns = np.divmod(np.unique(parents * n_columns + positions), n_columns)
+        is_new = (np.diff(parents, prepend=-1) | np.diff(positions, prepend=-1)) != 0
+        split_nodes, split_columns = parents[is_new], positions[is_new]
         splits, places = spans(self.starts[split_nodes], self.starts[split_nodes + 1])
         rows = self.rows.take(places)
         row_items = self.keys.ravel().take(rows * n_columns + split_columns.take(splits)) // n_groups
@@ -70,12 +71,12 @@ class Branches:
 
     def __init__(self, vocabulary: Vocabulary, parts: Parts[Slots], folds: Folds | None) -> None:
         n_classes, n_folds, firsts = vocabulary.target.n_values, folds.n_folds if folds else 1, vocabulary.column_starts
-        self._vocabulary, self._shape = vocabulary, (n_folds, n_classes)
+        self._vocabulary, self._shape = vocabulary, (n_classes, n_folds)
         self._n_keys = n_keys = len(vocabulary.items) * n_folds * n_classes
-        self._columns = columns = np.flatnonzero(np.diff(firsts) > 1)  # no other column can split
+        self.columns = columns = np.flatnonzero(np.diff(firsts) > 1)  # no other column can split
 
         def start(number: int, part: Slots) -> tuple[_Part, tuple[int, np.ndarray]]:
-            groups = part.classes.astype(np.int64) + (folds.of_part(number, part.classes) * n_classes if folds else 0)
+            groups = part.classes.astype(np.int64) * n_folds + (folds.of_part(number, part.classes) if folds else 0)
             keys = np.empty((len(columns), len(groups)), code_type(n_keys))
             for row, column_id in zip(keys, columns.tolist(), strict=True):
                 row[:] = (part.columns[column_id] + firsts[column_id]) * (n_folds * n_classes) + groups
@@ -84,13 +85,13 @@ class Branches:
 
         self._parts, answers = parts.step(start)
         self._starts = np.array([0, sum(n_rows for n_rows, _ in answers)])
-        self.root_counts = np.sum([counts for _, counts in answers], axis=0).reshape(self._shape)  # [folds, classes]
+        self.root_counts = np.sum([counts for _, counts in answers], axis=0).reshape(self._shape).T  # [folds, classes]
         self._count_type = np.int32 if self.root_counts.sum() < 2**31 else np.int64
 
     def batches(self) -> list[tuple[int, int]]:
         """Spans of nodes that are each worth one aggregation."""
         cells = _BATCH_CELLS * (1 if len(self._parts) == 1 else 16)
-        edges = np.searchsorted(self._starts, np.arange(0, self._starts[-1], 1 + cells // max(1, len(self._columns))))
+        edges = np.searchsorted(self._starts, np.arange(0, self._starts[-1], 1 + cells // max(1, len(self.columns))))
         return list(pairwise(np.unique([*edges, len(self._starts) - 1]).tolist()))
 
     def cells(self, first: int, stop: int) -> Cells:
@@ -100,17 +101,18 @@ class Branches:
         cell_keys, groups = np.divmod(keys, keys.dtype.type(n_groups))
         is_first = np.ones(len(cell_keys), bool)
         is_first[1:] = cell_keys[1:] != cell_keys[:-1]
-        counts = np.zeros((np.count_nonzero(is_first), n_groups), self._count_type)
-        counts[np.cumsum(is_first) - 1, groups] = runs["count"].to_numpy()
+        n_cells = np.count_nonzero(is_first)
+        counts = np.zeros(n_groups * n_cells, self._count_type)
+        counts[groups.astype(np.intp) * n_cells + np.cumsum(is_first) - 1] = runs["count"].to_numpy()
         nodes, items = np.divmod(cell_keys[is_first].astype(np.int64), max(1, len(self._vocabulary.items)))
-        return Cells(nodes + first, items, counts.reshape(-1, *self._shape))
+        return Cells(nodes + first, items, counts.reshape(*self._shape, n_cells))
 
     def descend(self, parents: np.ndarray, items: np.ndarray) -> None:
         """Move to the next level, whose node i has the rows of `parents[i]` that meet `items[i]`.
 
         The pairs must be sorted and distinct.
         """
-        positions = np.searchsorted(self._columns, self._vocabulary.item_columns[items])
+        positions = np.searchsorted(self.columns, self._vocabulary.item_columns[items])
         shape = len(self._vocabulary.items), self.root_counts.size
         self._parts = self._parts.derive(methodcaller("below", parents, items, positions, shape))
         self._starts = self._parts.total(attrgetter("starts"))
