@@ -1,5 +1,7 @@
 """What every command has: the shared options, a database, a printer, and errors as one line and an exit code."""
 
+import atexit
+import gc
 import inspect
 import os
 from collections.abc import Callable
@@ -65,6 +67,9 @@ def command(app: typer.Typer, reads: bool = False) -> Callable[[Body], Body]:
 
 
 def _run(body: Callable[[Call], None], options: dict[str, Any]) -> None:
+    # The libraries' many objects live as long as the process. Sweeping them takes a tenth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if (options.get("threads") or 0) > 0:  # Polars sizes its pool once, on import
         os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
     from rulelode.terminal.reporting import reporting

@@ -1,4 +1,4 @@
-"""Walks a very large prefix tree row by row: each row looks up the few children that it can reach."""
+"""Matches very many rules row by row: each row looks up the few children that it can reach in a tree of them."""
 
 from collections.abc import Callable
 
@@ -17,16 +17,15 @@ _NO_RULE = np.iinfo(np.int64).max
 class Lookup:
     """For items that each are one slot of a column, so that a row meets at most one item of each column."""
 
-    def __init__(self, vocabulary: Vocabulary, parents: np.ndarray, item_ids: np.ndarray, rules: np.ndarray) -> None:
-        """`parents` and `item_ids` are of the nodes after the root. `rules` are of all, with -1 for none."""
-        self._firsts, self._rules = vocabulary.column_starts, np.where(rules < 0, _NO_RULE, rules)
+    def __init__(self, vocabulary: Vocabulary, antecedents: np.ndarray) -> None:
+        parents, item_ids, ends = _decision_tree(antecedents, vocabulary)
+        self._firsts, self._rules = vocabulary.column_starts, np.full(len(parents) + 1, _NO_RULE)
+        np.minimum.at(self._rules, ends, np.arange(len(ends)))
         self._stride = len(vocabulary.items) + 1  # the last stands for a slot that no item has
         self._column_ids, places = np.unique(vocabulary.item_columns[item_ids], return_inverse=True)
         nodes, self._tested = np.divmod(np.unique(parents * len(self._column_ids) + places), len(self._column_ids))
-        self._starts = offsets_of(np.bincount(nodes, minlength=len(rules)))  # of each node's columns in `_tested`
-        keys = parents * self._stride + item_ids
-        self._children = np.argsort(keys)
-        self._keys = keys[self._children]
+        self._starts = offsets_of(np.bincount(nodes, minlength=len(self._rules)))  # of each node's columns in `_tested`
+        self._keys = parents * self._stride + item_ids  # they ascend
 
     @staticmethod
     def suits(vocabulary: Vocabulary) -> bool:
@@ -63,5 +62,30 @@ class Lookup:
             )
             places = np.searchsorted(self._keys, keys)
             reached = np.flatnonzero(self._keys.take(places, mode="clip") == keys)
-            rows, nodes = rows.take(reached), self._children.take(places.take(reached)) + 1
+            rows, nodes = rows.take(reached), places.take(reached) + 1
         return firsts, n_probes
+
+
+def _decision_tree(antecedents: np.ndarray, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The parent and item of each node after the root, and the node at which each rule ends.
+
+    Below a node, each rule goes on with the column that most rules there test. So a node tests few columns, and the
+    rules of a causal tree give that tree back.
+    """
+    n_items, n_columns = len(vocabulary.items), len(vocabulary.columns)
+    rules, places = np.nonzero(antecedents >= 0)
+    items = antecedents[rules, places]
+    nodes, n_nodes, levels = np.zeros(len(antecedents), np.int64), 1, []
+    while len(rules):
+        _, tests, n_testing = np.unique(
+            nodes[rules] * n_columns + vocabulary.item_columns[items], return_inverse=True, return_counts=True
+        )
+        firsts = np.flatnonzero(np.diff(rules, prepend=-1))
+        taken = np.minimum.reduceat(np.arange(len(rules)) - n_testing[tests] * len(rules), firsts) % len(rules)
+        steps, children = np.unique(nodes[rules[taken]] * n_items + items[taken], return_inverse=True)
+        nodes[rules[taken]] = n_nodes + children
+        n_nodes += len(steps)
+        levels.append(steps)
+        rules, items = np.delete(rules, taken), np.delete(items, taken)
+    parents, item_ids = np.divmod(np.concatenate(levels), n_items)
+    return parents, item_ids, nodes

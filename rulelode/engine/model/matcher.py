@@ -13,20 +13,20 @@ from rulelode.engine.rows.bitmaps import pack
 from rulelode.engine.threads import in_threads
 
 _BATCH_WORDS = 262_144  # nodes times words: one batch's bitmaps stay in cache
-_MANY_NODES = 10_000
+_MANY_NODES = 4_000
 
 
 class Matcher:
-    def __init__(self, vocabulary: Vocabulary, tree: PrefixTree, n_rules: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, tree: PrefixTree, antecedents: np.ndarray) -> None:
         header, nodes = tree.header, tree.nodes.fill_null(0)
-        self._vocabulary = vocabulary
+        self._vocabulary, self._antecedents = vocabulary, antecedents
         self._item_ids = header["item_id"].to_numpy()[(header["side"] == "input").to_numpy()]
         self._parents, self._items = nodes["parent_id"].to_numpy(), nodes["serial"].to_numpy() - 1
         depths, rule_ids = nodes["depth"].to_numpy(), nodes["rule_id"].to_numpy()
         self._level_starts = np.searchsorted(depths, np.arange(1, depths[-1] + 2)).tolist()
         self._ends = np.argsort(rule_ids)[np.count_nonzero(rule_ids == 0) :]  # each rule's node, in rule order
         self.rules = rule_ids[self._ends] - 1  # those with a node of their own: a repeat of an antecedent has none
-        self.n_rules, self.n_nodes = n_rules, len(self._parents)
+        self.n_rules, self.n_nodes = len(antecedents), len(self._parents)
         self.column_ids: list[int] = np.unique(vocabulary.item_columns[self._item_ids]).tolist()
 
     def matches(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> "Matches":
@@ -40,10 +40,7 @@ class Matcher:
         """Bitmaps cost every row a bit of every node, which is too much in a very large tree."""
         if self.n_nodes < _MANY_NODES or not Lookup.suits(self._vocabulary):
             return None
-        rules = np.full(self.n_nodes, -1)
-        rules[self._ends] = self.rules
-        item_ids = self._item_ids[self._items[1:]].astype(np.int64)
-        return Lookup(self._vocabulary, self._parents[1:].astype(np.int64), item_ids, rules)
+        return Lookup(self._vocabulary, self._antecedents)
 
     def walk(self, item_bits: np.ndarray) -> np.ndarray:
         """The rows that match each rule [rules, words]. A node's rows are its parent's that meet its item."""

@@ -75,7 +75,7 @@ class Model:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.vocabulary, self.tree, len(self.rules))
+        return Matcher(self.vocabulary, self.tree, self.rules.antecedents)
 
     @cached_property
     def fuzzy(self) -> Fuzzy | None:

@@ -16,6 +16,7 @@ from rulelode.engine.threads import THREADED_ROWS, in_threads
 _KERNEL = "rulelode.engine.rows.kernel"
 _KERNEL_PAYS_AT = 100_000_000  # words that NumPy can count in the time it takes to load numba
 _NUMPY_BATCH_WORDS = 32_768
+_FEW_WORDS = 24
 _REPACK_BELOW = 0.6
 _WORTH_REPACKING = 16_384  # rows
 
@@ -87,6 +88,8 @@ class Block:
             strata = np.column_stack([self.starts[:-1], self.starts[1:], self.classes, self.worths])
             count_antecedents(self.bits, self.remaining, strata, np.ascontiguousarray(antecedents, np.int32), counts)
             return counts
+        if len(self.remaining) <= _FEW_WORDS and len(antecedents) > 100 * len(self.remaining):
+            return self._count_by_word(antecedents, counts)
         step = max(1, _NUMPY_BATCH_WORDS // self.bits.shape[1])
         for start in range(0, len(antecedents), step):
             counts[:, start : start + step] = self._per_class(self._matching(antecedents[start : start + step])).T
@@ -116,6 +119,20 @@ class Block:
             rows = np.unique(rows)
             rows = rows[np.argsort(self.source.classes[rows], kind="stable")]
         return Block.of(self.source, rows, vocabulary, item_ids)
+
+    def _count_by_word(self, antecedents: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """For a short table, since NumPy is slow along a short last axis."""
+        first, *others = np.ascontiguousarray(antecedents.T, np.intp)
+        words = np.ascontiguousarray((self.bits & self.remaining).T)
+        for class_id, worth, own in zip(self.classes, self.worths, np.split(words, self.starts[1:-1]), strict=True):
+            rows = np.zeros(len(first), np.uint16)
+            for word in own:
+                matching = word.take(first, mode="wrap")
+                for items in others:
+                    matching &= word.take(items, mode="wrap")
+                rows += np.bitwise_count(matching)
+            counts[class_id] += rows * counts.dtype.type(worth)
+        return counts
 
     def _per_class(self, bitmaps: np.ndarray) -> np.ndarray:
         counts = np.add.reduceat(np.bitwise_count(bitmaps), self.starts[:-1], axis=1, dtype=np.int32)

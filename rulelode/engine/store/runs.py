@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
+from typing import Any
 
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine import memory
 from rulelode.engine.store.file import Store, has_schema
 from rulelode.engine.store.scratch import Connection, execute, fetch, registered
 from rulelode.messages import RulelodeError, UsageError, listing, note, progress, suggestion
@@ -33,8 +35,8 @@ def save_run(store: Store, tables: RunTables, name: str | None, stem: str, repla
             _delete(connection, own)
         rows = f"SELECT {sql.text(own)} AS run, * FROM rulelode_rows"
         for table, frames in tables.items():
-            for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
-                with registered(connection, "rulelode_rows", frame):
+            for batch in [frames] if isinstance(frames, pl.DataFrame) else _in_chunks(frames):
+                with registered(connection, "rulelode_rows", batch):
                     execute(connection, f"INSERT INTO lode.stored_{table} BY NAME {rows}")
         return own
 
@@ -88,6 +90,20 @@ def chosen(view: str, name: str, where: str | None) -> str:
 def ordering(order_by: str | None, key: str) -> str:
     """An ORDER BY clause: the user's own SQL, if any, and then `key` for ties."""
     return f"ORDER BY {order_by}\n, {key}" if order_by else f"ORDER BY {key}"
+
+
+def _in_chunks(frames: Iterable[pl.DataFrame]) -> Iterator[Any]:
+    """Several frames as one Arrow table, whose chunks DuckDB's threads compress side by side."""
+    import pyarrow as pa
+
+    chunks = []
+    for frame in frames:
+        chunks.append(frame.to_arrow())
+        if sum(map(len, chunks)) >= memory.batch_rows(frame.width):
+            yield pa.concat_tables(chunks, promote_options="permissive")
+            chunks = []
+    if chunks:
+        yield pa.concat_tables(chunks, promote_options="permissive")
 
 
 def _run_names(connection: Connection) -> list[str]:
