@@ -1,11 +1,13 @@
 """python -m bench DATA [SUITE ...]: time rulelode beside its peers, check the results, and print the ratios."""
 
 import argparse
+import compileall
 import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
 
+import rulelode
 from bench.harness import Bench
 from rulelode import Note
 
@@ -33,6 +35,7 @@ if not (arguments.data / "census").is_dir():
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no suite {unknown.pop()!r}; choose from {', '.join(SUITES)}")
 
+compileall.compile_dir(Path(rulelode.__file__).parent, quiet=1)  # as an install does
 warnings.simplefilter("ignore", Note)
 bench = Bench(arguments.data.resolve(), *((2, 1) if arguments.quick else (5, 5)))
 for suite in arguments.suites or SUITES:

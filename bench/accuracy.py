@@ -41,8 +41,10 @@ def _classes(bench: Bench, published: dict[tuple, float]) -> None:
 
 def _boosting(path: Path) -> float:
     """For the sets that the file of peers' figures lacks."""
-    frame, folds = pl.read_csv(path, infer_schema_length=None), StratifiedKFold(10, shuffle=True, random_state=0)
-    X, y = peers.boosting_input(frame.drop("class")), frame["class"].to_numpy()
+    frame = pl.read_csv(path, infer_schema_length=None)
+    folds = StratifiedKFold(10, shuffle=True, random_state=0)
+    X = peers.boosting_input(frame.drop("class"))
+    y = frame["class"].to_numpy()
     return float(cross_val_score(peers.boosting().set_params(early_stopping=False), X, y, cv=folds).mean())
 
 
@@ -58,7 +60,8 @@ def _census(bench: Bench) -> None:
 def _numbers(bench: Bench, published: dict[tuple, float]) -> None:
     found = {}
     for path in sorted(bench.data.glob("regression/*.csv")):
-        theirs, size = published[path.stem, "Cubist", "rmse"], round(published[path.stem, "Cubist", "rules"])
+        theirs = published[path.stem, "Cubist", "rmse"]
+        size = round(published[path.stem, "Cubist", "rules"])
         ignore = ["alloy_code"] * (path.stem == "steel_low_alloy")
         models = ["additive", f"additive:max_rules={size}"]
         summary = rulelode.compare(path, target="target", task="regression", ignore=ignore, models=models).summary

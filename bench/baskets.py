@@ -45,14 +45,17 @@ def _read(path: Path) -> list[list[int]]:
 
 
 def _as_text(baskets: list[list[int]]) -> list[list[str]]:
-    random, names = np.random.default_rng(0), {item: f"product number {item}" for basket in baskets for item in basket}
+    random = np.random.default_rng(0)
+    names = {item: f"product number {item}" for basket in baskets for item in basket}
     return [[names[item] for item in random.permutation(baskets[row])] for row in random.permutation(len(baskets))]
 
 
 def _beside_peers(
     bench: Bench, name: str, baskets: list[list[Any]], count: int, rule_count: int, confidence: float
 ) -> tuple[float, float]:
-    fim, rusket, frame = peer_module("fim"), peer_module("rusket"), pl.DataFrame({"items": baskets})
+    fim = peer_module("fim")
+    rusket = peer_module("rusket")
+    frame = pl.DataFrame({"items": baskets})
     columns = frame["items"].explode().rank("dense").to_numpy().astype(np.int32) - 1
     offsets = np.cumsum([0, *map(len, baskets)], dtype=np.int32)
     matrix = sparse.csr_matrix((np.ones(len(columns), bool), columns, offsets)).sorted_indices()
@@ -160,7 +163,8 @@ def _peak_memory(bench: Bench) -> None:
 def _long_table(bench: Bench) -> None:
     """Synthetic order lines in random order: popularity falls off as a power, and a third are add-ons."""
     random, n_lines, n_items = np.random.default_rng(0), 30_000_000, 300_000
-    orders, items = random.integers(0, n_lines // 10, n_lines), (n_items * random.random(n_lines) ** 3).astype(np.int64)
+    orders = random.integers(0, n_lines // 10, n_lines)
+    items = (n_items * random.random(n_lines) ** 3).astype(np.int64)
     orders[::3], items[::3] = orders[1::3], (items[1::3] * 7 + 1) % n_items
     lines = pl.DataFrame({"order": orders, "sku": items}).select(
         pl.format("order-{}", "order").alias("order"), sku=pl.format("sku-{}", "sku")

@@ -42,7 +42,8 @@ def run(bench: Bench) -> None:
 def _mining(
     bench: Bench, name: str, frame: pl.DataFrame, support: float, confidence: float, conditions: int, target: float = 2
 ) -> float:
-    count, rows = math.ceil(support * frame.height), peers.transactions(frame)
+    count = math.ceil(support * frame.height)
+    rows = peers.transactions(frame)
     classes = [f"class={label}" for label in frame["class"].unique()]
     options = {"min_count": count, "min_confidence": confidence, "max_conditions": conditions}
     ours, rules = bench.ours(lambda: rulelode.mine_rules(frame, target="class", **options))

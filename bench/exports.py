@@ -13,7 +13,8 @@ from bench.harness import Bench, best_of, peer_module, require_equal
 
 
 def run(bench: Bench) -> None:
-    train, test = tables.census(bench), tables.census(bench, "test").with_row_index("id")
+    train = tables.census(bench)
+    test = tables.census(bench, "test").with_row_index("id")
     engines = {"duckdb": duckdb.connect(), "sqlite": sqlite3.connect(":memory:")}
     engines["duckdb"].register("frame", test).execute("create table t as from frame")
     types = ", ".join(f"{name} {'text' if dtype == pl.String else 'integer'}" for name, dtype in test.schema.items())

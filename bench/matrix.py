@@ -57,7 +57,8 @@ def _shapes(bench: Bench) -> Iterator[tuple[str, pl.DataFrame]]:
     signal = wide[:, :3].sum(axis=1) + random.normal(size=2_000)
     yield "2,000 columns", pl.DataFrame(wide).with_columns(pl.Series("class", signal > 0), column_0=signal)
     yield "26 classes", pl.read_csv(bench.data / "classification/letter.csv")
-    shop, x = random.integers(0, 100_000, 400_000), random.normal(size=400_000).round(3)
+    shop = random.integers(0, 100_000, 400_000)
+    x = random.normal(size=400_000).round(3)
     is_high = x + (shop % 7 == 0) + random.normal(size=400_000) > 1
     yield (
         "100,000 categories",
@@ -91,7 +92,9 @@ def _commands(frame: pl.DataFrame) -> Cells:
 
 def _estimators(frame: pl.DataFrame, X: Any) -> Cells:
     """Regressors predict the first column from the others."""
-    cells, number, ensemble = {}, frame.columns[0], peer_module("sklearn.ensemble")
+    cells = {}
+    number = frame.columns[0]
+    ensemble = peer_module("sklearn.ensemble")
     for task in ("Classifier", "Regressor"):
         y, inputs = (
             (frame["class"], X) if task == "Classifier" else (frame[number].cast(pl.Float64), X[list(X.columns)[1:]])

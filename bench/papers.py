@@ -67,7 +67,9 @@ def _causal_tree(bench: Bench) -> None:
 
 def _entropy_tree(bench: Bench, name: str) -> tuple[float, float]:
     frame = _read(bench, f"classification/{name}.csv")
-    X, y, results = frame.drop("class").to_dummies(pl.selectors.string()).to_numpy(), frame["class"].to_numpy(), []
+    X = frame.drop("class").to_dummies(pl.selectors.string()).to_numpy()
+    y = frame["class"].to_numpy()
+    results = []
     for training, held_out in StratifiedKFold(10, shuffle=True, random_state=0).split(X, y):
         tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X[training], y[training])
         results.append((100 * tree.score(X[held_out], y[held_out]), tree.get_n_leaves()))
@@ -93,10 +95,8 @@ def _regression(bench: Bench) -> None:
 
 
 def _regression_peers(frame: pl.DataFrame) -> dict[str, float]:
-    X, y = (
-        frame.drop("target").to_dummies(pl.selectors.string()).cast(pl.Float64).to_pandas(),
-        frame["target"].to_numpy(),
-    )
+    X = frame.drop("target").to_dummies(pl.selectors.string()).cast(pl.Float64).to_pandas()
+    y = frame["target"].to_numpy()
     errors: dict[str, list[float]] = {"linear": [], "Cubist": []}
     for training, held_out in KFold(10, shuffle=True, random_state=0).split(X):
         filled = X.fillna(X.iloc[training].median())

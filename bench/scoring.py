@@ -34,7 +34,9 @@ def _regression(bench: Bench, name: str, X: pl.DataFrame, y: pl.Series) -> None:
 
 def _additive(bench: Bench) -> None:
     frame = pl.read_csv(bench.data / "regression/california_housing.csv", infer_schema_length=None).cast(pl.Float64)
-    X, y, their_X = frame.drop("target"), frame["target"], frame.drop("target").to_pandas()
+    X = frame.drop("target")
+    y = frame["target"]
+    their_X = frame.drop("target").to_pandas()
     ours, model = bench.ours(lambda: rulelode.AdditiveRulesRegressor().fit(X, y))
     theirs, cubist = bench.peer(lambda: peers.cubist(10).fit(their_X, y.to_numpy()))
     bench.ratio("additive: fit, california_housing", ours, "Cubist 10", theirs, 2)

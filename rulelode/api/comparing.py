@@ -57,7 +57,8 @@ def compare(
     plan = Plan(folds=folds, repeats=repeats, seed=seed, samples=samples, positive=positive, metric=metric)
     models = model if models is None else models
     task = task or _task_of_estimators(models)
-    contenders, sources = _contenders(models), list(source) if isinstance(source, list | tuple) else [source]
+    contenders = _contenders(models)
+    sources = list(source) if isinstance(source, list | tuple) else [source]
     tasks = set(TASKS).intersection(*(tasks_of(model, task) for model, _ in contenders.values()), tasks_of(None, task))
     if not sources:
         raise UsageError("Name at least one SOURCE.")

@@ -11,12 +11,12 @@ from rulelode.api import exporting, jobs, loading
 from rulelode.api.comparing import compare
 from rulelode.api.destinations import Destination, input_files
 from rulelode.api.jobs import Shared, job
-from rulelode.api.mining import Mining
+from rulelode.api.mining_job import Mining
 from rulelode.api.options import given, names_of
 from rulelode.api.stored_runs import Run
 from rulelode.api.training import TrainingJob
 from rulelode.engine.associations import applying
-from rulelode.engine.associations.stored import MinedRun
+from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation, tables
 from rulelode.engine.model.score_frames import score_frames
@@ -145,7 +145,8 @@ class Database:
         facts = {"kind": "comparison", "task": task, "source": sources, "target": options.get("target")}
         if not isinstance(options.get("test"), str | os.PathLike | None):
             options["test"] = "the data"
-        settings, frames = given(options) | {"metric": result.metric}, {"folds": result.folds, "duels": result.duels}
+        settings = given(options) | {"metric": result.metric}
+        frames = {"folds": result.folds, "duels": result.duels}
         return dataclasses.replace(result, run=self._save(facts, settings, frames, name, replace)["run"])
 
     def score(
@@ -168,10 +169,8 @@ class Database:
         `on_rows` is handed the rows a batch at a time instead. With neither, Spark data gives a Spark DataFrame.
         """
         with job(shared, engine):
-            destination, found = (
-                Destination.checked(self._store, run, source, output, into, exact, replace),
-                self._run(run),
-            )
+            destination = Destination.checked(self._store, run, source, output, into, exact, replace)
+            found = self._run(run)
             with jobs.meaning_of(found.facts["settings"], found.model.vocabulary.categories()):
                 table = open_source(source, self._store)
                 frames = score_frames(found.model, table, table.find_all(names_of(keep)), explain)
@@ -201,10 +200,8 @@ class Database:
         The summary has the frame `results`, with a row for each rule, which `output` and `into` also write.
         """
         with job(shared, engine):
-            destination, found = (
-                Destination.checked(self._store, run, source, output, into, exact, replace),
-                self._run(run),
-            )
+            destination = Destination.checked(self._store, run, source, output, into, exact, replace)
+            found = self._run(run)
             if found.facts["kind"] == "model":
                 if any((basket, item, layout)):
                     raise UsageError(f"Run {found.name!r} is a model, so --basket, --item and --layout do not apply.")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from html import escape
 from operator import attrgetter
 from typing import Any, ClassVar, Self
@@ -26,7 +27,6 @@ from rulelode.engine.model.sentences import rule_texts
 from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_inputs, encode_table
-from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table, has_names, is_spark, to_series
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.table import Table
@@ -72,7 +72,7 @@ class RuleEstimator(BaseEstimator):
 
     def explain(self, X: Any) -> pl.DataFrame:
         """For each row: what `score --explain` writes."""
-        return self._answers(X, lambda scores: scores_frame(scores, explain=True), pl.concat)
+        return self._answers(X, partial(scores_frame, explain=True), pl.concat, explain=True)
 
     def to_sql(self, table: str, dialect: str = "duckdb", keep: str | Iterable[str] | None = None) -> str:
         """One SELECT that scores `table` in duckdb, postgres, sqlite or spark. `keep` limits its own columns."""
@@ -117,7 +117,8 @@ class RuleEstimator(BaseEstimator):
             return encode_table(table, y, (), categorical, None, [self.task], sample_weight)
         if table.is_remote:
             raise RulelodeError("With a Spark DataFrame, name the target: fit(frame, 'churned').")
-        inputs, target = table.column_names, _target_series(y, "class" if self.task == "classification" else "target")
+        inputs = table.column_names
+        target = _target_series(y, "class" if self.task == "classification" else "target")
         beside = (
             {"y": target} if sample_weight is None else {"y": target, "sample_weight": _weight_series(sample_weight)}
         )
@@ -136,13 +137,19 @@ class RuleEstimator(BaseEstimator):
         )
         return replace(encoded, target=replace(encoded.target, name=target.name))
 
-    def _answers(self, X: Any, answer: Callable[[Scores], Any], join: Callable[[list], Any] = np.concatenate) -> Any:
+    def _answers(
+        self,
+        X: Any,
+        answer: Callable[[Scores], Any],
+        join: Callable[[list], Any] = np.concatenate,
+        explain: bool = False,
+    ) -> Any:
         """Spark data stays where it is, and gets what `score` gives beside its own columns."""
         check_is_fitted(self)
         with self._job(), jobs.meaning_of(self._facts["settings"], self.model_.vocabulary.categories()):
             table = self._aligned(X)
             if table.is_remote:
-                return score_frames(self.model_, table, table.column_names, explain=join is pl.concat).on_cluster()
+                return score_frames(self.model_, table, table.column_names, explain).on_cluster()
             return join(list(Scoring(self.model_, table, lambda scores, _: answer(scores)).in_order()))
 
     def _job(self) -> AbstractContextManager[None]:
@@ -154,7 +161,9 @@ class RuleEstimator(BaseEstimator):
         return Run(type(self).__name__, facts, given=self.model_)
 
     def _adopt(self, model: Model, facts: Mapping[str, Any], column_names: Sequence[str], has_names: bool) -> Self:
-        self.model_, self._column_names, self.n_features_in_ = model, list(column_names), len(column_names)
+        self.model_ = model
+        self._column_names = list(column_names)
+        self.n_features_in_ = len(column_names)
         self._facts = {"kind": "model", "model": self._model, "source": facts["source"], "settings": facts["settings"]}
         if has_names:
             self.feature_names_in_ = np.array(column_names, dtype=object)
@@ -164,11 +173,7 @@ class RuleEstimator(BaseEstimator):
 
     def _aligned(self, X: Any) -> Table:
         """Columns are found by name, or by position where either side has no names."""
-        table = (
-            open_source(X)
-            if is_spark(X) or isinstance(X, str | os.PathLike)
-            else replace(frame_table(X), dialect=current_dialect())
-        )
+        table = open_source(X)
         if (isinstance(X, str | os.PathLike) or has_names(X)) and hasattr(self, "feature_names_in_"):
             return table
         if len(table.column_names) != self.n_features_in_:

@@ -161,7 +161,8 @@ def load_model(path: str | os.PathLike[str]) -> RuleEstimator:
 
 
 def estimator_of(run: Run) -> RuleEstimator:
-    model, kinds = run.with_details(), [*RuleClassifier.__subclasses__(), *RuleRegressor.__subclasses__()]
+    model = run.with_details()
+    kinds = [*RuleClassifier.__subclasses__(), *RuleRegressor.__subclasses__()]
     estimator = next(kind for kind in kinds if (kind._model, kind.task) == (run.facts["model"], run.facts["task"]))()
     estimator.set_params(
         **{name: value for name, value in run.facts["settings"].items() if name in estimator.get_params()}

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from rulelode.engine.items import values
-from rulelode.engine.sources.cells import note_look_alikes
+from rulelode.engine.items.look_alikes import note_look_alikes
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store import user_tables
 from rulelode.engine.store.file import Store
@@ -45,7 +45,8 @@ class _Profile:
     def add(self, column: pl.Series) -> None:
         present = column.alias("").drop_nulls()
         present = present.drop_nans() if column.dtype.is_float() else present
-        self.n_rows, self._n_missing = self.n_rows + len(column), self._n_missing + len(column) - len(present)
+        self.n_rows = self.n_rows + len(column)
+        self._n_missing = self._n_missing + len(column) - len(present)
         if self._example is None and len(present):
             self._example = str(with_infinite_dates_as_text(present.head(1).to_frame()).to_series().to_list()[0])
         if self._distinct is not None:

@@ -76,12 +76,12 @@ def _of_comparison(run: Run, report: Report) -> Report:
 
 
 def _of_mining(run: Run, report: Report) -> Report:
-    kind, items = (
-        run.facts["kind"],
-        run.query(f"SELECT label, count {chosen('items', run.name, None)} ORDER BY item_id"),
-    )
-    n_results, charts = run.facts[f"n_{kind}"], [mined.item_frequencies(items, run.facts["n_rows"])]
-    rows, extra = chosen(kind, run.name, None), ', group_value AS "group"' * bool(run.facts["settings"]["group_by"])
+    kind = run.facts["kind"]
+    items = run.query(f"SELECT label, count {chosen('items', run.name, None)} ORDER BY item_id")
+    n_results = run.facts[f"n_{kind}"]
+    charts = [mined.item_frequencies(items, run.facts["n_rows"])]
+    rows = chosen(kind, run.name, None)
+    extra = ', group_value AS "group"' * bool(run.facts["settings"]["group_by"])
     if kind == "itemsets":
         charts.append(mined.lengths(run.query(f"SELECT length, count(*) AS n {rows} GROUP BY 1 ORDER BY 1")))
         table = run.query(

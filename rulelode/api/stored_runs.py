@@ -5,19 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
-from rulelode.engine.model import tables
-from rulelode.engine.model.model import Model
+from rulelode.engine.model import restoring, tables
+from rulelode.engine.model.model import DetailName, Model
 from rulelode.engine.model.sentences import outcomes, rule_texts
 from rulelode.engine.store import runs
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.scratch import fetch, fetch_batches
 from rulelode.messages import RulelodeError, require_whole
 
-_DETAILS = ("coverage", "causal_nodes", "degrees", "alpha_search", "size_search")
 _BATCH_ROWS = 100_000
 
 
@@ -36,7 +35,7 @@ class Run:
         if path.suffix.lower() == ".json" and (path.is_file() or name not in runs.names_in(store)):
             return cls.of_file(path)
         with runs.reading_run(store, name) as connection:
-            return cls(name, tables.run_facts(connection, name), store)
+            return cls(name, restoring.run_facts(connection, name), store)
 
     @classmethod
     def of_file(cls, path: Path) -> "Run":
@@ -49,20 +48,21 @@ class Run:
     def store(self) -> Store:
         if self.home is not None:
             return self.home
-        store, facts = Store.temporary(), {name: value for name, value in self.facts.items() if name != "settings"}
+        store = Store.temporary()
+        facts = {name: value for name, value in self.facts.items() if name != "settings"}
         frames = {"runs": tables.run_table(facts, self.facts["settings"]), **tables.model_tables(self.model)}
         runs.save_run(store, frames, self.name, "", False, doing=f"use {self.name}")
         return store
 
     @cached_property
     def model(self) -> Model:
-        return self.given or tables.load_model(self.store, self.name)
+        return self.given or restoring.load_model(self.store, self.name)
 
     def with_details(self) -> Model:
         if self.given:
             return self.given
         with runs.reading_run(self.store, self.name) as connection:
-            details = {name: runs.stored(connection, self.name, name, "rowid") for name in _DETAILS}
+            details = {name: runs.stored(connection, self.name, name, "rowid") for name in get_args(DetailName)}
         return replace(self.model, details={name: frame for name, frame in details.items() if frame.height})
 
     def view(self, name: str) -> pl.DataFrame:

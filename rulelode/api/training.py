@@ -7,7 +7,7 @@ from typing import Any
 from rulelode.api.options import DEFAULT_MODEL, FOR_TRAINING, LEARNERS, settings_of, tasks_of, training_for
 from rulelode.engine.learners.cba import CBAFromRules
 from rulelode.engine.learners.training import Training
-from rulelode.engine.model import tables
+from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import Model
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable, not_on_spark
@@ -34,7 +34,8 @@ class TrainingJob:
 
     def run(self, source: Any, store: Store) -> tuple[dict[str, Any], dict[str, Any], Model]:
         """The run's facts and settings, and the model."""
-        tasks, settings = tasks_of(self.model, self.task), {name: getattr(self, name) for name in _SETTINGS}
+        tasks = tasks_of(self.model, self.task)
+        settings = {name: getattr(self, name) for name in _SETTINGS}
         if self.from_run is None:
             if self.where is not None or source is None:
                 raise UsageError(
@@ -45,10 +46,8 @@ class TrainingJob:
                 training_for(model, self.task or min(tasks), self.options)
             if table.is_remote and model in ("additive", "crqar"):
                 raise not_on_spark(f"The {model} model trains")
-            name, encoded = (
-                table.name,
-                encode_table(table, self.target, self.ignore, self.categorical, self.task, tasks, self.weight),
-            )
+            name = table.name
+            encoded = encode_table(table, self.target, self.ignore, self.categorical, self.task, tasks, self.weight)
             training = training_for(model, encoded.task, self.options)
             settings |= settings_of(training)
         else:
@@ -70,10 +69,11 @@ class TrainingJob:
         return facts, settings, fitted
 
     def _from_run(self, source: Any, store: Store, run: str) -> tuple[str, EncodedTable, CBAFromRules]:
-        facts, summary, rules = tables.load_rules(store, run, self.where)
+        facts, summary, rules = restoring.load_rules(store, run, self.where)
         if self.target is not None and folded(self.target) != folded(facts["target"]):
             raise UsageError(f"Run {run!r} predicts {facts['target']!r}, not {self.target!r}. Leave out --target.")
-        table, vocabulary = open_source(facts["source"] if source is None else source, store), summary.vocabulary
+        table = open_source(facts["source"] if source is None else source, store)
+        vocabulary = summary.vocabulary
         weight = self.weight or (facts["settings"].get("weight") if source is None else None)
         categorical = [*table.find_all(self.categorical), *facts["settings"]["categorical"]]
         learner = CBAFromRules(vocabulary, rules, table.find_all(self.ignore))

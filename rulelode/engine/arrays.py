@@ -44,6 +44,11 @@ def to_lists(padded: np.ndarray, values: pl.Series | None = None, lengths: np.nd
     return lists_at(unpadded(padded), offsets_of(lengths_of(padded) if lengths is None else lengths), values)
 
 
+def decoded(padded: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """With each code's value in its place, and still padded with -1."""
+    return np.append(values, -1)[padded]
+
+
 def unpadded(padded: np.ndarray) -> np.ndarray:
     flat = pl.Series(padded.ravel())
     return flat.filter(flat >= 0).to_numpy()  # three times as fast as a NumPy mask

@@ -21,7 +21,9 @@ class Trie:
         """Each row, padded with -1, is inserted in ascending order of its codes."""
         ordered = ascending(paths).astype(np.min_scalar_type(-int(paths.max(initial=0)) - 2))
         order = row_order(ordered)
-        nodes, levels, n_nodes = np.zeros(len(paths), np.int64), [np.array([[-1], [0], [-1]])], 1
+        nodes = np.zeros(len(paths), np.int64)
+        levels = [np.array([[-1], [0], [-1]])]
+        n_nodes = 1
         going_on = np.arange(len(paths))
         for depth, column in enumerate(ordered.take(order, axis=0).T, start=1):
             going_on = going_on[column[going_on] >= 0]

@@ -53,7 +53,8 @@ def _errors(steps: pl.DataFrame, by_round: bool) -> Chart:
 
 
 def _causal_tree(nodes: pl.DataFrame, model: Model) -> Chart:
-    top, classes = nodes.sort("n_rows", descending=True, maintain_order=True).head(_NODES), model.vocabulary.classes
+    top = nodes.sort("n_rows", descending=True, maintain_order=True).head(_NODES)
+    classes = model.vocabulary.classes
     below = dict(top.group_by("parent_id").agg(pl.sum("n_rows")).rows())
     labels = [f"{text(label or 'all rows', 40)} → {text(own, 30)}" for label, own in top["label", "class"].rows()]
     colours = [COLOURS[classes.index(own) % len(COLOURS)] if own in classes else GREY for own in top["class"]]
@@ -120,7 +121,8 @@ def _memberships(model: Model) -> Iterator[Chart]:
     columns = [i for i in np.argsort(-uses, kind="stable").tolist() if uses[i] and vocabulary.columns[i].is_binned]
     if not (shown := columns[:_CURVES]):
         return
-    n_across, titles = min(3, len(shown)), [text(vocabulary.columns[i].name, 35) for i in shown]
+    n_across = min(3, len(shown))
+    titles = [text(vocabulary.columns[i].name, 35) for i in shown]
     grid = make_subplots(-(-len(shown) // n_across), n_across, subplot_titles=titles, vertical_spacing=0.2)
     for place, column_id in enumerate(shown):
         own = [i for i in np.flatnonzero(vocabulary.item_columns == column_id).tolist() if intervals["spread"][i] > 0]
@@ -151,10 +153,8 @@ def _memberships(model: Model) -> Iterator[Chart]:
 
 def _scorecard(model: Model) -> Chart:
     shown = list(range(min(_BARS, model.n_rules))) or [0]
-    labels, classes = (
-        [text(conditions or "base", 90) for conditions in condition_texts(model)[: len(shown)]],
-        model.vocabulary.classes,
-    )
+    labels = [text(conditions or "base", 90) for conditions in condition_texts(model)[: len(shown)]]
+    classes = model.vocabulary.classes
     if model.lines is not None:
         shares = model.rules.antecedent_counts[shown] / model.summary.n_rows
         drawn = bars(labels, shares.tolist(), "share of the rows that it adds its line to").update_xaxes(
@@ -162,8 +162,10 @@ def _scorecard(model: Model) -> Chart:
         )
         caption = "Each rule adds a line to the base line. The table below has the lines."
     elif len(classes) == 2:
-        scored, points = int(not model.outputs[:, 0].any()), model.outputs[shown].sum(axis=1).tolist()
-        colours, written = [ORANGE if each > 0 else BLUE for each in points], [f"{each:+.2f}" for each in points]
+        scored = model.scored_class
+        points = model.outputs[shown].sum(axis=1).tolist()
+        colours = [ORANGE if each > 0 else BLUE for each in points]
+        written = [f"{each:+.2f}" for each in points]
         drawn = bars(
             labels,
             points,
@@ -192,10 +194,8 @@ def _scorecard(model: Model) -> Chart:
             "xaxis": named_axis([text(own, 20) for own in classes]),
             "yaxis": named_axis(labels) | {"autorange": "reversed"},
         }
-        drawn, caption = (
-            figure([cells], height=24 * len(shown) + 130, **axes),
-            "The points that each rule gives each class. The most win.",
-        )
+        drawn = figure([cells], height=24 * len(shown) + 130, **axes)
+        caption = "The points that each rule gives each class. The most win."
     return Chart(
         "scorecard",
         "The scorecard",
@@ -206,7 +206,8 @@ def _scorecard(model: Model) -> Chart:
 
 
 def _size_search(sizes: pl.DataFrame, model: Model) -> Chart:
-    chosen, loss = sizes.filter("chosen"), "Brier score" if model.lines is None else "mean squared error"
+    chosen = sizes.filter("chosen")
+    loss = "Brier score" if model.lines is None else "mean squared error"
     best = sizes.group_by("n_rules").agg(pl.min("loss")).sort("n_rules")
     line = go.Scatter(x=best["n_rules"].to_list(), y=best["loss"].to_list(), name="held-out loss", line_color=BLUE)
     drawn = figure([line, _marked(chosen["n_rules"], chosen["loss"], "chosen")], "rules", loss, 320)

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.model.evaluation import Tallies
+from rulelode.engine.model.tallies import Tallies
 from rulelode.report.charts import BLUE, GREY, ORANGE, Chart, figure, named_axis, part_of, text
 
 POINTS = 5_000
@@ -16,7 +16,8 @@ _CURVES = 8
 
 
 def confusion(tallies: Tallies, classes: list[str]) -> Chart:
-    matrix, names = tallies.confusion(), [*classes, *sorted(tallies.strangers)]
+    matrix = tallies.confusion()
+    names = [*classes, *sorted(tallies.strangers)]
     shown = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[:_CLASSES])
     shares = (matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300))[np.ix_(shown, shown)]
     counts = [[f"{cell:,.0f}" if cell else "" for cell in row] for row in matrix[np.ix_(shown, shown)]]
@@ -54,7 +55,8 @@ def precision_recall(tallies: Tallies, classes: list[str], threshold: float | No
             go.Scatter(x=x, y=y, name=text(classes[class_id], 25), mode="lines", line_shape="vh", hovertext=hover)
         )
         if threshold is not None and len(curves) == 1:
-            at, marker = curve.at(threshold), {"color": ORANGE, "size": 13, "symbol": "diamond"}
+            at = curve.at(threshold)
+            marker = {"color": ORANGE, "size": 13, "symbol": "diamond"}
             traces.append(
                 go.Scatter(
                     x=[at["recall"]], y=[at["precision"]], name="the model's threshold", mode="markers", marker=marker
@@ -74,12 +76,11 @@ def precision_recall(tallies: Tallies, classes: list[str], threshold: float | No
 
 
 def predictions(actual: np.ndarray, predicted: np.ndarray, n_rows: int, target: str) -> Iterator[Chart]:
-    order, left_out = np.argsort(actual, kind="stable"), part_of(len(actual), n_rows, "{} evenly spaced rows")
-    actual, predicted, dots = (
-        actual[order].tolist(),
-        predicted[order].tolist(),
-        {"color": BLUE, "size": 5, "opacity": 0.55},
-    )
+    order = np.argsort(actual, kind="stable")
+    left_out = part_of(len(actual), n_rows, "{} evenly spaced rows")
+    actual = actual[order].tolist()
+    predicted = predicted[order].tolist()
+    dots = {"color": BLUE, "size": 5, "opacity": 0.55}
     ends = [actual[0], actual[-1]]
     traces = [
         go.Scatter(x=actual, y=predicted, mode="markers", marker=dots),
@@ -98,7 +99,8 @@ def predictions(actual: np.ndarray, predicted: np.ndarray, n_rows: int, target: 
 
 
 def comparison(result: Comparison) -> Iterator[Chart]:
-    metric, sources = result.metric.replace("_", " "), result.summary["source"].unique(maintain_order=True)
+    metric = result.metric.replace("_", " ")
+    sources = result.summary["source"].unique(maintain_order=True)
     for number, source in enumerate(sources):
         suffix, of = (f"_{number + 1}", f": {source}") if len(sources) > 1 else ("", "")
         means = result.summary.filter(pl.col("source") == source)

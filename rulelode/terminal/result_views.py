@@ -102,7 +102,8 @@ def _drift(results: pl.DataFrame) -> Iterator[RenderableType]:
 
 def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     """How many held, and those that fell furthest."""
-    kind, results = "rules" if "rules" in result else "itemsets", result["results"]
+    kind = "rules" if "rules" in result else "itemsets"
+    results = result["results"]
     measure = "confidence" if kind == "rules" else "support"
     yield f"{result['run']!r} on {counted(result['rows'], result['unit'])}"
     yield f"{result['held']:,} of {result[kind]:,} {kind} still meet the {measure}; {result['failed']:,} do not."

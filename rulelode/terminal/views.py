@@ -43,7 +43,8 @@ class Views:
     def stored_run(self, summary: Mapping[str, Any]) -> None:
         if self._printed_json(summary):
             return
-        run, noun = summary["run"], "itemset" if summary["kind"] == "itemsets" else "rule"
+        run = summary["run"]
+        noun = "itemset" if summary["kind"] == "itemsets" else "rule"
         size, target = summary[f"n_{noun}s"], summary["target"]
         what = (
             f"{_MODEL_NAMES.get(summary['model'], 'a ' + summary['model'])} model with {counted(size, noun)}"
@@ -76,7 +77,8 @@ class Views:
         self, noun: str, run: str, output: str | None, into: str | None, exact: bool
     ) -> Iterator[Callable[[pl.DataFrame], None]]:
         """Takes rows a batch at a time. With nowhere else to go, they are shown on a terminal, and CSV in a pipe."""
-        is_written, first = output is not None or into is not None, list[pl.DataFrame]()
+        is_written = output is not None or into is not None
+        first = list[pl.DataFrame]()
         sizes: list[int] = []
         if self.as_json and not is_written:
             raise UsageError("With --json, say where the rows go: --output FILE or --into TABLE.")

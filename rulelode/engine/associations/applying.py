@@ -8,7 +8,7 @@ import polars as pl
 
 from rulelode.engine.arrays import from_lists, offsets_of, spans, to_lists
 from rulelode.engine.associations.frames import rule_counts
-from rulelode.engine.associations.stored import MinedRun
+from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.spread import AnyBaskets
@@ -39,8 +39,11 @@ def recount(run: MinedRun, found: Found) -> dict[str, Any]:
 
 
 def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
-    results, settings, sets = run.results, run.facts["settings"], from_lists(run.results["item_ids"])
-    counts, supports = np.zeros(results.height, np.int64), np.full(results.height, np.nan)
+    results = run.results
+    settings = run.facts["settings"]
+    sets = from_lists(run.results["item_ids"])
+    counts = np.zeros(results.height, np.int64)
+    supports = np.full(results.height, np.nan)
     for rows, _, baskets in _by_group(run, found):
         counts[rows] = count_itemsets(baskets.unweighted(), sets[rows])
         supports[rows] = (
@@ -137,7 +140,8 @@ def _best_missing(baskets: Baskets, antecedents: np.ndarray, consequents: np.nda
             owners, offers = spans(node_starts.take(hits.nodes), node_starts.take(hits.nodes + 1))
             words = hits.words.take(owners)
             lacking = hits.bits.take(owners) & ~bits.take(offer_codes.take(offers) * bits.shape[1] + words)
-            bases, fresh = (start + 64 * words) << 32 | item_order.take(offers), [keys[0]]
+            bases = (start + 64 * words) << 32 | item_order.take(offers)
+            fresh = [keys[0]]
             while len(left := np.flatnonzero(lacking != 0)):  # one basket of each word at a time
                 lacking, bases = lacking.take(left), bases.take(left)
                 below = lacking - np.uint64(1)

@@ -67,7 +67,8 @@ class Constraints:
 
     def sides(self, catalog: Catalog) -> Sides:
         antecedent, consequent, either = (self._side(catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
-        left, right = antecedent.allowed & either.allowed, consequent.allowed & either.allowed
+        left = antecedent.allowed & either.allowed
+        right = consequent.allowed & either.allowed
         if catalog.summary is not None and catalog.summary.vocabulary.class_items:
             is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
             left, right = left & ~is_class, right & is_class

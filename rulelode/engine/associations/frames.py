@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import lists_at, to_lists
+from rulelode.engine.arrays import decoded, lists_at, to_lists
 from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.associations.search import Part
 from rulelode.engine.baskets.catalog import Catalog
@@ -39,7 +39,7 @@ def rules_frame(
     if not predicate:
         return frame
     spelt = [
-        catalog.predicates_of(np.append(r.item_ids, -1)[r.source.lattice.sets[r.antecedents]])
+        catalog.predicates_of(decoded(r.source.lattice.sets[r.antecedents], r.item_ids))
         for r in (p.results for p in parts)
     ]
     return frame.with_columns(predicate=pl.concat(spelt))
@@ -71,8 +71,10 @@ def _rules(
     def piece(part: Part, rows: slice) -> pl.DataFrame:
         rules: Ranked = part.results
         lattice, spelt = rules.source.lattice, spell(rules.item_ids)
-        antecedents, consequents = rules.antecedents[rows].astype(np.intp), rules.consequents[rows].astype(np.intp)
-        left, right = lattice.sets.take(antecedents, axis=0), rules.source.consequent_sets.take(consequents, axis=0)
+        antecedents = rules.antecedents[rows].astype(np.intp)
+        consequents = rules.consequents[rows].astype(np.intp)
+        left = lattice.sets.take(antecedents, axis=0)
+        right = rules.source.consequent_sets.take(consequents, axis=0)
         counts = [
             rules.counts[rows],
             lattice.counts.take(antecedents),
@@ -85,7 +87,7 @@ def _rules(
         if not part.baskets.is_weighted:
             columns |= zip(COUNTS, [*counts, np.full(len(left), len(part.baskets))], strict=False)
         else:
-            sides = np.append(rules.item_ids, -1)[left], np.append(rules.item_ids, -1)[right]
+            sides = decoded(left, rules.item_ids), decoded(right, rules.item_ids)
             columns |= rule_counts(part.baskets, *sides, weights=counts)
         frame = pl.DataFrame(columns) if measures is None else with_measures(pl.DataFrame(columns), measures)
         return frame.hstack([pl.Series(name, column[rows]) for name, column in rules.extras.items()])
@@ -122,7 +124,7 @@ def _counts(part: Part, rows: slice) -> dict[str, np.ndarray]:
     own = Itemsets(
         itemsets.item_ids, itemsets.codes[offsets[0] : offsets[-1]], offsets - offsets[0], itemsets.counts[rows]
     )
-    counts = count_itemsets(baskets.unweighted(), np.append(own.item_ids, -1)[own.padded()])
+    counts = count_itemsets(baskets.unweighted(), decoded(own.padded(), own.item_ids))
     return {"count": counts, "weight": own.counts / baskets.weighing.scale}
 
 

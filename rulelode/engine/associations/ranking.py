@@ -61,7 +61,8 @@ class _Keys:
         most = int(self._counts.max(initial=0))
         rarity = most - self._counts
         self._by_count = np.argsort(rarity.astype(code_type(rarity.max(initial=0))), kind="stable").astype(np.int32)
-        self._n_sets, self._n_consequents = np.uint64(len(rarity)), np.uint64(len(rules.consequent_sets))
+        self._n_sets = np.uint64(len(rarity))
+        self._n_consequents = np.uint64(len(rules.consequent_sets))
         self._places = np.empty(len(rarity), np.int64)
         self._places[self._by_count] = np.arange(len(rarity)) * len(rules.consequent_sets)
         self._scale = 2.0 * most * most  # unequal doubts differ by at least 2 once scaled

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelode.engine import memory
-from rulelode.engine.arrays import lengths_of, widened
+from rulelode.engine.arrays import decoded, lengths_of, widened
 from rulelode.engine.associations.constraints import Sides
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
 from rulelode.engine.baskets.spread import AnyBaskets
@@ -59,7 +59,7 @@ class Associations:
             tables: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
         ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             width = max(sets.shape[1] for _, sets, _ in tables)
-            rows = [widened(np.append(ids, -1)[sets], width) for ids, sets, _ in tables]
+            rows = [widened(decoded(sets, ids), width) for ids, sets, _ in tables]
             sets, places = distinct_rows(np.vstack(rows))
             counts = np.zeros(len(sets), np.int64)
             counts[places] = np.concatenate([counts for *_, counts in tables])
@@ -97,8 +97,10 @@ class _Splits(NamedTuple):
 def _move(lattice: Lattice, splits: _Splits, lengths: np.ndarray, min_confidence: float, position: int) -> _Splits:
     """The confident splits that come of moving the item at one position of the antecedent."""
     rows = np.flatnonzero((lengths > max(position, 1)) & (splits.earliest <= position))
-    wholes, before = splits.wholes.take(rows), splits.antecedents.take(rows).astype(np.intp)
-    after, items = lattice.subsets[position].take(before), lattice.sets[:, position][before]
+    wholes = splits.wholes.take(rows)
+    before = splits.antecedents.take(rows).astype(np.intp)
+    after = lattice.subsets[position].take(before)
+    items = lattice.sets[:, position][before]
     moved = np.column_stack([splits.moved.take(rows, axis=0), items])
     confident = np.flatnonzero(lattice.counts.take(wholes) / lattice.counts.take(after) >= min_confidence)
     earliest = np.full(len(confident), position, lattice.lengths.dtype)
@@ -118,16 +120,20 @@ def make_rules(
     item_ids, wholes = lattice.item_ids, lattice.members.astype(np.int32)
     if sides.whole.required:
         wholes = wholes[sides.whole.admits(item_ids, lattice.sets[wholes])]
-    may_follow, may_lead = sides.consequent.allowed[item_ids], sides.antecedent.admits(item_ids, lattice.sets)
+    may_follow = sides.consequent.allowed[item_ids]
+    may_lead = sides.antecedent.admits(item_ids, lattice.sets)
     if max_conditions is not None:
         may_lead &= lattice.lengths.astype(np.int64) <= max_conditions
     is_free = may_follow.all() and may_lead.all() and not sides.consequent.required
 
     none_moved = np.zeros((len(wholes), 0), lattice.sets.dtype)
     splits = _Splits(wholes, wholes, none_moved, np.zeros(len(wholes), lattice.lengths.dtype))
-    found, n_found, width = [], 0, min(max_consequents, lattice.sets.shape[1])
+    found = []
+    n_found = 0
+    width = min(max_consequents, lattice.sets.shape[1])
     for size in range(1, width + 1):
-        move, steps = partial(_move, lattice, splits, lattice.lengths.take(splits.antecedents), min_confidence), []
+        move = partial(_move, lattice, splits, lattice.lengths.take(splits.antecedents), min_confidence)
+        steps = []
         for step in in_threads(move, range(len(lattice.subsets)), len(splits.wholes) > THREADED_ROWS):
             rules = step
             if not is_free:
@@ -144,8 +150,10 @@ def make_rules(
 
     wholes, antecedents, moved = in_threads(np.concatenate, list(zip(*found, strict=True)), n_found > THREADED_ROWS)
     if width == 1:
-        sets, counts, consequents = lattice.sets[: len(item_ids), :1], lattice.counts[: len(item_ids)], moved[:, 0]
+        sets = lattice.sets[: len(item_ids), :1]
+        counts = lattice.counts[: len(item_ids)]
+        consequents = moved[:, 0]
     else:
         sets, consequents = distinct_rows(moved)
-        counts = count_itemsets(baskets, np.append(item_ids, -1)[sets])
+        counts = count_itemsets(baskets, decoded(sets, item_ids))
     return Associations(lattice, sets, counts, wholes, antecedents, consequents)

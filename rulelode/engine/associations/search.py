@@ -65,7 +65,9 @@ class AssociationSearch(Search, Constraints):
             raise UsageError("Which itemsets are maximal depends on the threshold. Give --min-support or --min-count.")
 
     def search(self, found: Found, statements: list[str]) -> list[Part]:
-        sides, finder, parts = self.sides(found.catalog), Finder(self.engine, statements), []
+        sides = self.sides(found.catalog)
+        finder = Finder(self.engine, statements)
+        parts = []
         n_results, noun = 0, "itemset" if self.itemsets else "rule"
         for group, _, baskets in found.by_group():
             for part in self._search_group(_Group(self, baskets, sides, finder), group, self.max_results - n_results):

@@ -1,41 +1,16 @@
-"""A mined run to stored tables, and back."""
+"""A mined run as stored tables."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from operator import methodcaller
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from rulelode import sql
 from rulelode.engine.arrays import lists_of
 from rulelode.engine.associations import frames
 from rulelode.engine.associations.search import Part
 from rulelode.engine.baskets.found import Found
-from rulelode.engine.baskets.reading import Reading
-from rulelode.engine.items.bins import Binning
-from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import tables
-from rulelode.engine.rows.rows import Summary
-from rulelode.engine.sources.basket_files import starts_with_items
-from rulelode.engine.sources.frames import Sparse, basket_source
-from rulelode.engine.sources.opening import is_delimited, matching_files, open_source
-from rulelode.engine.store.file import Store
-from rulelode.engine.store.runs import RunTables, chosen, ordering, reading_run, stored
-from rulelode.engine.store.scratch import fetch
-from rulelode.messages import RulelodeError, UsageError, folded, listing, note
-
-_STORED_COLUMNS = {
-    "itemsets": ("itemset_id", "item_ids"),
-    "rules": (
-        "rule_id",
-        "antecedent_ids, consequent_ids, antecedent_count, consequent_count, "
-        "antecedent_weight, consequent_weight, effective_rows",
-    ),
-}
+from rulelode.engine.store.runs import RunTables
 
 
 def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> RunTables:
@@ -54,104 +29,3 @@ def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> RunTables
     }
     table = pl.DataFrame(items).with_row_index("item_id").with_columns(column_id=0, operator=pl.lit("in"))
     return {"columns": pl.DataFrame(column), "items": table, **results}
-
-
-@dataclass(frozen=True)
-class MinedRun:
-    name: str
-    facts: dict[str, Any]
-    labels: pl.Series  # by item id
-    summary: Summary | None  # if it was mined from a table
-    results: pl.DataFrame  # rows of its stored table, in the order asked for
-
-    @classmethod
-    def load(cls, store: Store, name: str, where: str | None = None, order_by: str | None = None) -> "MinedRun":
-        with reading_run(store, name, f"select from {name!r}") as connection:
-            facts = tables.run_facts(connection, name)
-            kind, own = facts["kind"], f"WHERE run = {sql.text(name)}"
-            if kind not in _STORED_COLUMNS:
-                raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Name a run that mine made.")
-            key, columns = _STORED_COLUMNS[kind]
-            columns += ", count, n_rows, weight, total_weight, group_value"
-            results = fetch(
-                connection,
-                f"SELECT {key}, {columns} FROM lode.stored_{kind} {own}",
-            )
-            results = results if results[key].is_sorted() else results.sort(key)
-            if where or order_by:
-                positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} {ordering(order_by, key)}")
-                results = results[positions.to_series()]
-            labels = fetch(connection, f"SELECT label FROM lode.stored_items {own} ORDER BY item_id").to_series()
-            is_table = facts["settings"]["layout"] == "table"
-            return cls(
-                name, facts, labels, tables.summary_of(partial(stored, connection, name)) if is_table else None, results
-            )
-
-    def spellings(self) -> Iterator[str]:
-        yield from self.labels if self.summary is None else self.summary.vocabulary.categories()
-
-    def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
-        """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
-        given = {name: value for name, value in reading.items() if value}
-        if self.summary is None:
-            return self._read_baskets(source, store, given, with_ids=not with_target)
-        if "item" in given or given.get("layout", "table") != "table":
-            raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
-        vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
-        options = self._own_options(open_source(source, store).column_names) | given | {"layout": "table"}
-        options |= (
-            {"class_weight": self.facts["settings"].get("class_weight"), "target": self.facts["target"]}
-            if with_target
-            else {}
-        )
-        found = Reading(**options).read(
-            source, store, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
-        )
-        return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
-
-    def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
-        settings = self.facts["settings"]
-        known = set(map(folded, columns))
-        named = {
-            name: settings[name] for name in ("basket", "item", "weight") if folded(settings.get(name) or "?") in known
-        }
-        return named | {
-            "ignore": [name for name in settings["ignore"] if folded(name) in known],
-            "group_by": settings["group_by"],
-        }
-
-    def _read_baskets(self, source: Any, store: Store, given: dict[str, str], with_ids: bool) -> Found:
-        settings, known = self.facts["settings"], {label: item_id for item_id, label in enumerate(self.labels)}
-        aside = [
-            settings["group_by"],
-            settings["basket"],
-            settings.get("weight"),
-            given.get("basket"),
-            given.get("weight"),
-            *settings["ignore"],
-        ]
-        source = basket_source(source, list(filter(None, aside)))
-        paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        if paths and not given and is_delimited(paths[0]) and starts_with_items(paths[0], known):
-            given = {"layout": "baskets"}
-        is_ragged = given.get("layout") == "baskets" and not given.get("item", settings["item"])
-        columns = list(
-            source.aside if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
-        )
-        options = self._own_options(columns)
-        is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
-        if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
-            options["layout"] = settings["layout"]
-
-        found = Reading(**options | given).read(source, store, Binning(bins="quantile"), with_ids=with_ids)
-        if found.catalog.summary is not None:
-            raise RulelodeError(
-                f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "
-                "Say so with --basket, --item or --layout."
-            )
-        item_ids = np.array([known.get(label, -1) for label in found.catalog.labels], np.int32)
-        if len(item_ids) and (item_ids < 0).all():
-            note(
-                f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
-            )
-        return replace(found, baskets=found.baskets.mapped(methodcaller("recoded", item_ids, len(known))))

@@ -61,7 +61,8 @@ def fitting_count(attempt: Attempt[Result], min_count: int, highest: int, limit:
         middle = max(too_low + 1, min(fits - 1, round((too_low * fits) ** 0.5)))
         try:
             with quietly():
-                size, fits = len(attempt(middle, None, min(limit, _TRIAL_LIMIT))), middle
+                size = len(attempt(middle, None, min(limit, _TRIAL_LIMIT)))
+                fits = middle
         except TooManyResults:
             too_low = middle
     return (fits, size) if size else None

@@ -89,10 +89,8 @@ class Baskets:
 
     def take(self, baskets: np.ndarray) -> "Baskets":
         starts, stops = self.offsets[baskets], self.offsets[baskets + 1]
-        items, weights = (
-            self.items.take(spans(starts, stops)[1]),
-            None if self.weights is None else self.weights[baskets],
-        )
+        items = self.items.take(spans(starts, stops)[1])
+        weights = None if self.weights is None else self.weights[baskets]
         return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights)
 
     def recoded(self, new_ids: np.ndarray, n_items: int) -> "Baskets":
@@ -116,7 +114,8 @@ class Baskets:
 
     def bits(self, start: int, stop: int) -> np.ndarray:
         """One bitmap for each item, over a span of the baskets [items, words]."""
-        offsets, words = self.offsets[start : stop + 1], -(-(stop - start) // 64)
+        offsets = self.offsets[start : stop + 1]
+        words = -(-(stop - start) // 64)
         owners = np.repeat(np.arange(stop - start), np.diff(offsets))
         bits = np.zeros(self.n_items * words, np.uint64)
         places = self.items[offsets[0] : offsets[-1]].astype(np.int64) * words + (owners >> 6)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine.arrays import offsets_of
-from rulelode.engine.baskets import layout_kernels, search_kernels
+from rulelode.engine.baskets import closed_kernels, frequent_kernels, layout_kernels
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets, require_room
 from rulelode.engine.items.values import code_type
@@ -53,7 +53,7 @@ def depth_first(
     n_found = n_codes = 0
     arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", bound)
     for part in in_threads(
-        lambda span: search_kernels.closed_itemsets(*span, *arguments), roots, on_exit=partial(bound.fill, -1)
+        lambda span: closed_kernels.closed_itemsets(*span, *arguments), roots, on_exit=partial(bound.fill, -1)
     ):
         found.append(part)
         n_found, n_codes = n_found + len(part[1]), n_codes + len(part[0])
@@ -88,10 +88,8 @@ def _layout(baskets: Baskets, by_rank: np.ndarray, shares: list[np.ndarray], sha
     rank_of[by_rank] = np.arange(n_ranks)
     rank_starts = offsets_of(share_counts.sum(axis=0))
     if n_ranks**2 * words > 8 * int(rank_starts[-1]) ** 2 / max(1, len(baskets)):
-        ranks, visits = (
-            np.zeros(rank_starts[-1] + layout_kernels.STRIDE, np.uint32),
-            np.empty((rank_starts[-1], 3), np.uint32),
-        )
+        ranks = np.zeros(rank_starts[-1] + layout_kernels.STRIDE, np.uint32)
+        visits = np.empty((rank_starts[-1], 3), np.uint32)
 
         def transpose(share: int) -> None:
             before = share_counts[:share].sum(axis=0)
@@ -117,8 +115,8 @@ def _frequent(
     """The graphs are small and tell the result's size, so the result is refused early or written once, in place."""
 
     def search(span: tuple[int, int]) -> tuple[np.ndarray, float, float]:
-        nodes = search_kernels.frequent_graph(*span, layout, min_count, longest, bound)
-        return nodes, *(search_kernels.graph_size(nodes) if len(nodes) else (np.inf, np.inf))
+        nodes = frequent_kernels.frequent_graph(*span, layout, min_count, longest, bound)
+        return nodes, *(frequent_kernels.graph_size(nodes) if len(nodes) else (np.inf, np.inf))
 
     graphs, n_sets, n_codes = [], 0, 0
     for nodes, sets, items in in_threads(search, roots, on_exit=partial(bound.fill, -1)):
@@ -128,16 +126,14 @@ def _frequent(
         n_sets, n_codes = n_sets + int(sets), n_codes + int(items)
         progress(f"Searching: {n_sets:,} itemsets so far")
     require_room(n_sets, n_codes, len(code_of))
-    codes, offsets, counts = (
-        np.empty(n_codes, code_of.dtype),
-        np.empty(n_sets + 1, np.int64),
-        np.empty(n_sets, np.int64),
-    )
+    codes = np.empty(n_codes, code_of.dtype)
+    offsets = np.empty(n_sets + 1, np.int64)
+    counts = np.empty(n_sets, np.int64)
     offsets[0] = 0
 
     def write(graph: tuple[np.ndarray, int, int]) -> None:
         nodes, first_set, first_code = graph
-        search_kernels.write_itemsets(nodes, code_of, codes, offsets[first_set + 1 :], counts[first_set:], first_code)
+        frequent_kernels.write_itemsets(nodes, code_of, codes, offsets[first_set + 1 :], counts[first_set:], first_code)
 
     list(in_threads(write, graphs, n_codes > _THREADED_LINES))
     return codes, offsets, counts

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import ascending, lengths_of, row_order, unpadded
+from rulelode.engine.arrays import ascending, decoded, lengths_of, row_order, unpadded
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
@@ -124,14 +124,15 @@ class Finder:
         self, baskets: AnyBaskets, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
     ) -> Itemsets:
         """Itemsets are the class rules of a table with one class, and one column for each item."""
-        codes, is_sql, lines = np.arange(len(item_ids), dtype=np.int32), self.engine == "sql", None
-        item_counts, minimum, size = (
-            baskets.item_counts[item_ids],
-            np.array([min_count]),
-            len(item_ids) * len(baskets) // 8,
-        )
+        codes = np.arange(len(item_ids), dtype=np.int32)
+        is_sql = self.engine == "sql"
+        lines = None
+        item_counts = baskets.item_counts[item_ids]
+        minimum = np.array([min_count])
+        size = len(item_ids) * len(baskets) // 8
         if isinstance(baskets, Spread):
-            kind, blocks = Bitmaps, baskets.parts.derive(lambda part: _block(part.only(item_ids)))
+            kind = Bitmaps
+            blocks = baskets.parts.derive(lambda part: _block(part.only(item_ids)))
         elif size <= (_SQL_BITMAP_BYTES if is_sql else _SMALL_WORDS):
             baskets = baskets.only(item_ids)
             kind, blocks = _SmallJobBitmaps, LocalParts([_block(baskets)])
@@ -151,8 +152,8 @@ class Finder:
                 rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
         except TooManyResults:
             raise TooManyResults("itemsets") from None
-        ranks = np.append(np.argsort(np.argsort(item_counts, kind="stable")), -1)
-        order = row_order(ascending(ranks[rules.antecedents]))
+        ranks = np.argsort(np.argsort(item_counts, kind="stable"))
+        order = row_order(ascending(decoded(rules.antecedents, ranks)))
         return Itemsets.of_padded(item_ids, rules.antecedents[order], rules.counts[order])
 
 
@@ -177,7 +178,8 @@ def _of_kind(
 def _block(baskets: Baskets) -> Block:
     everyone = np.packbits(np.arange(64 * (1 + len(baskets) // 64)) < len(baskets), bitorder="little").view(np.uint64)
     bits = np.zeros((baskets.n_items + 1, len(everyone)), np.uint64)
-    bits[:-1, : -(-len(baskets) // 64)], bits[-1] = baskets.bits(0, len(baskets)), everyone
+    bits[:-1, : -(-len(baskets) // 64)] = baskets.bits(0, len(baskets))
+    bits[-1] = everyone
     return Block(bits, everyone, np.array([0, len(everyone)]), np.array([0]), np.array([1]))
 
 
@@ -196,8 +198,9 @@ def recounted(
     limit: int,
 ) -> Itemsets:
     """Those of the candidates that are frequent. For maximal sets, the candidates include every closed one."""
-    counts = count(np.append(item_ids, -1)[candidates]) if len(candidates) else np.zeros(0, np.int64)
-    sets, counts = candidates[counts >= min_count], counts[counts >= min_count]
+    counts = count(decoded(candidates, item_ids)) if len(candidates) else np.zeros(0, np.int64)
+    sets = candidates[counts >= min_count]
+    counts = counts[counts >= min_count]
     if kind == "maximal" and len(sets):
         lengths = lengths_of(sets)
         supersets = count_itemsets(Baskets.of_lengths(lengths, unpadded(sets).astype(np.int32), len(item_ids)), sets)
@@ -207,5 +210,5 @@ def recounted(
         raise TooManyResults("itemsets")
     # Only frequent items keep a code, as the lattice expects.
     is_frequent = count(item_ids[:, None]) >= min_count if len(item_ids) else np.zeros(0, bool)
-    sets = np.append(np.cumsum(is_frequent) - 1, -1).astype(sets.dtype)[sets]
+    sets = decoded(sets, np.cumsum(is_frequent) - 1).astype(sets.dtype)
     return (Itemsets.of_padded if kind == "frequent" else Itemsets.by_count)(item_ids[is_frequent], sets, counts)

@@ -31,7 +31,8 @@ class Found:
 
     def weighted(self, name: str, weights: np.ndarray) -> "Found":
         """Without the baskets whose weight is 0."""
-        weighing, kept = Weighing.fitting(name, [Extent.of(weights)]), np.flatnonzero(weights)
+        weighing = Weighing.fitting(name, [Extent.of(weights)])
+        kept = np.flatnonzero(weights)
         fixed = weighing.fixed(weights[kept])
         baskets = replace(
             self.baskets.gathered().take(kept), weights=fixed, weighing=weighing.of_mean_one(fixed.sum(), len(kept))

@@ -30,11 +30,9 @@ class Itemsets:
     @classmethod
     def joined(cls, item_ids: np.ndarray, parts: Iterable["Itemsets"]) -> "Itemsets":
         """One after another. Their codes are all positions in `item_ids`."""
-        codes, lengths, counts = (
-            [np.zeros(0, code_type(len(item_ids)))],
-            [np.zeros(0, np.int64)],
-            [np.zeros(0, np.int64)],
-        )
+        codes = [np.zeros(0, code_type(len(item_ids)))]
+        lengths = [np.zeros(0, np.int64)]
+        counts = [np.zeros(0, np.int64)]
         n_sets = n_codes = 0
         for part in parts:
             n_sets, n_codes = n_sets + len(part), n_codes + len(part.codes)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine import memory
-from rulelode.engine.arrays import lengths_of, row_order, widened
+from rulelode.engine.arrays import decoded, lengths_of, row_order, widened
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
@@ -35,7 +35,8 @@ class Lattice:
         lengths = lengths_of(padded)[in_dictionary]
         places = np.argsort(lengths, kind="stable")
         order, lengths = in_dictionary[places], lengths[places]
-        sets, subsets = padded.take(order, axis=0), np.full(padded.shape[::-1], -1, np.int32)
+        sets = padded.take(order, axis=0)
+        subsets = np.full(padded.shape[::-1], -1, np.int32)
         starts = np.searchsorted(lengths, np.arange(1, padded.shape[1] + 2)).tolist()
         keys = np.arange(starts[1])  # of the level before: (its own prefix + 1, its last item)
         for length, ((before, start), (_, stop)) in enumerate(pairwise(pairwise(starts)), start=2):
@@ -64,7 +65,7 @@ class Lattice:
         for position, row in enumerate(subsets):
             longer, shorter = _without(sets, position)
             row[longer] = np.searchsorted(keys, _keys(shorter))  # meaningless in the last layer, where none is used
-        counts = count_itemsets(baskets, np.append(itemsets.item_ids, -1)[sets])
+        counts = count_itemsets(baskets, decoded(sets, itemsets.item_ids))
         return cls(
             itemsets.item_ids, sets, lengths_of(sets), counts, subsets, np.sort(np.searchsorted(keys, _keys(mined)))
         )

@@ -15,7 +15,8 @@ STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
 
 @kernel
 def count_items(offsets: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
-    counts, last_seen_in = np.zeros(n_items, np.int64), np.full(n_items, -1, np.int64)
+    counts = np.zeros(n_items, np.int64)
+    last_seen_in = np.full(n_items, -1, np.int64)
     for basket in range(len(offsets) - 1):
         for line in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
             item = np.uint64(items[line])
@@ -56,7 +57,9 @@ def transpose(
     itself is, and where it stops.
     """
     n_ranks, filled = len(firsts), firsts.copy()
-    last_seen_in, own, start = np.full(n_ranks + 1, -1, np.int64), np.empty(n_ranks + 1, np.int64), first_line
+    last_seen_in = np.full(n_ranks + 1, -1, np.int64)
+    own = np.empty(n_ranks + 1, np.int64)
+    start = first_line
     for basket in range(len(offsets) - 1):
         size = 0
         for line in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
@@ -94,18 +97,22 @@ def project(
         return np.arange(first, len(all_bits)), counts, all_bits[first:].ravel()
 
     # The baskets' tails go into one array, each starting with the root. Flat loops then have no branch to guess.
-    begin, end, n_lines = rank_starts[root], rank_starts[root + 1], np.int64(0)
+    begin = rank_starts[root]
+    end = rank_starts[root + 1]
+    n_lines = np.int64(0)
     for visit in range(np.uint64(begin), np.uint64(end)):
         n_lines += np.int64(visits[visit, STOP] - visits[visit, OWN])
     tails, at = np.empty(n_lines + STRIDE, np.uint32), np.uint64(0)
     for visit in range(np.uint64(begin), np.uint64(end)):
-        line, size = np.uint64(visits[visit, OWN]), np.uint64(visits[visit, STOP] - visits[visit, OWN])
+        line = np.uint64(visits[visit, OWN])
+        size = np.uint64(visits[visit, STOP] - visits[visit, OWN])
         for place in range(np.uint64(STRIDE)):  # most tails are shorter, and the next overwrites the excess
             tails[at + place] = ranks[line + place]
         for place in range(np.uint64(STRIDE), size):
             tails[at + place] = ranks[line + place]
         at += size
-    seen, n_seen = np.empty(min(n_lines, np.int64(len(tallies))) + 1, np.int64), 0
+    seen = np.empty(min(n_lines, np.int64(len(tallies))) + 1, np.int64)
+    n_seen = 0
     if n_lines > len(tallies) - root:
         for rank in tails[:n_lines]:
             tallies[rank] += 1
@@ -124,10 +131,13 @@ def project(
             n_kept += 1
         else:
             tallies[rank] = 0
-    kept, counts, words = seen[:n_kept], np.empty(n_kept, np.int64), (end - begin + 63) // 64
+    kept = seen[:n_kept]
+    counts = np.empty(n_kept, np.int64)
+    words = (end - begin + 63) // 64
     _sort(kept)
     for slot in range(n_kept):
-        counts[slot], tallies[kept[slot]] = tallies[kept[slot]], (slot + 1) * words
+        counts[slot] = tallies[kept[slot]]
+        tallies[kept[slot]] = (slot + 1) * words
     bits = np.zeros((n_kept + 1) * words, np.uint64)  # the first bitmap takes the ranks that were not kept
     row = np.uint64(0) - np.uint64(1)
     for rank in tails[:n_lines]:

@@ -87,7 +87,8 @@ def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray
     if series.dtype.is_integer():
         return _coded_integers(series)
     if series.dtype.base_type() not in (pl.Categorical, pl.Enum):
-        text, dictionary = values.as_labels(series), pl.Categorical(pl.Categories.random())
+        text = values.as_labels(series)
+        dictionary = pl.Categorical(pl.Categories.random())
         series = pl.concat(in_threads(lambda rows: text[rows].cast(dictionary), in_pieces(len(text))))
     physical = series.to_physical().cast(pl.UInt32)
     present = series.unique().drop_nulls()

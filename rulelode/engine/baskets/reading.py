@@ -15,14 +15,13 @@ from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.in_parts import read_in_parts
 from rulelode.engine.baskets.order_lines import OrderLines
-from rulelode.engine.items import values
+from rulelode.engine.items import look_alikes, values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column, category_names
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoding import encode_as_run, encode_inputs, encode_table
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.weights import checked_weights
-from rulelode.engine.sources import cells
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.sources.spark import SparkTable
@@ -94,7 +93,7 @@ class Reading:
         reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)} | named)
         found = _check_size(reading._read_table(table, bins, every_id_used, not (with_ids or self.group_by)))
         if found.catalog.values is not None and found.catalog.values.dtype == pl.String:
-            cells.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
+            look_alikes.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
         return found
 
     @property
@@ -186,7 +185,8 @@ class Reading:
         names = pl.Series(np.arange(matrix.shape[1]))
         if source.names is not None:
             names = pl.Series(source.names, dtype=pl.String)
-            baskets, names = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names)), names.sort()
+            baskets = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names))
+            names = names.sort()
         return self._described(Found("the data", baskets, Catalog("one-hot", values=names)), source.aside)
 
     def _is_lists(self, series: Batch, names: Sequence[str]) -> bool:

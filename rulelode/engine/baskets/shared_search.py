@@ -36,7 +36,8 @@ class Shares:
     def of(cls, spread: Spread, min_count: int) -> "Shares":
         item_ids = np.flatnonzero(spread.item_counts >= min_count)
         by_rank = np.argsort(spread.item_counts[item_ids], kind="stable")
-        n_items, n_lines = len(item_ids), int(spread.item_counts[item_ids].sum())
+        n_items = len(item_ids)
+        n_lines = int(spread.item_counts[item_ids].sum())
         room = _EXECUTOR_LINES if spread.parts.is_remote else _MEMORY_SHARE * memory.limit() / BYTES_PER_LINE
         if n_lines <= room:
             n_shares = spread.parts.n_slots

@@ -39,7 +39,8 @@ class Walk:
         used = used[np.argsort(np.bincount(baskets.items, minlength=baskets.n_items)[used], kind="stable")]
         self.codes = np.full(baskets.n_items + 1, -1, np.int32)
         self.codes[used] = np.arange(len(used))
-        self.trie, self._baskets = Trie.of(self.codes[itemsets]), baskets.only(used)
+        self.trie = Trie.of(self.codes[itemsets])
+        self._baskets = baskets.only(used)
         self._children = np.searchsorted(self.trie.parents, np.arange(len(self.trie.parents) + 1))
 
     def by_block(self, work: Callable[[int, np.ndarray, Iterator[Hits]], Result]) -> Iterator[Result]:
@@ -60,7 +61,8 @@ class Walk:
         waiting = [top]
         while waiting:
             hits = waiting.pop()
-            starts, stops = self._children.take(hits.nodes), self._children.take(hits.nodes + 1)
+            starts = self._children.take(hits.nodes)
+            stops = self._children.take(hits.nodes + 1)
             if len(starts) > 1 and (stops - starts).sum() > _STEP_WORDS:
                 waiting += [Hits(*halves) for halves in zip(*(np.array_split(part, 2) for part in hits), strict=True)]
             elif len(starts):

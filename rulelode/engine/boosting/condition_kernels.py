@@ -34,7 +34,8 @@ class Goal(NamedTuple):
 @njit(inline="always")
 def _score(gradient: float, hessian: float, cost: float, discount: float, goal: Goal, sign: float) -> float:
     share = hessian * (goal.centring / goal.total_hessian)
-    excess, spread = gradient - goal.total_gradient * share, hessian * (1 - share)
+    excess = gradient - goal.total_gradient * share
+    spread = hessian * (1 - share)
     score = (excess * excess * discount - goal.charge * cost * spread) / (spread + goal.penalty)
     return _NONE if (hessian < goal.least_hessian) | (excess * sign < 0) else score
 
@@ -55,7 +56,11 @@ def _best_range(
         n_filled += is_filled
         n_under_low += is_filled & (np.int64(cell) < low)
         n_up_to_high += is_filled & (np.int64(cell) <= high)
-    best, best_cost, best_fixed, best_end, one_more = _NONE, 1.0, 0, 0, goal.discount ** (others + 1)
+    best = _NONE
+    best_cost = 1.0
+    best_fixed = 0
+    best_end = 0
+    one_more = goal.discount ** (others + 1)
     for way in range(4):
         step, outer = (1, 0) if way < 2 else (-1, n_bins - 1)
         fixed = outer if way % 2 == 0 else low if step > 0 else high
@@ -68,11 +73,19 @@ def _best_range(
             cell = filled[np.uint64(place)]
             score = _score(gradient, hessian, others + cost, discount, goal, sign)
             if score > best:
-                best, best_cost, best_fixed, best_end = score, cost, fixed, (last + cell + 1) // 2 - (step > 0)
-            gradient, hessian, last = gradient + sums[np.uint64(cell), 0], hessian + sums[np.uint64(cell), 1], cell
+                best = score
+                best_cost = cost
+                best_fixed = fixed
+                best_end = (last + cell + 1) // 2 - (step > 0)
+            gradient = gradient + sums[np.uint64(cell), 0]
+            hessian = hessian + sums[np.uint64(cell), 1]
+            last = cell
         score = _score(gradient, hessian, others + 1, one_more, goal, sign)
         if score > best and (way % 2 or sums[n_bins, 1] > 0):
-            best, best_cost, best_fixed, best_end = score, 1.0, fixed, n_bins - 1 - outer
+            best = score
+            best_cost = 1.0
+            best_fixed = fixed
+            best_end = n_bins - 1 - outer
     for cell in range(len(mask)):
         mask[cell] = min(best_fixed, best_end) <= cell <= max(best_fixed, best_end)
     return best, best_cost
@@ -85,7 +98,8 @@ def _best_set(
     """A few categories from either end of their order by mean gradient, or all but those."""
     n_present, all_gradient, all_hessian = 0, 0.0, 0.0
     for cell in range(len(sums) - 1):
-        all_gradient, all_hessian = all_gradient + sums[cell, 0], all_hessian + sums[cell, 1]
+        all_gradient = all_gradient + sums[cell, 0]
+        all_hessian = all_hessian + sums[cell, 1]
         if sums[cell, 1] > 0 and cell < len(sums) - 2:
             mean, place = sums[cell, 0] / (sums[cell, 1] + goal.penalty), n_present
             while place and sums[order[place - 1], 0] > mean * (sums[order[place - 1], 1] + goal.penalty):
@@ -98,14 +112,20 @@ def _best_set(
         gradient, hessian = 0.0, 0.0
         for n_listed in range(1, min(n_present, _MOST_LISTED) + 1):
             first = (n_present - n_listed) * from_top
-            cell, cost = order[first if from_top else n_listed - 1], others + 1 + _LISTED_COST * (n_listed - 1)
-            gradient, hessian, discount = gradient + sums[cell, 0], hessian + sums[cell, 1], goal.discount**cost
+            cell = order[first if from_top else n_listed - 1]
+            cost = others + 1 + _LISTED_COST * (n_listed - 1)
+            gradient = gradient + sums[cell, 0]
+            hessian = hessian + sums[cell, 1]
+            discount = goal.discount**cost
             among = _score(gradient, hessian, cost, discount, goal, sign)
             rest = _score(
                 all_gradient - gradient, all_hessian - hessian, cost + 1e-6, discount * (1 - 1e-9), goal, sign
             )
             if max(among, rest) > best:  # by the hair above, a tie goes to `in`
-                best, best_first, best_stop, is_excluding = max(among, rest), first, first + n_listed, rest > among
+                best = max(among, rest)
+                best_first = first
+                best_stop = first + n_listed
+                is_excluding = rest > among
     for cell in range(len(mask)):
         mask[cell] = is_excluding and cell < len(mask) - 1
     for place in range(best_first, best_stop):
@@ -134,11 +154,9 @@ def _best_condition(
         best, cost = _best_set(sums, others, goal, sign, mask, order)
     gradient, hessian, is_tested = 0.0, 0.0, False
     for cell in range(len(sums)):
-        gradient, hessian, is_tested = (
-            gradient + sums[cell, 0],
-            hessian + sums[cell, 1],
-            is_tested | (not allowed[cell]),
-        )
+        gradient = gradient + sums[cell, 0]
+        hessian = hessian + sums[cell, 1]
+        is_tested = is_tested | (not allowed[cell])
     missing = _score(sums[-1, 0], sums[-1, 1], others + 1, goal.discount ** (others + 1), goal, sign)
     without = _score(gradient, hessian, others, goal.discount**others, goal, sign) if others and is_tested else _NONE
     if max(missing, without) > best:
@@ -176,14 +194,16 @@ def _climb(
         if not step:
             gradient, hessian = 0.0, 0.0
             for cell in range(starts[1]):
-                gradient, hessian = gradient + sums[cell, 0] * allowed[cell], hessian + sums[cell, 1] * allowed[cell]
+                gradient = gradient + sums[cell, 0] * allowed[cell]
+                hessian = hessian + sums[cell, 1] * allowed[cell]
             for own_cost in costs:
                 cost, n_conditions = cost + own_cost, n_conditions + (own_cost > 0)
             score = _score(gradient, hessian, cost, goal.discount**cost, goal, sign)
         changed, new_cost, bar = -1, 0.0, score + abs(score) * 1e-5
         for column in range(len(costs)):
             if costs[column] or n_conditions < max_conditions:
-                own, others = slice(starts[column], starts[column + 1]), cost - costs[column]
+                own = slice(starts[column], starts[column + 1])
+                others = cost - costs[column]
                 candidate, own_cost = _best_condition(
                     sums[own], ordered[column], allowed[own], others, goal, sign, masks[own], order
                 )
@@ -192,7 +212,9 @@ def _climb(
         if changed < 0:
             break
         n_conditions += int(new_cost > 0) - int(costs[changed] > 0)
-        score, cost, costs[changed] = bar, cost - costs[changed] + new_cost, new_cost
+        score = bar
+        cost = cost - costs[changed] + new_cost
+        costs[changed] = new_cost
         for cell in range(starts[changed], starts[changed + 1]):
             allowed[cell] = masks[cell]
     return score
@@ -246,7 +268,8 @@ def best_climb(
             own_costs[column] = figures[2 + side, column] * (column == first) if n_openings else costs[column]
             for cell in range(starts[column], starts[column + 1]):
                 own_allowed[cell] = masks[side, cell] or column != first if n_openings else allowed[cell]
-        figures[side, first], sign = _NONE, 2.0 * side - 1 if n_openings else 0.0
+        figures[side, first] = _NONE
+        sign = 2.0 * side - 1 if n_openings else 0.0
         score = _climb(
             cells,
             starts,

@@ -27,7 +27,8 @@ class Conditions:
         """One for each column that it tests."""
         items = []
         for place in np.flatnonzero(self.costs).tolist():
-            column_id, mask = grid.column_ids[place], self.allowed[grid.starts[place] : grid.starts[place + 1]]
+            column_id = grid.column_ids[place]
+            mask = self.allowed[grid.starts[place] : grid.starts[place + 1]]
             column = columns[column_id]
             if mask[-1]:
                 items.append(
@@ -76,9 +77,10 @@ class Search:
         return self._climbed(start.allowed.copy(), start.costs.copy(), 0)
 
     def _climbed(self, allowed: np.ndarray, costs: np.ndarray, n_openings: int) -> Conditions:
-        n_columns, words = len(costs), self._arguments[0].by_column.shape[1] // 64
-        bitmaps = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
-        histogram = Histogram(np.empty((len(allowed), 2)), *bitmaps, np.zeros(n_columns + 1, bool))
+        n_columns = len(costs)
+        words = self._arguments[0].by_column.shape[1] // 64
+        failing, counted, wanted = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
+        histogram = Histogram(np.empty((len(allowed), 2)), failing, counted, wanted, np.zeros(n_columns + 1, bool))
         work = histogram, np.empty(MAX_CELLS, np.int64), np.empty((4, len(allowed)), bool), np.empty((5, n_columns))
         score = kernels.best_climb(*self._arguments, self._max_conditions, n_openings, allowed, costs, work)
         return Conditions(allowed, costs, score / self._scale)
@@ -88,7 +90,8 @@ def as_antecedents(rules: Sequence[tuple[Item, ...]], vocabulary: Vocabulary) ->
     """A vocabulary of just these rules' items and cuts, and the rules as its item ids."""
 
     def order(item: Item) -> tuple:
-        lower, upper = -np.inf if item.lower is None else item.lower, np.inf if item.upper is None else item.upper
+        lower = -np.inf if item.lower is None else item.lower
+        upper = np.inf if item.upper is None else item.upper
         return item.column_id, item.operator == "missing", item.values, item.operator, lower, upper
 
     items = sorted({item for rule in rules for item in rule}, key=order)

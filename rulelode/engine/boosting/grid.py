@@ -45,8 +45,11 @@ class Grid:
 
     @classmethod
     def of(cls, rows: Rows, design: Design | None, seed: int) -> "Grid":
-        vocabulary, weighing, parts = rows.summary.vocabulary, rows.summary.weighing, list(rows.parts.ask(lambda p: p))
-        firsts, counts = vocabulary.column_starts, rows.summary.item_counts.sum(axis=1)
+        vocabulary = rows.summary.vocabulary
+        weighing = rows.summary.weighing
+        parts = list(rows.parts.ask(lambda p: p))
+        firsts = vocabulary.column_starts
+        counts = rows.summary.item_counts.sum(axis=1)
         column_ids = [i for i in parts[0].columns if counts[firsts[i] : firsts[i + 1]].max() < rows.summary.n_rows]
         columns = [vocabulary.columns[i] for i in column_ids]
         slots = [_cell_slots(vocabulary.columns[i], counts[firsts[i] : firsts[i + 1]]) for i in column_ids]

@@ -73,14 +73,16 @@ class Grower(ABC):
         """Conditions that pick the same rows as earlier ones, or just the others, are taken as those."""
         picked = np.zeros(len(self.weights), bool)
         picked[rows] = True
-        key, is_first_picked = np.packbits(picked ^ picked[0]).tobytes(), bool(picked[0])
+        key = np.packbits(picked ^ picked[0]).tobytes()
+        is_first_picked = bool(picked[0])
         if key not in self._spellings:
             self._spellings[key] = (
                 conditions.items(self.grid, self._columns) if not picked.all() else (),
                 is_first_picked,
             )
         items, had_first = self._spellings[key]
-        self.steps[step : step + 1], self._is_negated[step] = [items], had_first != is_first_picked
+        self.steps[step : step + 1] = [items]
+        self._is_negated[step] = had_first != is_first_picked
 
     def grow(self, n_steps: int, stop: Event, max_rules: float = math.inf) -> None:
         while len(self.steps) <= n_steps and not self.is_finished and not stop.is_set():

@@ -59,7 +59,8 @@ def _within(_context: Any, octets: Any, word: Any, low: Any, high: Any) -> Any:
 
         data = target.make_array(signature.args[0])(target, builder, arguments[0]).data
         own = builder.load(builder.gep(builder.bitcast(data, lanes.as_pointer()), [arguments[1]]), align=1, typ=lanes)
-        above, span = builder.sub(own, in_every_lane(arguments[2])), builder.sub(arguments[3], arguments[2])
+        above = builder.sub(own, in_every_lane(arguments[2]))
+        span = builder.sub(arguments[3], arguments[2])
         return builder.bitcast(builder.icmp_unsigned("<=", above, in_every_lane(span)), ir.IntType(64))
 
     return types.uint64(octets, types.int64, types.int64, types.int64), emit
@@ -71,7 +72,7 @@ def _lowest(bits: int) -> int:
 
 
 @njit(inline="always")
-def _rows_of_word(n_rows: int, word: int) -> int:
+def _rows_of_word(n_rows: int, word: int) -> np.uint64:
     return ~np.uint64(0) >> np.uint64(max(0, 64 * word + 64 - n_rows))
 
 
@@ -104,7 +105,8 @@ def _exchange(
         while moved:
             bit = np.uint64(_lowest(moved))
             moved &= moved - np.uint64(1)
-            row, sign = np.uint64(64 * word) + bit, np.int64(staying >> bit & np.uint64(1)) * 2.0 - 1
+            row = np.uint64(64 * word) + bit
+            sign = np.int64(staying >> bit & np.uint64(1)) * 2.0 - 1
             gradient, hessian = sign * pairs[row, 0], sign * pairs[row, 1]
             for column in range(np.uint64(first), np.uint64(stop)):
                 _add_pair(sums, starts[column] + cells[row, column], gradient, hessian)
@@ -117,7 +119,8 @@ def recount(cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, costs: np.
     n_columns, words = failing.shape
     meeting, twice = wanted[n_columns], wanted[n_columns + 1]
     for word in range(words):
-        meeting[word], twice[word] = _rows_of_word(len(cells), word), ~_rows_of_word(len(cells), word)
+        meeting[word] = _rows_of_word(len(cells), word)
+        twice[word] = ~_rows_of_word(len(cells), word)
     for column in range(n_columns):
         for word in range(words if costs[column] else 0):
             twice[word] |= failing[column, word] & ~meeting[word]

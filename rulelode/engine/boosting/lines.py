@@ -33,7 +33,8 @@ class LinesGrower(Grower):
         """Scarce rules take long steps, and are refitted. Otherwise short steps average out the noise."""
         super().__init__(*arguments)
         assert self.grid.design is not None
-        self._terms, self._residuals = np.ascontiguousarray(self.grid.design[:, :-1]), self.grid.design[:, -1].copy()
+        self._terms = np.ascontiguousarray(self.grid.design[:, :-1])
+        self._residuals = self.grid.design[:, -1].copy()
         n_rows, self._total = self.grid.weights.sum(), self.weights.sum()
         self._is_scarce = max_rules is not None and n_rows >= _SCARCE_ROWS * max_rules
         self._rate = 0.6 if self._is_scarce else float(np.clip(n_rows**0.5 / 220, 0.1, 0.5))
@@ -56,7 +57,8 @@ class LinesGrower(Grower):
 
     def add(self) -> bool:
         """Look for rows that a constant would help, and for rows that a slope would."""
-        self._variance, n_terms = self.loss(self.weights) / self._total, self._terms.shape[1]
+        self._variance = self.loss(self.weights) / self._total
+        n_terms = self._terms.shape[1]
         found = []
         for term in (
             0,
@@ -98,7 +100,8 @@ class LinesGrower(Grower):
 
     def _fitted(self, conditions: Conditions, rows: np.ndarray, is_base: bool = False) -> _Rule:
         max_terms = _CANDIDATE_TERMS if is_base else _SCARCE_RULE_TERMS if self._is_scarce else _RULE_TERMS
-        line, candidates = np.zeros(self._terms.shape[1]), np.arange(self._terms.shape[1])
+        line = np.zeros(self._terms.shape[1])
+        candidates = np.arange(self._terms.shape[1])
         if len(line) > 1 + _CANDIDATE_TERMS:
             weights, residuals = self.weights.take(rows), self._residuals.take(rows)
             centred = (residuals - np.sum(residuals * weights) / max(weights.sum(), 1e-9)) * weights

@@ -26,15 +26,16 @@ def class_gradients(
     n_taken, total, variance, thinned_variance = 0, 0.0, 0.0, 0.0
     for row in range(len(classes)):
         probability, weight = probabilities[row, class_id], weights[row]
-        error, curvature = (classes[row] == class_id) - probability, probability * (1 - probability)
+        error = (classes[row] == class_id) - probability
+        curvature = probability * (1 - probability)
         share = min(1.0, weight * (abs(error) + curvature / 2) / bar)
-        total, variance, chance = total + weight * curvature, variance + weight * error * error, chance + share
+        total = total + weight * curvature
+        variance = variance + weight * error * error
+        chance = chance + share
         if chance >= 1:
-            rows[n_taken], pairs[n_taken, 0], pairs[n_taken, 1] = (
-                row,
-                weight * error / share,
-                weight * curvature / share,
-            )
+            rows[n_taken] = row
+            pairs[n_taken, 0] = weight * error / share
+            pairs[n_taken, 1] = weight * curvature / share
             thinned_variance += (weight * error / share) ** 2 * (1 - share)
             n_taken, chance = n_taken + 1, chance - 1
     return n_taken, total, variance, variance + thinned_variance
@@ -72,14 +73,17 @@ def refit_points(
     factors = gradients
     for class_id in range(n_classes):
         now, curvature = points[class_id], 2 * hessians[class_id] + penalty
-        best, pull = now + (gradients[class_id] - penalty * now) / curvature, sparsity * penalty / curvature
+        best = now + (gradients[class_id] - penalty * now) / curvature
+        pull = sparsity * penalty / curvature
         step = min(max(best - min(max(best, -pull), pull) - now, -_LONGEST_STEP), _LONGEST_STEP)
         points[class_id], factors[class_id] = now + step, np.exp(step)
     for row in rows:
         if n_classes == 2:
-            first, second = probabilities[row, 0] * factors[0], probabilities[row, 1] * factors[1]
+            first = probabilities[row, 0] * factors[0]
+            second = probabilities[row, 1] * factors[1]
             scale = 1 / (first + second)
-            probabilities[row, 0], probabilities[row, 1] = first * scale, second * scale
+            probabilities[row, 0] = first * scale
+            probabilities[row, 1] = second * scale
             continue
         total = 0.0
         for class_id in range(n_classes):
@@ -124,7 +128,9 @@ def sparse_line(
     Fills the zeroed `line` [terms], and returns the squared error that it removes. Each choice is a Cholesky step.
     """
     size = len(candidates)
-    gram, right, own = np.zeros((size, size)), np.zeros(size), np.empty(size)
+    gram = np.zeros((size, size))
+    right = np.zeros(size)
+    own = np.empty(size)
     for row in rows:
         for term in range(size):
             own[term] = terms[row, candidates[term]]
@@ -134,7 +140,9 @@ def sparse_line(
                 gram[term, other] += weighted * own[other]
     for term in range(size):
         gram[term, term] += penalty if term else 1e-9
-    factor, solved, chosen = np.empty((size, size)), np.empty(size), np.empty(size, np.int64)
+    factor = np.empty((size, size))
+    solved = np.empty(size)
+    chosen = np.empty(size, np.int64)
     n_chosen, term, removed = 0, 0, 0.0
     while term >= 0 and n_chosen <= max_terms:
         root = np.sqrt(gram[term, term])

@@ -25,13 +25,15 @@ class PointsGrower(Grower):
 
     def __init__(self, *arguments: Any, n_classes: int) -> None:
         super().__init__(*arguments)
-        n_rows, totals = len(self.weights), np.bincount(self.grid.classes, self.weights, n_classes) + 0.5
+        n_rows = len(self.weights)
+        totals = np.bincount(self.grid.classes, self.weights, n_classes) + 0.5
         self._probabilities = np.tile(totals / totals.sum(), (n_rows, 1))
         self._points = [np.log(totals / totals.sum())]
         self._members = [np.arange(n_rows, dtype=np.uint32)]
         # A class is searched when its last search promises the most. Of two, one stands for both.
         self._promise = np.where((totals > 0.5) & (np.arange(n_classes) >= (n_classes == 2)), np.inf, -np.inf)
-        self._moments, self._stake_bars = np.zeros((2, n_classes)), np.full(n_classes, 1e-300)
+        self._moments = np.zeros((2, n_classes))
+        self._stake_bars = np.full(n_classes, 1e-300)
         self._dispersion = 1.0
         self._n_searched = max(_SEARCHED_ROWS, n_rows // 10)
 

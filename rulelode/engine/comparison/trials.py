@@ -13,8 +13,9 @@ from rulelode.engine.learners import Learner
 from rulelode.engine.learners.baselines import Baseline
 from rulelode.engine.learners.training import Training
 from rulelode.engine.model import decisions, evaluation
-from rulelode.engine.model.evaluation import Labelled, Tallies
+from rulelode.engine.model.evaluation import Labelled
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
@@ -112,7 +113,8 @@ def _row_errors(batch: Labelled) -> np.ndarray:
 
 
 def _slices(batch: Labelled, positive: int | None) -> list[Tallies]:
-    places, weights = np.arange(len(batch.truth)) % _TEST_SLICES, 1.0 if batch.weights is None else batch.weights
+    places = np.arange(len(batch.truth)) % _TEST_SLICES
+    weights = 1.0 if batch.weights is None else batch.weights
     return [
         Tallies.of(batch.scores, batch.truth, weights * (places == place), positive, batch.strange)
         for place in range(_TEST_SLICES)

@@ -77,7 +77,8 @@ class Formulas:
         return Step("terms", values)
 
     def _first_match(self) -> str:
-        antecedents, columns = self._model.rules.antecedents.tolist(), self._model.vocabulary.item_columns.tolist()
+        antecedents = self._model.rules.antecedents.tolist()
+        columns = self._model.vocabulary.item_columns.tolist()
         rules = [
             (rule, {columns[item]: item for item in items if item >= 0}) for rule, items in enumerate(antecedents, 1)
         ]

@@ -11,7 +11,8 @@ _EXACT_INTEGERS = 2**53
 
 def input_of(column: Column, tested: set[str], dialect: Dialect) -> str:
     """The source's column, read as its stored kind. `tested` are the categories that rules name."""
-    own, as_text = f"source.{dialect.identifier(column.name)}", f"CAST({{}} AS {dialect.text_type})"
+    own = f"source.{dialect.identifier(column.name)}"
+    as_text = f"CAST({{}} AS {dialect.text_type})"
     if column.kind == "basket":
         return own
     if column.kind == "date":

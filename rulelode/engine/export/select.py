@@ -42,7 +42,8 @@ class _Query:
     def with_steps(self, kept: dict[str, str] | None) -> str:
         quote = self.dialect.identifier
         if kept is None:
-            carried, shown = [f"{self.dialect.whole_row} AS {_ROW}"], [self.dialect.row_columns.format(_ROW)]
+            carried = [f"{self.dialect.whole_row} AS {_ROW}"]
+            shown = [self.dialect.row_columns.format(_ROW)]
         else:
             carried = [f"source.{quote(name)} AS {_ROW}_{place}" for place, name in enumerate(kept)]
             shown = [f"{_ROW}_{place} AS {quote(name)}" for place, name in enumerate(kept.values())]

@@ -117,7 +117,8 @@ def _best_split(counts: np.ndarray, start: int, stop: int, whole: np.ndarray, wh
     before = np.zeros((len(whole), 1))
     for rows in stretches(start, stop - 1):
         left = before + np.ascontiguousarray(counts[rows].T).cumsum(axis=1)
-        left_bits, right_bits = _bits(left / unit), _bits(whole[:, None] - left / unit)
+        left_bits = _bits(left / unit)
+        right_bits = _bits(whole[:, None] - left / unit)
         bits = left_bits + right_bits
         for i in np.flatnonzero(bits <= bits.min() + slack).tolist():
             near_best.append((bits[i], _Split(rows.start + i, left[:, i].copy(), left_bits[i], right_bits[i])))

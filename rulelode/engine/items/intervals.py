@@ -26,8 +26,10 @@ def statistics(column: Column, values: np.ndarray, counts: np.ndarray) -> np.nda
     means = np.add.reduceat(values * counts, firsts) / rows
     variances = np.add.reduceat((values - means.repeat(sizes)) ** 2 * counts, firsts) / rows
     overall = (variances + (means - means @ rows / rows.sum()) ** 2) @ rows / rows.sum()
-    found["minimum"][bins], found["maximum"][bins] = values[firsts], values[firsts + sizes - 1]
-    found["mean"][bins], found["spread"][bins] = means, np.sqrt(np.maximum(variances, LEAST_SPREAD**2 * overall))
+    found["minimum"][bins] = values[firsts]
+    found["maximum"][bins] = values[firsts + sizes - 1]
+    found["mean"][bins] = means
+    found["spread"][bins] = np.sqrt(np.maximum(variances, LEAST_SPREAD**2 * overall))
     return found
 
 
@@ -61,7 +63,8 @@ def _add_cluster(previous: np.ndarray, gain: Gain, clusters: int, only_whole: bo
     searches only between its neighbours' answers.
     """
     n_values = len(previous) - 1
-    best, starts = np.zeros(n_values + 1), np.full(n_values + 1, clusters - 1)
+    best = np.zeros(n_values + 1)
+    starts = np.full(n_values + 1, clusters - 1)
 
     def solve(stops: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> None:
         highest = np.minimum(highest, stops - 1)

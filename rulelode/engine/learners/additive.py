@@ -19,6 +19,7 @@ from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Design, ridge
 from rulelode.engine.rows.rows import Rows
+from rulelode.engine.rows.targets import rarer_of_two
 from rulelode.messages import UsageError, require_whole
 
 if TYPE_CHECKING:
@@ -64,10 +65,9 @@ class AdditiveRules(Binning):
         screening.note_giveaways(rows.summary)
         class_counts = rows.table.unweighted().class_counts
 
-        def finish(points: np.ndarray, _: "Grid") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def finish(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if len(class_counts) == 2:  # only the rarer class gets points, which are then its log odds
-                rarer = int(class_counts[1] <= class_counts[0])
-                points = points - points[:, [1 - rarer]]
+                points = points - points[:, [1 - rarer_of_two(class_counts)]]
             points = points.round(_POINT_DECIMALS) + 0.0
             return points, points.argmax(axis=1), np.ptp(points, axis=1)
 
@@ -76,7 +76,7 @@ class AdditiveRules(Binning):
     def _of_numbers(self, rows: Rows) -> Model:
         from rulelode.engine.boosting.lines import LinesGrower
 
-        def finish(lines: np.ndarray, _: "Grid") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def finish(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             return lines, np.zeros(len(lines), np.int64), np.linalg.norm(lines, axis=1)
 
         design = Design.of(rows, with_categories=False)
@@ -111,7 +111,7 @@ class AdditiveRules(Binning):
             details["size_search"] = pl.DataFrame(search)
         else:
             found = growth.grown_to(whole, self.max_rules)
-        outputs, classes, sizes = finish(found.outputs, grid)
+        outputs, classes, sizes = finish(found.outputs)
         kept = [*(1 + np.flatnonzero(sizes[1:])).tolist(), 0]
         vocabulary, antecedents = as_antecedents([found.rules[rule] for rule in kept], rows.summary.vocabulary)
         rows = Rows.of_items(rows.table, vocabulary)
@@ -122,7 +122,8 @@ class AdditiveRules(Binning):
         if len(rules) == 1 and design is None:
             remedy = "No rule did better on held-out rows; --max-rules N adds some anyway."
             screening.note_default_only(summary, remedy if details else "No column tells the classes apart.")
-        evidence, tree = summary.weighing.in_rows(counts[order]), PrefixTree.of(rules, len(vocabulary.items))
+        evidence = summary.weighing.in_rows(counts[order])
+        tree = PrefixTree.of(rules, len(vocabulary.items))
         model = Model(
             summary, rules, len(rules) - 1, evidence, outputs[kept][order], tree, is_additive=True, details=details
         )

@@ -58,7 +58,8 @@ class CAAR(Binning, Support):
         if not remaining.class_counts.any():
             default = int(parts[-1][0].classes[-1])
         # With two classes, a list must not end in "everything else is the rare one" if rules can say it instead.
-        commoner, counts = int(summary.class_counts.argmax()), summary.item_counts
+        commoner = int(summary.class_counts.argmax())
+        counts = summary.item_counts
         is_rarer = summary.class_counts[default] < summary.class_counts[commoner]
         if np.count_nonzero(summary.class_counts) == 2 and is_rarer and not remaining.class_counts[commoner]:
             favouring = (2 * counts > counts.sum(axis=1, keepdims=True)) & (remaining.item_counts > 0)

@@ -144,8 +144,11 @@ class Forest:
         )
 
         kept = np.flatnonzero(chosen_by.take(groups))
-        counts, held_out, trees = counts.take(kept, axis=1), held_out.take(kept, axis=1), chosen_by[groups[kept]]
-        each, parent_classes = np.arange(len(kept)), visits.classes[first + owners[kept]]
+        counts = counts.take(kept, axis=1)
+        held_out = held_out.take(kept, axis=1)
+        trees = chosen_by[groups[kept]]
+        each = np.arange(len(kept))
+        parent_classes = visits.classes[first + owners[kept]]
         classes = np.where(counts[parent_classes, each] == majority[kept], parent_classes, counts.argmax(axis=0))
         gains = held_out[classes, each] - held_out[parent_classes, each]
         growing = trees >> n_settled_at[kept] << n_settled_at[kept]

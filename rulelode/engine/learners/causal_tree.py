@@ -60,7 +60,7 @@ class CausalTree(Binning):
         for level in Forest(branches, rows.summary, ALPHAS).grow(training):
             children = level.children
             right += totals_by_alpha(children.trees, children.gains, len(ALPHAS))
-            leaves += totals_by_alpha(children.trees, children.counts.any(axis=1), len(ALPHAS))
+            leaves += totals_by_alpha(children.trees, children.counts.sum(axis=1) > 0, len(ALPHAS))
             leaves -= totals_by_alpha(level.candidates.chosen_by, None, len(ALPHAS))
         accuracy, n_rules = right / rows.summary.n_rows, leaves / n_folds
         chosen = np.arange(len(ALPHAS)) == accuracy.argmax()
@@ -70,9 +70,14 @@ class CausalTree(Binning):
 def _assemble(summary: Summary, levels: list[Level]) -> Model:
     """Every node is a rule: first the leaves, largest first, then the inner nodes from the deepest to the root."""
     vocabulary, root = summary.vocabulary, np.array([0])
-    parents, items, counts = [root - 1], [root - 1], [summary.class_counts[None]]
-    classes, determining = [root + summary.class_counts.argmax()], [root > 0]
-    paths, visited, degrees = np.full((1, max(1, len(levels))), -1, np.int32), root, []
+    parents = [root - 1]
+    items = [root - 1]
+    counts = [summary.class_counts[None]]
+    classes = [root + summary.class_counts.argmax()]
+    determining = [root > 0]
+    paths = np.full((1, max(1, len(levels))), -1, np.int32)
+    visited = root
+    degrees = []
     names = pl.Series(
         [column.categories[0] if column.kind == "basket" else column.name for column in vocabulary.columns],
         dtype=pl.String,
@@ -98,7 +103,8 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
         )
         longer = paths[parents[-1]]
         longer[:, depth] = children.items
-        visited, paths = len(paths) + level.next_visits, np.vstack([paths, longer])
+        visited = len(paths) + level.next_visits
+        paths = np.vstack([paths, longer])
 
     parent_ids, item_ids, evidence, node_classes = map(np.concatenate, (parents, items, counts, classes))
     n_rows, depths = evidence.sum(axis=1), (paths >= 0).sum(axis=1)

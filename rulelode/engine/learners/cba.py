@@ -61,10 +61,14 @@ def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
     steps = Steps(summary, ranked.take(positions), covered)
     if len(positions):
         last = _cut(steps, summary.class_counts)
-        n_kept, default, reaching_default = last + 1, int(steps.defaults[last]), steps.uncovered[last]
+        n_kept = last + 1
+        default = int(steps.defaults[last])
+        reaching_default = steps.uncovered[last]
     else:
         screening.note_default_only(summary, remedy)
-        n_kept, default, reaching_default = 0, int(summary.class_counts.argmax()), summary.class_counts
+        n_kept = 0
+        default = int(summary.class_counts.argmax())
+        reaching_default = summary.class_counts
     kept = ranked.take(positions[:n_kept])
     evidence = np.vstack([class_counts_of(rows, kept.antecedents), reaching_default])
     coverage = steps.table(n_kept, rounds=np.ones(len(positions), np.int32))

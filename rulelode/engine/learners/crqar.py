@@ -70,9 +70,8 @@ class CRQARNumbers(CRQARClasses):
         cuts = self.cuts_for(table.target.name, "float", *table.target_histogram().occurring())
         rows = self._rows(table.with_target_cuts(cuts))
         summary = rows.summary
-        is_one_row = self.min_count is None and least_count(self.min_support, summary.n_rows) < summary.weighing.least(
-            2
-        )
+        two_rows = summary.weighing.least(2)
+        is_one_row = self.min_count is None and least_count(self.min_support, summary.n_rows) < two_rows
         model = (replace(self, min_count=2) if is_one_row else self)._pruned_rules(rows, right_or_wrong=True)
 
         progress(f"Fitting the lines of {len(model.rules):,} rules")
@@ -91,7 +90,8 @@ class CRQARNumbers(CRQARClasses):
 
 def _category_lines(moments: Moments, model: Model, fuzzy: Fuzzy) -> np.ndarray:
     """Least squares on the variables of each category's most important rule, its rows weighted by activation."""
-    rules, term_columns = model.rules, [term.column_id for term in moments.design.terms]
+    rules = model.rules
+    term_columns = [term.column_id for term in moments.design.terms]
     lines = np.zeros((len(model.vocabulary.classes), len(moments.design.terms) + 1))
     for position, rule in enumerate(fuzzy.rules):
 

@@ -59,9 +59,8 @@ def note_giveaways(summary: Summary) -> None:
     vocabulary = summary.vocabulary
     settled = np.bincount(vocabulary.item_columns, summary.item_counts.max(axis=1), len(vocabulary.columns))
     settling = (vocabulary.columns[column_id] for column_id in np.flatnonzero(settled == summary.n_rows))
-    names = [
-        column.name for column in settling if len(column.cuts) < _MOST_CODES * len(summary.class_counts)
-    ]  # else by chance
+    most_cuts = _MOST_CODES * len(summary.class_counts)  # more would part the classes by chance
+    names = [column.name for column in settling if len(column.cuts) < most_cuts]
     if names:
         note(
             f"The target can be read straight from {listing(names)}. "
@@ -70,7 +69,8 @@ def note_giveaways(summary: Summary) -> None:
 
 
 def note_default_only(summary: Summary, remedy: str) -> None:
-    vocabulary, is_constant = summary.vocabulary, np.count_nonzero(summary.class_counts) < 2
+    vocabulary = summary.vocabulary
+    is_constant = np.count_nonzero(summary.class_counts) < 2
     commonest = vocabulary.classes[int(summary.class_counts.argmax())]
     outcome = "is one plain line" if vocabulary.target.is_binned else f"always predicts {commonest!r}"
     if is_constant:

@@ -7,8 +7,8 @@ from typing import Any
 from rulelode.engine.learners import Learner
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.model import decisions
-from rulelode.engine.model.evaluation import Tallies
 from rulelode.engine.model.model import Decision, Model
+from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoded import EncodedTable

@@ -20,10 +20,13 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
     survivors are tried in turn; more are sifted again, earlier half first.
     """
     item_ids, antecedents = used_items(ranked.antecedents)
-    uncovered, vocabulary = rows.bitmaps(item_ids, removable=True), rows.summary.vocabulary
+    uncovered = rows.bitmaps(item_ids, removable=True)
+    vocabulary = rows.summary.vocabulary
     uncovered.expect(*antecedents.shape)
-    few, per_thread = _TRIED_IN_TURN * uncovered.batch_factor, _RULES_PER_THREAD * uncovered.batch_factor**2
-    kept, covered = [np.zeros(0, np.intp)], [np.zeros((0, len(uncovered.class_counts)), np.int64)]
+    few = _TRIED_IN_TURN * uncovered.batch_factor
+    per_thread = _RULES_PER_THREAD * uncovered.batch_factor**2
+    kept = [np.zeros(0, np.intp)]
+    covered = [np.zeros((0, len(uncovered.class_counts)), np.int64)]
 
     def useful(block: np.ndarray) -> np.ndarray:
         counts = uncovered.count(antecedents[block])

@@ -30,12 +30,11 @@ def mine_class_rules(
         usable &= ~summary.in_every_row & (np.count_nonzero(summary.class_counts) > 1)
     item_ids = np.flatnonzero(usable).astype(np.int32)
     bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
-    if search.engine == "sql":
-        rows.table.require_local("The sql engine runs")
     item_columns = summary.vocabulary.item_columns[item_ids]
     if search.engine == "sql":
         from rulelode.engine.mining.sql_engine import sql_rules
 
+        rows.table.require_local("The sql engine runs")
         statements = [] if statements is None else statements
         return sql_rules(bitmaps, item_columns, search, min_counts, max_results, statements).ranked()
     engine = BitmapSearch(bitmaps, item_columns, search, min_counts, undominated=for_coverage)

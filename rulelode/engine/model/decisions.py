@@ -8,7 +8,7 @@ import polars as pl
 
 from rulelode.engine.items.bins import midpoint
 from rulelode.engine.items.columns import Column
-from rulelode.engine.rows.targets import class_named
+from rulelode.engine.rows.targets import class_named, rarer_of_two
 from rulelode.messages import RulelodeError, UsageError, listing, note
 
 _FEW_ALERTS = 20
@@ -18,7 +18,7 @@ def positive_class(target: Column, class_counts: np.ndarray, label: Any, is_need
     """The class that `label` names. Without one, the rarer of two, and of more none."""
     if label is None:
         if len(class_counts) == 2:
-            return int(class_counts[1] <= class_counts[0])
+            return rarer_of_two(class_counts)
         if is_needed:
             raise UsageError(f"Say which class to alert on with --positive: {listing(target.categories)}.")
         return None
@@ -58,14 +58,14 @@ class Curve:
 
     def ranking_scores(self) -> tuple[float, float] | None:
         """ROC AUC and average precision, as scikit-learn has them; None unless there are rows of both kinds."""
-        positives, others = self.table["positives"].to_numpy(), self.table["others"].to_numpy()
+        positives = self.table["positives"].to_numpy()
+        others = self.table["others"].to_numpy()
         if not (positives.any() and others.any()):
             return None
         hits = np.cumsum(positives)
         precisions = hits / (hits + np.cumsum(others))
-        return float(others @ (hits - positives / 2) / hits[-1] / others.sum()), float(
-            precisions @ positives / hits[-1]
-        )
+        roc_auc = others @ (hits - positives / 2) / hits[-1] / others.sum()
+        return float(roc_auc), float(precisions @ positives / hits[-1])
 
 
 def choose_threshold(curve: Curve, alert_rate: float | None, min_precision: float | None) -> float:

@@ -1,4 +1,4 @@
-"""How well predictions agree with the truth. Each batch of rows gives tallies, which add."""
+"""Measuring a model on a source that has the target."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,97 +11,14 @@ import polars as pl
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.items.values import require_finite
 from rulelode.engine.model import decisions, drift
-from rulelode.engine.model.decisions import Curve
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.scoring import Scores, Unseen, needed_columns
+from rulelode.engine.model.tallies import Tallies, class_scores, error_sums
 from rulelode.engine.rows.codes import encode_column
-from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.rows.targets import check_labelled
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.table import Table
 from rulelode.messages import RulelodeError, UsageError, listing, note
-
-_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log loss
-
-
-@dataclass(frozen=True)
-class Tallies:
-    """`sums` has what adds as numbers. Classes that the model lacks are known by their labels."""
-
-    sums: dict[str, Any]
-    curves: dict[int, Curve]  # by class
-    strangers: dict[str, np.ndarray]  # their rows' weight by predicted class
-
-    def __add__(self, other: "Tallies") -> "Tallies":
-        return Tallies(
-            _added(self.sums, other.sums), _added(self.curves, other.curves), _added(self.strangers, other.strangers)
-        )
-
-    @classmethod
-    def of_encoded(cls, model: Model, table: EncodedTable, positive: int | None = None) -> "Tallies":
-        """For held-out rows of the table that the model's training rows were taken from."""
-        unit = table.weighing.unit if table.weighing else 1
-
-        def tallies(part: EncodedRows) -> Tallies:
-            truth = part.numeric_target.doubles() if part.numeric_target else part.classes
-            weights = None if part.weights is None else part.weights / unit
-            return cls.of(Scores.of_encoded(model, part), truth, weights, positive)
-
-        return table.parts.total(tallies)
-
-    @classmethod
-    def of(
-        cls, scores: Scores, truth: np.ndarray, weights: np.ndarray | None, positive: int | None, strange: Any = ()
-    ) -> "Tallies":
-        """`truth` is numbers, or classes: the model's, followed by those in `strange`."""
-        model, worth = scores.model, np.ones(scores.n_rows) if weights is None else weights
-        sums: dict[str, Any] = {"rows": scores.n_rows, "weight": worth.sum()}
-        if model.lines is not None:
-            errors, deviations = truth - scores.values, truth - model.training_mean
-            sums |= {"model": _error_sums(errors, worth), "mean": _error_sums(deviations, worth)}
-            return cls(sums, {}, {})
-        n_classes, probabilities = model.vocabulary.target.n_values, scores.probabilities
-        cells = truth.astype(np.int64) * n_classes + scores.classes
-        confusion = np.bincount(cells, weights, (n_classes + len(strange)) * n_classes).reshape(-1, n_classes)
-        own = np.where(truth < n_classes, probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)], 0)
-        sums |= {"confusion": confusion[:n_classes], "log_loss": -np.log(np.maximum(own, _LEAST_PROBABILITY)) @ worth}
-        ranked = range(n_classes) if positive is None else [positive]
-        curves = {i: Curve.of(probabilities[:, i], truth == i, weights) for i in ranked}
-        return cls(sums, curves, dict(zip(strange, confusion[n_classes:], strict=True)))
-
-    def confusion(self) -> np.ndarray:
-        """Weight per (actual, predicted) class: the model's classes, then the strangers in order."""
-        rows = np.vstack([self.sums["confusion"], *(self.strangers[label] for label in sorted(self.strangers))])
-        return np.pad(rows, ((0, 0), (0, len(self.strangers))))
-
-    def measures(self) -> dict[str, float | None]:
-        """Means are over the classes that occur, as in scikit-learn."""
-        if "confusion" not in self.sums:
-            return self.regression_measures("model")
-        confusion = self.confusion()
-        precision, recall, f1 = class_scores(confusion)
-        actual, predicted = confusion.sum(axis=1) > 0, confusion.sum(axis=0) > 0
-        rankings = list(filter(None, (curve.ranking_scores() for curve in self.curves.values())))
-        roc_auc, average_precision = np.mean(rankings, axis=0).tolist() if rankings else (None, None)
-        return {
-            "accuracy": float(confusion.trace() / confusion.sum()),
-            "balanced_accuracy": float(recall[actual].mean()),
-            "precision": float(precision[actual | predicted].mean()),
-            "recall": float(recall[actual | predicted].mean()),
-            "f1": float(f1[actual | predicted].mean()),
-            "roc_auc": roc_auc,
-            "average_precision": average_precision,
-            "log_loss": float(self.sums["log_loss"] / self.sums["weight"]),
-        }
-
-    def regression_measures(self, predictor: str) -> dict[str, float | None]:
-        """R2 is None where the actual values are all the same."""
-        (_, absolute, squared), (shift, _, spread) = (
-            self.sums[key] / self.sums["weight"] for key in (predictor, "mean")
-        )
-        variance = spread - shift**2
-        r2 = float(1 - squared / variance) if variance > 1e-12 * spread else None
-        return {"rmse": float(squared**0.5), "mae": float(absolute), "r2": r2}
 
 
 @dataclass(frozen=True)
@@ -124,7 +41,8 @@ class Labelled:
         if weights is not None:
             kept, weights = kept[weights > 0], weights[weights > 0]
         if len(kept) < len(actual.codes):
-            actual, series = actual.take(kept), {name: column[kept] for name, column in series.items()}
+            actual = actual.take(kept)
+            series = {name: column[kept] for name, column in series.items()}
         scores = Scores.of_series(model, needed_columns(model, plain_line=True), series)
         if target.is_binned:
             require_finite(target.name, actual.numbers_of_codes())
@@ -144,7 +62,7 @@ class Labelled:
         )
         if lines is not None:
             line = lines.plain[0] + sum(a * scores.inputs(t) for a, t in zip(lines.plain[1:], lines.terms, strict=True))
-            tallies.sums["line"] = _error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
+            tallies.sums["line"] = error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
             tallies.sums.update(fuzzy_rows=len(scores.unmatched), outside_range_rows=int(scores.outside_range.sum()))
         return tallies
 
@@ -202,8 +120,10 @@ def evaluate(model: Model, table: Table, weight: str | None = None, positive: An
 
 
 def _of_classifier(model: Model, tallies: Tallies, positive: int | None) -> dict[str, Any]:
-    classes, confusion = [*model.vocabulary.classes, *sorted(tallies.strangers)], tallies.confusion()
-    majority, scores = int(model.summary.class_shares.argmax()), [part.tolist() for part in class_scores(confusion)]
+    classes = [*model.vocabulary.classes, *sorted(tallies.strangers)]
+    confusion = tallies.confusion()
+    majority = int(model.summary.class_shares.argmax())
+    scores = [part.tolist() for part in class_scores(confusion)]
     per_class = zip(classes, confusion.sum(axis=1).tolist(), *scores, strict=True)
     summary: dict[str, Any] = {"positive": None if positive is None else classes[positive]}
     if model.decision and model.decision.threshold is not None and model.decision.positive == positive:
@@ -216,20 +136,3 @@ def _of_classifier(model: Model, tallies: Tallies, positive: int | None) -> dict
         "classes": [dict(zip(("class", "rows", "precision", "recall", "f1"), row, strict=True)) for row in per_class],
         "confusion_matrix": confusion.tolist(),
     }
-
-
-def class_scores(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Precision, recall and F1, each 0 where it has no rows."""
-    right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    precision, recall, half_f1 = (
-        right / np.where(whole > 0, whole, 1) for whole in (predicted, actual, actual + predicted)
-    )
-    return precision, recall, 2 * half_f1
-
-
-def _error_sums(errors: np.ndarray, worth: np.ndarray | float) -> np.ndarray:
-    return np.array([np.sum(terms * worth) for terms in (errors, np.abs(errors), errors**2)])
-
-
-def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    return {**second, **{key: value + second[key] if key in second else value for key, value in first.items()}}

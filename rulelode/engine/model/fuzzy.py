@@ -33,11 +33,9 @@ class Fuzzy:
     def of(cls, summary: Summary, rules: Rules) -> "Fuzzy":
         assert summary.intervals is not None
         classes, firsts = np.unique(rules.classes, return_index=True)
-        columns, means, spreads = (
-            summary.vocabulary.item_columns,
-            summary.intervals["mean"],
-            summary.intervals["spread"],
-        )
+        columns = summary.vocabulary.item_columns
+        means = summary.intervals["mean"]
+        spreads = summary.intervals["spread"]
         curves = tuple(
             tuple(
                 (int(columns[item]), float(means[item]), float(spreads[item]))

@@ -19,7 +19,8 @@ class Lookup:
 
     def __init__(self, vocabulary: Vocabulary, antecedents: np.ndarray) -> None:
         parents, item_ids, ends = _decision_tree(antecedents, vocabulary)
-        self._firsts, self._rules = vocabulary.column_starts, np.full(len(parents) + 1, _NO_RULE)
+        self._firsts = vocabulary.column_starts
+        self._rules = np.full(len(parents) + 1, _NO_RULE)
         np.minimum.at(self._rules, ends, np.arange(len(ends)))
         self._stride = len(vocabulary.items) + 1  # the last stands for a slot that no item has
         self._column_ids, places = np.unique(vocabulary.item_columns[item_ids], return_inverse=True)

@@ -21,8 +21,10 @@ class Matcher:
         header, nodes = tree.header, tree.nodes.fill_null(0)
         self._vocabulary, self._antecedents = vocabulary, antecedents
         self._item_ids = header["item_id"].to_numpy()[(header["side"] == "input").to_numpy()]
-        self._parents, self._items = nodes["parent_id"].to_numpy(), nodes["serial"].to_numpy() - 1
-        depths, rule_ids = nodes["depth"].to_numpy(), nodes["rule_id"].to_numpy()
+        self._parents = nodes["parent_id"].to_numpy()
+        self._items = nodes["serial"].to_numpy() - 1
+        depths = nodes["depth"].to_numpy()
+        rule_ids = nodes["rule_id"].to_numpy()
         self._level_starts = np.searchsorted(depths, np.arange(1, depths[-1] + 2)).tolist()
         self._ends = np.argsort(rule_ids)[np.count_nonzero(rule_ids == 0) :]  # each rule's node, in rule order
         self.rules = rule_ids[self._ends] - 1  # those with a node of their own: a repeat of an antecedent has none
@@ -111,7 +113,8 @@ class Matches:
 
         def of_piece(bits: np.ndarray, rows: slice) -> np.ndarray:
             masks = np.zeros((len(wanted) + 1, 64 * bits.shape[1]), bool)
-            masks[:-1, : len(truth[rows])], masks[-1, : len(truth[rows])] = truth[rows] == wanted[:, None], True
+            masks[:-1, : len(truth[rows])] = truth[rows] == wanted[:, None]
+            masks[-1, : len(truth[rows])] = True
             packed = np.packbits(masks, axis=1, bitorder="little").view(np.uint64)
             return np.array([np.bitwise_count(bits & own).sum(axis=1) for own in (packed[-1], packed[places])])
 
@@ -165,7 +168,8 @@ def _only_first(bitmaps: np.ndarray) -> np.ndarray:
 
 def _index_of(disjoint: np.ndarray) -> np.ndarray:
     """For each bit position, the one bitmap that has it, put together a binary digit at a time."""
-    index, numbers = np.zeros(64 * disjoint.shape[1], np.uint32), np.arange(len(disjoint))
+    index = np.zeros(64 * disjoint.shape[1], np.uint32)
+    numbers = np.arange(len(disjoint))
     for place in range((len(disjoint) - 1).bit_length()):
         digit = np.bitwise_or.reduce(disjoint[numbers >> place & 1 == 1], axis=0)
         index += np.unpackbits(digit.view(np.uint8), bitorder="little") * np.uint32(1 << place)

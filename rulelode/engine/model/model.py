@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,8 @@ from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.rows import Summary
+
+DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search"]
 
 _LEAD = 1e-9  # how far a predicted class is put ahead of one that it would tie with
 
@@ -64,7 +66,8 @@ class Model:
         details: Mapping[str, pl.DataFrame],
         lines: Lines | None = None,
     ) -> "Model":
-        weighing, tree = summary.weighing, PrefixTree.of(rules, len(summary.vocabulary.items))
+        weighing = summary.weighing
+        tree = PrefixTree.of(rules, len(summary.vocabulary.items))
         outputs = _probabilities(evidence / weighing.unit, rules.classes, summary.class_shares)
         n_rules = int(np.count_nonzero(rules.lengths))
         return cls(summary, rules, n_rules, weighing.in_rows(evidence), outputs, tree, lines, details=details)
@@ -87,6 +90,11 @@ class Model:
         if self.lines is None:
             return []
         return [(place, term) for place, term in enumerate(self.lines.terms, 1) if self.lines.of_rules[:, place].any()]
+
+    @property
+    def scored_class(self) -> int:
+        """Of an additive model's two classes, the one that gets points, which are its log odds."""
+        return int(not self.outputs[:, 0].any())
 
     @property
     def output_intervals(self) -> np.ndarray:

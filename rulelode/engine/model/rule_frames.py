@@ -33,7 +33,8 @@ def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), pr
 
 def with_measures(counts: pl.DataFrame, further: Sequence[str]) -> pl.DataFrame:
     """The main measures and the further ones, in place of the totals. Given weights, they are of those."""
-    is_weighted, names = "weight" in counts.columns, dict.fromkeys([*MAIN_MEASURES, *further])
+    is_weighted = "weight" in counts.columns
+    names = dict.fromkeys([*MAIN_MEASURES, *further])
     measured = counts.with_columns(**{name: _measure(name, is_weighted) for name in names})
     return measured.drop("n_rows", *WEIGHTS[1:], strict=False)
 
@@ -57,7 +58,8 @@ def count_columns(summary: Summary, rules: Rules) -> dict[str, np.ndarray]:
     columns = dict(zip(COUNTS, figures(summary, rules), strict=False))
     if summary.weighted is None or rules.weighted is None:
         return columns
-    weights, weighing = figures(summary.weighted, rules.weighted), summary.weighted.weighing
+    weights = figures(summary.weighted, rules.weighted)
+    weighing = summary.weighted.weighing
     return columns | dict(zip(WEIGHTS, [*weights, weights[-1] * weighing.scale / weighing.unit], strict=True))
 
 

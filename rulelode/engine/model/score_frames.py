@@ -75,11 +75,12 @@ def scores_frame(scores: Scores, explain: bool = False) -> pl.DataFrame:
 def _parts(scores: Scores) -> dict[str, pl.Series]:
     """Each matching rule with its value. The values add up to the prediction, or to the points of a class."""
     model, (rows, rules) = scores.model, scores.matches.pairs()
-    columns, conditions = {}, [*condition_texts(model)[:-1], "base", "clipped to the training range"]
+    columns = {}
+    conditions = [*condition_texts(model)[:-1], "base", "clipped to the training range"]
     if model.lines is None:
-        # Of two classes only one gets points, which are its log odds. Of more, the predicted one is explained.
+        # Of more than two classes, the predicted one is explained.
         is_two = model.outputs.shape[1] == 2
-        classes = np.full(scores.n_rows, int(not model.outputs[:, 0].any())) if is_two else scores.classes
+        classes = np.full(scores.n_rows, model.scored_class) if is_two else scores.classes
         amounts = model.outputs[rules, classes[rows]]
         columns["points_for"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(classes)
         columns["points"] = pl.Series(scores.points[np.arange(scores.n_rows), classes])
@@ -88,8 +89,10 @@ def _parts(scores: Scores) -> dict[str, pl.Series]:
         for place, term in model.used_terms:
             amounts += model.lines.of_rules[:, place].take(rules) * scores.inputs(term).take(rows)
         clipped = np.flatnonzero(scores.values != scores.sums)
-        places, cut = np.searchsorted(rows, clipped, side="right"), (scores.values - scores.sums)[clipped]
-        rows, rules = np.insert(rows, places, clipped), np.insert(rules, places, len(model.rules))
+        places = np.searchsorted(rows, clipped, side="right")
+        cut = (scores.values - scores.sums)[clipped]
+        rows = np.insert(rows, places, clipped)
+        rules = np.insert(rules, places, len(model.rules))
         amounts = np.insert(amounts, places, cut)
     flat = pl.DataFrame(
         {
@@ -98,7 +101,8 @@ def _parts(scores: Scores) -> dict[str, pl.Series]:
             "value": amounts,
         }
     )
-    lengths, amount = np.bincount(rows, minlength=scores.n_rows), pl.col("value").round_sig_figs(4)
+    lengths = np.bincount(rows, minlength=scores.n_rows)
+    amount = pl.col("value").round_sig_figs(4)
     sign = pl.when(amount >= 0).then(pl.lit("+")).otherwise(pl.lit(""))
     phrases = lists_of(flat.select(pl.format("{}: {}{}", "conditions", sign, amount)).to_series(), lengths)
     explanation = pl.select(

@@ -41,10 +41,8 @@ class Unseen:
     empty: tuple[str, ...] | None = None  # None where the rows are too few to tell
 
     def __add__(self, other: "Unseen") -> "Unseen":
-        first, second = (
-            (other.empty if self.empty is None else self.empty),
-            (self.empty if other.empty is None else other.empty),
-        )
+        first = other.empty if self.empty is None else self.empty
+        second = self.empty if other.empty is None else other.empty
         empty = first and tuple(name for name in first if name in (second or ()))
         return Unseen(self.n_rows + other.n_rows, tuple(dict.fromkeys(self.columns + other.columns)), empty)
 
@@ -73,7 +71,8 @@ class Scores:
     def of_series(cls, model: Model, columns: Mapping[int, Column], series: Mapping[str, pl.Series]) -> "Scores":
         n_rows = len(next(iter(series.values())))
         baskets = encode_like([column for column in columns.values() if column.kind == "basket"], series)
-        basket_slots, numbers = {encoded.key: encoded.codes for encoded in baskets}, {}
+        basket_slots = {encoded.key: encoded.codes for encoded in baskets}
+        numbers = {}
 
         def sort(column_id: int) -> np.ndarray:
             column = columns[column_id]
@@ -135,7 +134,8 @@ class Scores:
 
     @cached_property
     def points(self) -> np.ndarray:
-        points, scored = np.zeros((self.n_rows, self.model.outputs.shape[1]), order="F"), self.model.outputs.any(axis=0)
+        points = np.zeros((self.n_rows, self.model.outputs.shape[1]), order="F")
+        scored = self.model.outputs.any(axis=0)
         points[:, scored] = np.rint(self.matches.sums(self.model.outputs[:, scored]) * POINT_STEPS) / POINT_STEPS
         return points
 
@@ -221,7 +221,9 @@ class Scoring(Generic[Answer]):
         return self.table.mapped(names, lambda series: of_batch(series)[0])  # type: ignore[attr-defined]
 
     def _work(self) -> tuple[list[str], Callable[[Batch], tuple[Answer, Unseen, int]], set[str]]:
-        model, answer, columns = self.model, self.answer, needed_columns(self.model)
+        model = self.model
+        answer = self.answer
+        columns = needed_columns(self.model)
 
         def of_batch(series: Batch) -> tuple[Answer, Unseen, int]:
             scores = Scores.of_series(model, columns, series)

@@ -69,7 +69,8 @@ class Block:
                 strata += [(class_id, worth, own[chosen]) for worth, chosen in layers(source.weights[own])]
         classes, worths, members = zip(*strata, strict=True)
         starts = np.cumsum([0, *(max(1, -(-len(own) // 64)) for own in members)])
-        packed, remaining = np.zeros(starts[-1] * 64, np.intp), np.zeros(starts[-1] * 64, bool)
+        packed = np.zeros(starts[-1] * 64, np.intp)
+        remaining = np.zeros(starts[-1] * 64, bool)
         for start, own in zip(starts * 64, members, strict=False):
             packed[start : start + len(own)], remaining[start : start + len(own)] = own, True
 

@@ -58,7 +58,8 @@ class _Part:
         splits, places = spans(self.starts[split_nodes], self.starts[split_nodes + 1])
         rows = self.rows.take(places)
         row_items = self.keys.ravel().take(rows * n_columns + split_columns.take(splits)) // n_groups
-        children, wanted = parents * n_items + items, split_nodes.take(splits) * n_items + row_items
+        children = parents * n_items + items
+        wanted = split_nodes.take(splits) * n_items + row_items
         child_of_row = np.searchsorted(children, wanted)
         going_on = np.flatnonzero(children.take(child_of_row, mode="clip") == wanted)
         child_of_row = child_of_row.take(going_on).astype(code_type(len(children)))  # narrow keys get a radix sort
@@ -70,7 +71,9 @@ class Branches:
     """Starts with every row at node 0. Several trees can share the nodes, so a row may be at more than one."""
 
     def __init__(self, vocabulary: Vocabulary, parts: Parts[Slots], folds: Folds | None) -> None:
-        n_classes, n_folds, firsts = vocabulary.target.n_values, folds.n_folds if folds else 1, vocabulary.column_starts
+        n_classes = vocabulary.target.n_values
+        n_folds = folds.n_folds if folds else 1
+        firsts = vocabulary.column_starts
         self._vocabulary, self._shape = vocabulary, (n_classes, n_folds)
         self._n_keys = n_keys = len(vocabulary.items) * n_folds * n_classes
         self.columns = columns = np.flatnonzero(np.diff(firsts) > 1)  # no other column can split

@@ -62,7 +62,8 @@ class EncodedColumn(Dictionary):
 
 
 def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
-    name, value_type = series.name, values.value_type_of(series.name, series.dtype)
+    name = series.name
+    value_type = values.value_type_of(series.name, series.dtype)
     if kind == "category":
         labels, codes = values.as_codes(series)
         return EncodedColumn(name=name, kind=kind, value_type=value_type, codes=codes, labels=labels)

@@ -48,7 +48,8 @@ def encode_table(
     if target is None:
         raise UsageError("Name the column to predict with --target.")
     target, weight = table.find(target), weight and table.find(weight)
-    ignore, categorical = table.find_all(ignore), table.find_all(categorical)
+    ignore = table.find_all(ignore)
+    categorical = table.find_all(categorical)
     if target in ignore:
         raise UsageError(f"{target!r} is the target, so it cannot be ignored. Remove it from --ignore.")
     if target == weight:
@@ -85,7 +86,8 @@ def encode_inputs(
         is_number = task == "regression" or (task is None and (is_open or not may_classify))
         return _draft(columns, encode_column(series[target], "number" if is_number else "category"), weight, series)
 
-    names, (may_classify, may_regress) = [*inputs, *filter(None, (target, weight))], (each in tasks for each in TASKS)
+    names = [*inputs, *filter(None, (target, weight))]
+    may_classify, may_regress = (each in tasks for each in TASKS)
     drafts, outlines = table.parts(names, encode, _outline, as_written=categorical)
     return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
 
@@ -135,10 +137,12 @@ def encode_like(columns: Sequence[Column], series: Mapping[str, pl.Series]) -> l
 def _draft(
     columns: Sequence[EncodedColumn], target: EncodedColumn | None, weight: str | None, series: Mapping[str, pl.Series]
 ) -> _Draft:
-    n_rows, weights = len(next(iter(series.values()))), None if weight is None else series[weight]
+    n_rows = len(next(iter(series.values())))
+    weights = None if weight is None else series[weight]
     labelled = np.arange(n_rows) if target is None else np.flatnonzero(target.codes < target.n_codes - 1)
     if target is not None and len(labelled) < n_rows:
-        columns, target = [column.take(labelled) for column in columns], target.take(labelled)
+        columns = [column.take(labelled) for column in columns]
+        target = target.take(labelled)
         weights = None if weights is None else weights[labelled]
     checked = None if weights is None else checked_weights(weights)
     return _Draft({column.key: column for column in columns}, target, checked, len(labelled), n_rows - len(labelled))

@@ -63,7 +63,8 @@ class Histogram(Dictionary):
             numbers, examples, codes = np.unique(every_number, return_index=True, return_inverse=True)
             originals = [part.originals for part in parts if part.originals is not None]
             whole = replace(whole, numbers=numbers, originals=pl.concat(originals)[examples] if originals else None)
-        counts, rows = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64), np.zeros(whole.n_codes, np.int64)
+        counts = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64)
+        rows = np.zeros(whole.n_codes, np.int64)
         for part, own in zip(parts, np.split(codes, np.cumsum([part.n_codes - 1 for part in parts])), strict=False):
             places = np.append(own.astype(np.int64), -1)
             counts[places] += part.counts

@@ -33,7 +33,8 @@ class Design:
 
     @classmethod
     def of(cls, rows: Rows, with_categories: bool = True) -> "Design":
-        vocabulary, shares = rows.summary.vocabulary, rows.summary.item_counts.sum(axis=1) / rows.summary.n_rows
+        vocabulary = rows.summary.vocabulary
+        shares = rows.summary.item_counts.sum(axis=1) / rows.summary.n_rows
         column_ids = {column.key: column_id for column_id, column in enumerate(vocabulary.columns) if column.is_binned}
         found = [
             (Term(item.column_id, item_id), share, (share * (1 - share)) ** 0.5)
@@ -53,15 +54,14 @@ class Design:
             )
         found.sort(key=lambda entry: entry[0].column_id)
         _, target_mean, _ = _numeric_term(-1, rows.table.target_histogram())
-        means, scales = (
-            np.array([*(mean for _, mean, _ in found), target_mean]),
-            np.array([scale for *_, scale in found]),
-        )
+        means = np.array([*(mean for _, mean, _ in found), target_mean])
+        scales = np.array([scale for *_, scale in found])
         return cls(vocabulary, tuple(term for term, _, _ in found), means, scales)
 
     def matrix(self, part: EncodedRows) -> np.ndarray:
         assert part.numeric_target is not None
-        matrix, columns = np.ones((len(self.terms) + 2, len(part))), self.vocabulary.columns
+        matrix = np.ones((len(self.terms) + 2, len(part)))
+        columns = self.vocabulary.columns
         slots = {i: part.slots(columns[i]) for i in {term.column_id for term in self.terms if term.item_id is not None}}
         for row, term in zip(matrix[1:], self.terms, strict=False):
             if term.item_id is None:
@@ -83,7 +83,9 @@ class Moments:
     """Each answer is Z'WZ, with weights that are worth one row on average."""
 
     def __init__(self, rows: Rows) -> None:
-        self.design, self._parts, self._unit = Design.of(rows), rows.table.parts, rows.summary.weighing.unit
+        self.design = Design.of(rows)
+        self._parts = rows.table.parts
+        self._unit = rows.summary.weighing.unit
 
     def of_all(self) -> np.ndarray:
         return next(self.of_antecedents(np.full((1, 1), -1)))
@@ -145,7 +147,8 @@ def _numeric_term(column_id: int, histogram: Histogram) -> tuple[Term, float, fl
     below = np.cumsum(counts)
     median = float(numbers[[np.searchsorted(2 * below, below[-1], side) for side in ("left", "right")]].mean())
     term = Term(column_id, None, float(numbers[0]), float(numbers[-1]), median)
-    numbers, counts = np.append(numbers, median), np.append(counts, histogram.counts[-1].sum())
+    numbers = np.append(numbers, median)
+    counts = np.append(counts, histogram.counts[-1].sum())
     shares = counts / counts.sum()
     mean = float(np.clip(numbers @ shares, term.minimum, term.maximum))
     return term, mean, float((numbers - mean) ** 2 @ shares) ** 0.5 or 1.0  # tiny differences' squares vanish

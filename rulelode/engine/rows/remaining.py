@@ -32,7 +32,8 @@ class Remaining:
 
         def attempt(part: Part, kept: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             source, rows = part[0], part[1].astype(np.intp)
-            counts, stays = np.zeros((len(classes), n_classes), np.int64), np.ones(len(rows), bool)
+            counts = np.zeros((len(classes), n_classes), np.int64)
+            stays = np.ones(len(rows), bool)
             slots = {column_id: source.columns[column_id].take(rows) for column_id in set(column_ids.tolist())}
             for rule, (column_id, slot) in enumerate(zip(column_ids.tolist(), wanted.tolist(), strict=True)):
                 matched = np.flatnonzero((slots[column_id] == slot) & stays)

@@ -8,6 +8,7 @@ import numpy as np
 from rulelode.engine.items import intervals, values
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import Column
+from rulelode.engine.items.look_alikes import note_look_alikes
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.bitmaps import Bitmaps
@@ -19,7 +20,6 @@ from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.splitting import Folds
 from rulelode.engine.rows.tally import tally
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
-from rulelode.engine.sources.cells import note_look_alikes
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 
@@ -68,7 +68,8 @@ class Rows:
     ) -> "Rows":
         """Learn each column's bins or categories. `with_intervals` adds each bin's range, mean and spread."""
         progress(f"Binning {len(table):,} rows")
-        weighing, class_counts = table.weighing or UNWEIGHTED, table.class_counts
+        weighing = table.weighing or UNWEIGHTED
+        class_counts = table.class_counts
         columns, item_counts, statistics = [], [class_counts[None][:0]], []
         for histogram in table.histograms() if histograms is None else histograms:
             columns.append(column := _learn(histogram, binning, weighing, absence_is_item))

@@ -40,7 +40,8 @@ def sample(table: EncodedTable, size: float, seed: int) -> EncodedTable:
 
 def holding_out(table: EncodedTable, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to train on, and a share to hold out. Classes keep their shares."""
-    order, n_training = _stratified_order(table.classes, seed), min(len(table) - 1, round((1 - share) * len(table)))
+    order = _stratified_order(table.classes, seed)
+    n_training = min(len(table) - 1, round((1 - share) * len(table)))
     if n_training < 1:
         raise RulelodeError(f"{len(table)} rows are too few to hold out {share:g} of them. Use --threshold.")
     return np.sort(order[:n_training]), np.sort(order[n_training:])
@@ -48,7 +49,8 @@ def holding_out(table: EncodedTable, share: float, seed: int) -> tuple[np.ndarra
 
 def _stratified_order(classes: np.ndarray, seed: int) -> np.ndarray:
     """The rows shuffled so that any first few have the classes in their shares."""
-    shuffled, counts = np.random.default_rng(seed).permutation(len(classes)), np.bincount(classes)
+    shuffled = np.random.default_rng(seed).permutation(len(classes))
+    counts = np.bincount(classes)
     by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
     before_in_class = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
     return by_class[np.argsort(before_in_class / np.repeat(counts, counts), kind="stable")]

@@ -18,10 +18,8 @@ def tally(
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Rows or weight per (column, code, group), as [sum(sizes), n_groups]. Column c's codes are below sizes[c]."""
-    per_query, count_type = (
-        max(1, _CELLS_PER_QUERY // max(1, len(groups))),
-        np.int64 if weights is None else weights.dtype,
-    )
+    per_query = max(1, _CELLS_PER_QUERY // max(1, len(groups)))
+    count_type = np.int64 if weights is None else weights.dtype
 
     def count(first: int) -> np.ndarray:
         starts = np.cumsum([0, *sizes[first : first + per_query]])

@@ -7,9 +7,9 @@ import numpy as np
 
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
+from rulelode.engine.items.look_alikes import note_look_alikes
 from rulelode.engine.items.values import ValueType
 from rulelode.engine.rows.codes import EncodedColumn
-from rulelode.engine.sources.cells import note_look_alikes
 from rulelode.engine.sources.frames import to_series
 from rulelode.messages import RulelodeError, UsageError, counted, listing, note, suggestion
 
@@ -39,7 +39,8 @@ class Target:
 
     @classmethod
     def merged(cls, parts: Sequence["Target"]) -> "Target":
-        first, labels = parts[0], frozenset().union(*(part.labels for part in parts))
+        first = parts[0]
+        labels = frozenset().union(*(part.labels for part in parts))
         return cls(first.name, first.value_type, first.is_number, any(part.has_fractions for part in parts), labels)
 
     def column(self, task: str) -> Column:
@@ -83,6 +84,10 @@ def check_labelled(target: str | None, n_labelled: int, n_unlabelled: int) -> No
         )
     if n_unlabelled:
         note(f"Left out {counted(n_unlabelled, 'row')} where the target {target!r} is missing.")
+
+
+def rarer_of_two(class_counts: np.ndarray) -> int:
+    return int(class_counts[1] <= class_counts[0])
 
 
 def class_named(target: Column, label: object, option: str) -> int:

@@ -43,12 +43,14 @@ class Weighing:
     @classmethod
     def fitting(cls, name: str, extents: Sequence[Extent]) -> "Weighing":
         """Whole numbers count as copies of their rows. For other weights, `of_mean_one` must follow."""
-        n_rows, n_zeros = sum(extent.n_rows for extent in extents), sum(extent.n_zeros for extent in extents)
+        n_rows = sum(extent.n_rows for extent in extents)
+        n_zeros = sum(extent.n_zeros for extent in extents)
         if not n_rows:
             raise RulelodeError(f"Every weight in {name!r} is zero. At least one row needs a weight above zero.")
         if n_zeros:
             note(f"Left out {counted(n_zeros, 'row')} where the weight {name!r} is 0.")
-        largest, decimals = max(extent.largest for extent in extents), max(extent.decimals for extent in extents)
+        largest = max(extent.largest for extent in extents)
+        decimals = max(extent.decimals for extent in extents)
         room = _EXACT_SUMS / n_rows if decimals == 0 else min(_EXACT_SUMS / n_rows, 2**_BITS)
         scale: float = 10**decimals
         if decimals > _MOST_DECIMALS or largest * scale > room:

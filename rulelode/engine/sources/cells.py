@@ -1,6 +1,5 @@
 """What the cells of a text file mean. A column's type comes from all of it, never from a sample."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -136,7 +135,8 @@ class Typing:
         return partial(_read_numbers, mark=best, is_whole=is_whole)
 
     def _unmistakable(self, name: str, texts: pl.Series, readings: dict[str, pl.Series]) -> str:
-        (way, first), (_, second) = next(iter(readings.items())), next(reversed(readings.items()))
+        way, first = next(iter(readings.items()))
+        _, second = next(reversed(readings.items()))
         if len(readings) == 1 or not len(differing := texts.filter(first != second)):
             return way
         if way in DATE_ORDERS:
@@ -177,23 +177,6 @@ def without(column: pl.Series, words: Sequence[str]) -> pl.Series:
     return column.set(found, None) if found.any() else column
 
 
-def note_look_alikes(name: str, labels: Sequence[str]) -> None:
-    """Values that differ only in case, in the width of their letters, or in a last full stop."""
-    keys = unicodedata.normalize("NFKC", "\0".join(labels) + "\0").casefold().replace(".\0", "\0").split("\0")[:-1]
-    if len(set(keys)) == len(keys) or len(keys) != len(labels):
-        return
-    groups: dict[str, list[str]] = {}
-    for key, label in zip(keys, labels, strict=True):
-        groups.setdefault(key, []).append(label)
-    alike = sorted(sorted(group) for group in groups.values() if len(group) > 1)
-    more = f", and {len(alike) - 1:,} more such" if len(alike) > 1 else ""
-    is_case = len({label.lower() for label in alike[0]}) < len(alike[0])
-    fault, remedy = (
-        ("only in case", "--merge-case merges them") if is_case else ("very little", "Correct any that is a slip")
-    )
-    note(f"{name!r} has values that differ {fault}, and are kept apart: {listing(alike[0])}{more}. {remedy}.")
-
-
 def _few_of_each(counts: pl.DataFrame, tests: Sequence[pl.Series]) -> pl.DataFrame:
     """Of the values on which the tests agree, the first few. One of them counts for all."""
     sorts = counts.group_by(test.alias(str(number)) for number, test in enumerate(tests))
@@ -222,8 +205,11 @@ def _are_codes(name: str, counts: pl.DataFrame, values: pl.Series) -> bool:
 
 def _check_strays(name: str, counts: pl.DataFrame, values: pl.Series, kind: str) -> None:
     """A typing slip must not turn a column of measurements into hundreds of categories."""
-    fitting, strays = counts.filter(values.is_not_null()), counts.filter(values.is_null())
-    n_fitting, n_strays, example = int(fitting["count"].sum()), int(strays["count"].sum()), strays["text"].min()
+    fitting = counts.filter(values.is_not_null())
+    strays = counts.filter(values.is_null())
+    n_fitting = int(fitting["count"].sum())
+    n_strays = int(strays["count"].sum())
+    example = strays["text"].min()
     is_mostly_unknown = strays["text"].n_unique() == 1 and fitting["text"].n_unique() > _FEW_VALUES
     if n_fitting <= n_strays and not is_mostly_unknown:
         units = strays["text"].str.extract(_WITH_UNIT)

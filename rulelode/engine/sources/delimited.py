@@ -57,7 +57,9 @@ class Sample:
 
     @classmethod
     def _split(cls, lines: list[str], separator: str, skipped: int) -> "Sample":
-        reader, rows, ends = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], []
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = []
+        ends = []
         for row in reader:
             rows.append(list(map(str.strip, row)))
             ends.append(skipped + reader.line_num)
@@ -72,7 +74,9 @@ def delimited_table(path: Path, name: str) -> Table:
     dialect, kept = current_dialect(), []
     sample = Sample.of(path, name)
     heading = headers.heading(name, sample.rows)
-    width, separator, below = len(heading.names), sample.separator, sample.rows[heading.n_rows :]
+    width = len(heading.names)
+    separator = sample.separator
+    below = sample.rows[heading.n_rows :]
     n_skipped = sample.line_ends[heading.n_rows - 1] if heading.n_rows else dialect.skip_lines or 0
     is_even = heading.n_rows <= 1 >= n_skipped and separator != " " and all(len(row) in (0, width) for row in below)
     if is_even and (is_gzipped(path) or codecs.lookup(dialect.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")):
@@ -80,7 +84,8 @@ def delimited_table(path: Path, name: str) -> Table:
         with opened(path, name) as file, plain.writing("w", encoding="utf-8", newline="") as copy:
             shutil.copyfileobj(file, copy, _CHUNK)
     readable = kept[0].path if kept else path
-    line_end, has_header = _line_end(readable, separator, name) if is_even else None, bool(n_skipped)
+    line_end = _line_end(readable, separator, name) if is_even else None
+    has_header = bool(n_skipped)
     header = heading.names if width > 1 and dialect.header is None and has_header else None
     if line_end is None:
         kept = [_clean_copy(path, name, separator, n_skipped, width, header)]
@@ -146,10 +151,8 @@ def _clean_copy(
     clean, n_hollow, last = TemporaryFile(), 0, [""]
     with opened(path, name) as file, clean.writing("w", encoding="utf-8", newline="") as copy:
         lines = _without_padding(islice(file, n_skipped, None), separator)
-        reader, write = (
-            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True),
-            csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow,
-        )
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        write = csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow
         line = n_skipped + 1
         try:
             for row in reader:
@@ -179,7 +182,8 @@ def _clean_copy(
 
 def _without_padding(lines: Iterable[str], separator: str) -> Iterator[str]:
     """Spaces after a closing quote, which a strict reader takes for stray text."""
-    quoted, is_inside = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={re.escape(separator)}|\r?$))?'), False
+    quoted = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={re.escape(separator)}|\r?$))?')
+    is_inside = False
     for line in lines:
         is_whole = not is_inside and line.count('"') % 2 == 0
         yield quoted.sub(r"\1", line) if is_whole and '" ' in line else line

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from rulelode.engine.sources import arff, basket_files, records, relations, spark, workbooks
+from rulelode.engine.sources import arff, basket_files, basket_signs, records, relations, spark, workbooks
 from rulelode.engine.sources.delimited import delimited_table
 from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.frames import frame_table, is_spark
@@ -30,18 +30,20 @@ def open_source(source: Any, store: Store | None = None, ragged: bool | None = F
 
     `ragged` says whether delimited text has a basket on each line. None looks at the file.
     """
+    return replace(_table(source, store, ragged), dialect=current_dialect())
+
+
+def _table(source: Any, store: Store | None, ragged: bool | None) -> Table:
     if is_spark(source) or spark.is_wanted():
-        return replace(_spark_table(source), dialect=current_dialect())
+        return _spark_table(source)
     if not isinstance(source, str | os.PathLike):
-        return replace(frame_table(source), dialect=current_dialect())
+        return frame_table(source)
     name = os.fspath(source)
     progress(f"Reading {name}")
     if paths := matching_files(name):
-        return replace(_file_table("standard input" if name == "-" else name, paths, ragged), dialect=current_dialect())
-    known = store.relation_named(name) if store else None
-    if store and known:
-        table = relations.relation_table(*known, lambda: store.reading(f"read {name}"))
-        return replace(table, dialect=current_dialect())
+        return _file_table("standard input" if name == "-" else name, paths, ragged)
+    if store and (known := store.relation_named(name)):
+        return relations.relation_table(*known, lambda: store.reading(f"read {name}"))
     path = Path(name).expanduser()
     if path.is_dir():
         raise RulelodeError(f"{name} is a folder. Name a file, or a glob such as '{path / '*.parquet'}'.")
@@ -84,11 +86,9 @@ def _spark_table(source: Any) -> Table:
 
 
 def _file_table(name: str, paths: Sequence[Path], ragged: bool | None) -> Table:
-    dialect, suffix, names = (
-        current_dialect(),
-        format_of(paths[0]),
-        [name] if len(paths) == 1 else list(map(str, paths)),
-    )
+    dialect = current_dialect()
+    suffix = format_of(paths[0])
+    names = [name] if len(paths) == 1 else list(map(str, paths))
     for path, own in zip(paths, names, strict=True):
         if path.stat().st_size == 0:
             raise RulelodeError(f"{own} is empty.")
@@ -109,7 +109,7 @@ def _file_table(name: str, paths: Sequence[Path], ragged: bool | None) -> Table:
         if (
             ragged is None
             and not (dialect.columns or dialect.header)
-            and (ragged := basket_files.looks_ragged(paths[0], name))
+            and (ragged := basket_signs.looks_ragged(paths[0], name))
         ):
             note(f"Read {name} as one basket a line, with no header. --layout table reads it as a table.")
         if ragged:

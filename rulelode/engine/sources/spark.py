@@ -94,7 +94,9 @@ class SparkTable(Table):
         """A Spark DataFrame of what is made of each batch."""
         from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-        (own, frame), plain, size = self._chosen(names), replace(self, frame=None), memory.batch_rows(len(names))
+        own, frame = self._chosen(names)
+        plain = replace(self, frame=None)
+        size = memory.batch_rows(len(names))
         schema = from_arrow_schema(_as_arrow(make(self.head(names, 0))).schema, prefer_timestamp_ntz=True)
 
         def run(batches: Iterable[Any]) -> Iterator[Any]:
@@ -118,7 +120,9 @@ class SparkTable(Table):
         return own, self.frame.select(*(_place(self.column_names.index(name)) for name in own))
 
     def _each_batch(self, names: Sequence[str], work: Callable[[Batch], tuple[Any, Any]]) -> Any:
-        (own, frame), plain, size = self._chosen(names), replace(self, frame=None), memory.batch_rows(len(names))
+        own, frame = self._chosen(names)
+        plain = replace(self, frame=None)
+        size = memory.batch_rows(len(names))
 
         def run(batches: Iterable[Any]) -> Iterator[Keyed]:
             # Coalescing runs several partitions in one task, so each row has said which it is from.

@@ -111,7 +111,8 @@ class Table:
         return parts, parts.ask(outline)
 
     def renamed(self, names: Sequence[str]) -> "Table":
-        own, stream = dict(zip(names, self.column_names, strict=True)), self.stream
+        own = dict(zip(names, self.column_names, strict=True))
+        stream = self.stream
         return replace(
             self, column_names=names, stream=lambda wanted, size: stream([own[name] for name in wanted], size)
         )
@@ -165,10 +166,8 @@ class Table:
 
     def _readers(self, names: Sequence[str], size: int | None) -> dict[str, cells.Reader | None]:
         """A first pass, for a file that comes in several batches."""
-        typing, evidence = (
-            self.typing,
-            dict.fromkeys(names, pl.DataFrame(schema={"text": pl.String, "count": pl.Int64})),
-        )
+        typing = self.typing
+        evidence = dict.fromkeys(names, pl.DataFrame(schema={"text": pl.String, "count": pl.Int64}))
         assert typing is not None
 
         def add(named: tuple[str, pl.Series]) -> None:

@@ -45,7 +45,8 @@ def sheet_table(path: Path, name: str) -> Table:
         body = numbers = load(skipped) if top.height > heading.n_rows else top[:0]
         if any(column.dtype == pl.String and column.str.contains(r"^-?\d+(\.\d+)?$").any() for column in body):
             # Beside text, number cells come rounded. Only they can be read as Booleans, which tells them apart.
-            floats, is_number = load(skipped, dtypes="float"), load(skipped, dtypes="boolean")
+            floats = load(skipped, dtypes="float")
+            is_number = load(skipped, dtypes="boolean")
             numbers = pl.DataFrame([own.set(mask.is_null(), None) for own, mask in zip(floats, is_number, strict=True)])
     except fastexcel.FastExcelError as error:
         raise RulelodeError(f"Cannot read {name}: {str(error).splitlines()[0]}. Is it a workbook, and whole?") from None

@@ -31,7 +31,9 @@ def check_table_name(store: Store, name: str, replace: bool, source: str | None 
 def save_table(store: Store, name: str, frames: Iterable[pl.DataFrame], replace: bool) -> None:
     """Several frames wait in a temporary file, so that the database is held only while they are copied."""
     frames = iter(frames)
-    first, second, staged = next(frames), next(frames, None), TemporaryFile(".parquet")
+    first = next(frames)
+    second = next(frames, None)
+    staged = TemporaryFile(".parquet")
     spellings = [column.lower() for column in first.columns]
     if len(set(spellings)) < len(spellings):
         clashing = [column for column in first.columns if spellings.count(column.lower()) > 1]

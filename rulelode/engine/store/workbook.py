@@ -20,7 +20,8 @@ _EXACT_DIGITS = 10**15
 def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
     frames, n_rows = [*_fitting(frames)], 1
     book = Workbook(path, {"constant_memory": True, "remove_timezone": True, "tmpdir": str(path.parent)})
-    sheet, bold = book.add_worksheet("rulelode"), book.add_format({"bold": True})
+    sheet = book.add_worksheet("rulelode")
+    bold = book.add_format({"bold": True})
     day, moment = (book.add_format({"num_format": spelling}) for spelling in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
 
     def write(row: int, place: int, value: Any, *style: Any) -> None:

@@ -1,0 +1,130 @@
+"""One mining job, as the functions and `Database.mine` all run it."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from rulelode.api.options import given, names_of
+from rulelode.engine.associations.constraints import Constraints
+from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
+from rulelode.engine.associations.stored import run_tables
+from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.reading import Reading
+from rulelode.engine.items.bins import Binning
+from rulelode.engine.mining.miner import mine_class_rules
+from rulelode.engine.mining.row_counts import with_row_counts
+from rulelode.engine.mining.rules import Rules
+from rulelode.engine.model import tables
+from rulelode.engine.rows.class_weights import with_class_weights
+from rulelode.engine.rows.encoding import encode_table
+from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.sources.opening import open_source
+from rulelode.engine.store.file import Store
+from rulelode.engine.store.runs import RunTables
+from rulelode.messages import UsageError, flag, note, suggestion
+
+_CONSTRAINTS = [field.name for field in fields(Constraints)]
+_FOR_RULES = [
+    "target",
+    "min_confidence",
+    "max_conditions",
+    "max_consequents",
+    "min_improvement",
+    "max_p_value",
+    *_CONSTRAINTS[3:],
+]
+_BEYOND_CLASS_SEARCH = ["top_k", "max_length", "min_improvement", "max_p_value", "group_by", "basket", *_CONSTRAINTS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mining(AssociationSearch, Reading):
+    bins: str | None = None  # mdl with a target, and quantile without
+    n_bins: int = 5
+    cuts: Mapping[str, Sequence[object]] | None = None
+
+    def __post_init__(self) -> None:
+        AssociationSearch.__post_init__(self)
+        Reading.__post_init__(self)
+
+    @classmethod
+    def of(cls, **options: Any) -> "Mining":
+        options, known = given(options), [field.name for field in fields(cls)]
+        for name in options:
+            if name not in known:
+                raise UsageError(f"mine has no option {flag(name)}. {suggestion(name, known)}")
+            if name in _FOR_RULES and options.get("itemsets"):
+                raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets.")
+        is_guessing = not {"min_support", "min_count", "top_k"} & options.keys()
+        options |= {name: names_of(options.get(name)) for name in ("ignore", "categorical", *_CONSTRAINTS)}
+        if is_guessing:
+            options["top_k"] = min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))
+        job = cls(**options)
+        if is_guessing:
+            what = "itemsets" if job.itemsets else "rules that meet the confidence"
+            note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")
+        return job
+
+    def as_run(
+        self, source: Any, store: Store, statements: list[str]
+    ) -> tuple[dict[str, Any], dict[str, Any], RunTables]:
+        """Its facts, settings and stored tables."""
+        if self.is_class_search(source):
+            name, summary, rules = self.run_class_search(source, store, statements)
+            facts = {"kind": "rules", **tables.summary_facts(name, summary), "n_rules": len(rules)}
+            return facts, asdict(self) | {"layout": "table"}, tables.rule_tables(summary, rules)
+        found, parts = self.run(source, store, statements)
+        kind = "itemsets" if self.itemsets else "rules"
+        table = found.catalog.summary
+        facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
+        facts |= tables.summary_facts(found.name, table) if table and table.vocabulary.class_items else {}
+        facts[f"n_{kind}"] = sum(len(part.results) for part in parts)
+        return facts, asdict(self) | {"layout": found.catalog.layout}, run_tables(found, parts, self.itemsets)
+
+    def is_class_search(self, source: Any) -> bool:
+        """Plain class rules have a search of their own, which counts every class at once."""
+        has_target = self.target or (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".num"))
+        is_plain = self.kind == "frequent" and not (self.itemsets or self.item or self.layout == "baskets")
+        return bool(has_target and is_plain and all(getattr(self, name) in (None, []) for name in _BEYOND_CLASS_SEARCH))
+
+    def run(
+        self, source: Any, store: Store | None = None, statements: list[str] | None = None
+    ) -> tuple[Found, list[Part]]:
+        if self.support_of != "all":
+            raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
+        found = self.read(
+            source,
+            store,
+            self._binning("mdl" if self.target else "quantile"),
+            every_id_used=store is not None or any(getattr(self, name) for name in _CONSTRAINTS),
+        )
+        return found, self.search(found, [] if statements is None else statements)
+
+    def run_class_search(
+        self, source: Any, store: Store | None = None, statements: list[str] | None = None
+    ) -> tuple[str, Summary, Rules]:
+        table = open_source(source, store)
+        encoded = encode_table(table, self.target, self.ignore, self.categorical, weight=self.weight)
+        rows = Rows.binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
+        rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
+        if not len(rules):
+            note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
+        return table.name, *with_row_counts(rows.table, rows.summary, rules)
+
+    def _binning(self, default: str) -> Binning:
+        return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)
+
+    def _looser_for_classes(self, summary: Summary) -> str:
+        """Thresholds that a rule with one condition meets."""
+        counts = summary.item_counts
+        if not counts.any():
+            return "No input column has any items."
+        confidence = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        counts = np.maximum(counts / summary.weighing.unit, 1).astype(np.int64)
+        if confidence.max() >= self.min_confidence:
+            return f"--min-count {counts[confidence >= self.min_confidence].max()} would find some."
+        reachable = math.floor(confidence.max() * 1000) / 1000
+        return f"--min-count {counts[confidence >= reachable].max()} --min-confidence {reachable} would find some."

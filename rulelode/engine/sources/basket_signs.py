@@ -1,0 +1,97 @@
+"""Telling from its first lines whether a text file holds baskets, and where they start."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import chain, takewhile
+from pathlib import Path
+
+import polars as pl
+
+from rulelode.engine.sources import headers, notations
+from rulelode.engine.sources.delimited import SEPARATORS, Sample
+from rulelode.engine.sources.dialect import current_dialect
+from rulelode.messages import RulelodeError, counted, note
+
+
+def looks_ragged(path: Path, name: str) -> bool:
+    """A table's header has one width with its rows, and its names do not come back as values."""
+    rows = Sample.of(path, name).rows
+    start = headers.title_rows(rows)
+    first, *others = [row for row in rows[start:] if any(row)] or [[]]
+    values = {cell for line in others for cell in line}
+    if any(cell and cell in values for row in rows[:start] for cell in row):
+        return True  # short baskets, and no title
+    items = set(first) - {""}
+    recurring = items & values
+    if len(first) > 1 < len(others) and len(set(map(len, others))) == 1 and not recurring:
+        return False  # even rows, which are malformed if they do not fit the header
+    if sum(len(line) != len(first) for line in others) * 2 > max(len(others), 1):
+        return True
+    if any(len(line) > len(first) for line in others) and (len(first) == 1 or _wander(others)):
+        return True
+    # Numbers that recur are more likely a table's first row, where the header is missing.
+    has_numbers = notations.plain_numbers(pl.Series(list(items), dtype=pl.String)).count() > 0
+    widths = {sum(map(bool, line)) for line in [first, *others]}
+    header_repeats = len(widths) == 1 and headers.is_pasted(first, others)
+    if current_dialect().header is False and len(widths) == 1:
+        return False
+    return len(recurring) * 2 > len(items) and not header_repeats and (len(widths) > 1 or not has_numbers)
+
+
+def starts_with_items(path: Path, known: Collection[str]) -> bool:
+    """Whether the first line is a basket, and not a header over ids, items or quantities."""
+    first, *others = [row for row in basket_sample(path, str(path)).rows if any(row)] or [[]]
+    items = [cell for cell in first if cell in known]
+    if not items:
+        # Under a header, each column holds one sort of thing, and the first of several holds ids.
+        is_headed = any(re.search("item|product|basket|order|id$", cell.lower()) for cell in first)
+        return (
+            not is_headed
+            and bool(others)
+            and 2 * sum(line[0] in known for line in others) > len(others)
+            and not any(cell[:1].isdigit() for line in others for cell in line)
+        )
+    below = [line[place].lower() for line in others for place, cell in enumerate(first[: len(line)]) if cell in known]
+    is_quantities = bool(below) and all(re.fullmatch(r"[\d.]*|true|false", cell) for cell in below)
+    return not is_quantities or all(map(str.isdecimal, items))
+
+
+def rows_above_baskets(rows: list[list[str]], name: str) -> int:
+    """Comments, a title above the only gap, or a header of item1, item2, ... None of them comes back as an item."""
+    dialect = current_dialect()
+    n_hints = int(bool(rows) and "".join(rows[0]).startswith("sep="))
+    if dialect.header is False or dialect.skip_lines is not None:
+        return n_hints
+    top = rows[n_hints:]
+    if top and "".join(top[0]).startswith("```"):
+        raise RulelodeError(f"{name} starts with a Markdown fence. Remove the lines with ```.")
+    n_rows = len(list(takewhile(lambda row: "".join(row).startswith("# "), top)))
+    gaps = [place for place, row in enumerate(top) if not any(row) and any(map(any, top[place : place + 3]))]
+    if gaps and gaps[-1] < 4 and len(top) > 10 and all(sum(map(bool, row)) <= 1 for row in top[: gaps[-1]]):
+        n_rows = max(n_rows, gaps[-1] + 1)
+    names = [re.sub(r"[ _]", "", cell.lower()) for row in top[n_rows : n_rows + 1] for cell in row]
+    n_rows += len(names) > 1 and names == [f"item{place}" for place in range(1, len(names) + 1)]
+    above = [cell for row in top[:n_rows] for cell in row if cell]
+    if not above or not set(above).isdisjoint(chain.from_iterable(top[n_rows:])):
+        return n_hints
+    note(f"Skipped {counted(n_rows, 'line')} above the baskets in {name}: {above[0][:60]!r}. --skip-lines 0 keeps all.")
+    return n_hints + n_rows
+
+
+def _wander(lines: Sequence[Sequence[str]]) -> bool:
+    """Items turn up in any column, and once in a line. A table's values keep to their columns, or repeat in a row."""
+    places = defaultdict(list)
+    for line in lines:
+        if len(set(line) - {""}) < sum(map(bool, line)):
+            return False
+        for place, cell in enumerate(line):
+            places[cell].append(place)
+    repeated = [own for cell, own in places.items() if len(own) > 1 and cell[:1].isalpha()]
+    return 2 * sum(len(set(own)) > 1 for own in repeated) > len(repeated) > 5
+
+
+def basket_sample(path: Path, name: str) -> Sample:
+    """With the separator that splits the most lines. A comma is common inside items, so it must split far more."""
+    samples = [Sample.of(path, name, separator) for separator in current_dialect().separator or SEPARATORS]
+    return max(samples, key=lambda each: sum(len(row) > 1 for row in each.rows) / (2 if each.separator == "," else 1))
