@@ -56,5 +56,14 @@ def _census(bench: Bench) -> None:
         bench.ratio(f"{name}: fit, raw census", seconds, "boosting", their_fit, 2)
         bench.ratio("  predict", bench.ours(partial(model.predict, X))[0], "boosting", their_predict, 10)
         bench.figure("  accuracy on the test file", 100 * model.score(test, test["income"]), "%", least=accuracy)
-        larger, _ = best_of(partial(estimator().fit, larger_rows, "income"), 1)
-        bench.figure("  fit on ten times the rows", larger / seconds, "times as long", most=12)
+        larger, grown = best_of(partial(estimator().fit, larger_rows, "income"), 1)
+        bench.figure(
+            f"  10x the rows: {model.n_rules_:,} to {grown.n_rules_:,} rules",
+            larger / seconds,
+            "times as long",
+            most=12,
+        )
+        if name in FIXED:
+            fixed = estimator(**FIXED[name])
+            usual, larger = (best_of(partial(fixed.fit, rows, "income"), 2)[0] for rows in (train, larger_rows))
+            bench.figure("  the same with its settings fixed", larger / usual, "times as long", most=12)

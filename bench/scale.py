@@ -1,27 +1,37 @@
-"""Census-income grown to 10 and 100 times its rows, under a memory limit of 2 GB."""
+"""Census-income, order lines and measurements at 1, 10 and 100 times a usual size, under a memory limit of 2 GB."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 from pyarrow import parquet
 
 import rulelode
 from bench import tables
 from bench.harness import RULELODE, Bench, command, require_equal
+from rulelode.engine.sources.opening import open_source
 
 JOBS = {
     "mine": "mine {size}.parquet --target income --min-support 0.01 --max-conditions 3 --name mine_{run}",
     "cba": "train {size}.parquet --target income --model cba --name cba_{run}",
     "caar": "train {size}.parquet --target income --model caar --name caar_{run}",
     "score": "score cba_10 {size}.parquet --output score_{run}.parquet",
+    "lines": "mine lines_{size}.parquet --basket order --item sku --min-support 0.0002 --name lines_{run}",
+    "floats": "train floats_{size}.parquet --target y --model cba --name floats_{run}",
 }
 
 
 def run(bench: Bench) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        _grow(tables.census(bench), folder)
+        census = tables.census(bench)
+        retail = pl.DataFrame(open_source(bench.data / "baskets/retail.dat.gz").read(["items"]))
+        _grow(folder, "", lambda seed: tables.perturbed(census, seed, "income"))
+        _grow(folder, "lines_", partial(_order_lines, retail))
+        _grow(folder, "floats_", _measurements)
         db = rulelode.connect(folder / "rules.duckdb")
         for job, line in JOBS.items():
             found = {}
@@ -40,14 +50,26 @@ def run(bench: Bench) -> None:
             require_equal(f"{job} under the limit", limited.equals(free), True)
 
 
-def _grow(census: pl.DataFrame, folder: Path) -> None:
-    writers = {
-        size: parquet.ParquetWriter(folder / f"{size}.parquet", census.to_arrow().schema) for size in (1, 10, 100)
-    }
+def _order_lines(baskets: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """A copy of the baskets under new ids, perturbed, with its lines in random order."""
+    lines = baskets.with_row_index("order", offset=seed * baskets.height).explode("items")
+    lines = lines.select(pl.col("order").cast(pl.Int64), sku=pl.format("sku-{}", "items"))
+    return tables.perturbed(lines, seed, "order").sample(fraction=1, shuffle=True, seed=seed)
+
+
+def _measurements(seed: int) -> pl.DataFrame:
+    """No value occurs twice."""
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, 200_000))
+    return pl.DataFrame({"x": x, "z": z, "y": np.sin(2 * x) + z > noise})
+
+
+def _grow(folder: Path, prefix: str, copy: Callable[[int], pl.DataFrame]) -> None:
+    schema = copy(0).to_arrow().schema
+    writers = {size: parquet.ParquetWriter(folder / f"{prefix}{size}.parquet", schema) for size in (1, 10, 100)}
     for seed in range(100):
-        copy = tables.perturbed(census, seed, "income").to_arrow()
+        rows = copy(seed).to_arrow()
         for size, writer in writers.items():
             if seed < size:
-                writer.write_table(copy)
+                writer.write_table(rows)
     for writer in writers.values():
         writer.close()

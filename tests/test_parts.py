@@ -1,6 +1,8 @@
 """Rows in many parts, in memory or spilled, give exactly what one part gives."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +106,28 @@ def test_bins_of_very_many_values(db, in_parts, bins):
     assert db.view("columns", "whole")["cuts"].list.len().max() > 2
     for view in ("columns", "items", "rules"):
         assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)
+
+
+def test_few_numbers_stay_categories_beside_many_of_unlabelled_rows(in_parts):
+    table = {"x": np.append(np.arange(300) % 3, np.arange(2000) + 10), "y": ["a", "b", "c"] * 100 + [None] * 2000}
+    in_parts(200)
+    assert rulelode.CAARClassifier().fit(table, "y").rules_["antecedent"][0].to_list() == ["x=0"]
+
+
+def test_items_past_63_bits_keep_their_order(in_parts):
+    baskets = pl.Series([[2, 10, 2**63 + 5], [], [3, 10]], dtype=pl.List(pl.UInt64))
+    whole = rulelode.mine_itemsets(baskets, min_count=1).rows()
+    in_parts(1)
+    assert rulelode.mine_itemsets(baskets, min_count=1).rows() == whole
+
+
+def test_more_sql_jobs_at_once_than_threads(customers, in_parts):
+    """Their queries read a stream that itself needs the pool."""
+    in_parts(300)
+    mine = partial(rulelode.mine_rules, customers, target="churned", min_support=0.1, engine="sql", threads=2)
+    with ThreadPoolExecutor(6) as callers:
+        found = [job.result(timeout=60).rows() for job in [callers.submit(mine) for _ in range(6)]]
+    assert found == [mine().rows()] * 6
 
 
 def sales(seed, n_baskets=400):

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
+from operator import call
 from threading import current_thread
 from typing import TypeVar
 
@@ -56,12 +57,28 @@ def in_threads(
     if is_serial or current_thread().name.startswith(_WORKER):
         yield from map(work, tasks)
         return
-    pool = _pool(threads, os.getpid())
+    yield from _in_pool(_pool(threads, os.getpid()), work, tasks, ahead * threads, on_exit)
+
+
+def aside(work: Callable[[], Result], on_exit: Callable[[], None]) -> Result:
+    """One long call that only waits for a library's own threads. They may need the pool, so it takes no place there."""
+    with ThreadPoolExecutor(1, _WORKER) as own:
+        (result,) = _in_pool(own, call, [work], 1, on_exit)
+    return result
+
+
+def _in_pool(
+    pool: ThreadPoolExecutor,
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    most_ahead: int,
+    on_exit: Callable[[], None] | None,
+) -> Iterator[Result]:
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
             running.append(pool.submit(copy_context().run, work, task))
-            if len(running) > ahead * threads:
+            if len(running) > most_ahead:
                 yield _first_result(running)
         while running:
             yield _first_result(running)

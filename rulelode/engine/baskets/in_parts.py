@@ -74,12 +74,13 @@ def _of_grouped_lines(ids: pl.Series, weights: pl.Series | None) -> pl.Series | 
 
 def _merged(outlines: Iterable[tuple[Catalog, Extent | None]]) -> tuple[Catalog, list[Extent]]:
     """The items of all parts, gathered as they come, since most are in many parts."""
-    labels, extents = [pl.Series(dtype=pl.String)], []
+    held: list[pl.DataFrame] = []
+    extents = []
     for catalog, extent in outlines:
         extents += [] if extent is None else [extent]
-        labels.append(catalog.labels.alias(""))
-        if sum(map(len, labels)) > 3 * len(labels[0]):
-            labels = [pl.concat(labels).unique()]
+        held += [pl.DataFrame({"item": catalog.values})] if len(catalog) or not held else []
+        if sum(map(len, held)) > 3 * len(held[0]):
+            held = [pl.concat(held, how="vertical_relaxed").unique()]  # numbers become text beside text
     if catalog.layout == "one-hot":  # every part has every column
         return catalog, extents
-    return replace(catalog, values=layouts.coded(pl.concat(labels))[1]), extents
+    return replace(catalog, values=layouts.coded(pl.concat(held, how="vertical_relaxed")["item"])[1]), extents

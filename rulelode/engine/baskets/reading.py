@@ -1,6 +1,6 @@
 """Finding the baskets in a source: which layout it has, and which columns hold what."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import Any
@@ -118,9 +118,15 @@ class Reading:
         if isinstance(table, SparkTable):
             return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins)
         table = replace(table, least_width=LIST_WIDTH) if len(names) == 1 else table
-        series = self._whole(table, names, bins, may_spill)
-        if isinstance(series, str):
-            return self._in_parts(table, names, series, bins)
+        batches = table.batches([*names, *self._aside], self._as_written(table, names, bins))
+        held, is_whole = self._held(table.name, batches, names, may_spill)
+        if not is_whole:
+            layout = self.layout or self._layout_of(chain(held, batches), names)
+            del held, batches
+            return self._in_parts(table, names, layout, bins)
+        series = _joined(held)
+        if not len(series[names[0]]):
+            raise RulelodeError(f"{table.name} has no rows.")
         columns = [series[name] for name in names]
         layout = self.layout or self._layout_of([series], names)
         if layout == "table":
@@ -132,29 +138,26 @@ class Reading:
             baskets, catalog = layouts.of_lists(columns, layout, every_id_used)
         return self._described(Found(table.name, baskets, catalog), series)
 
-    def _whole(self, table: Table, names: Sequence[str], bins: Binning | Summary, may_spill: bool) -> Batch | str:
-        """The columns, if they are to be held in one piece. Otherwise their layout."""
-        as_written = [
-            *filter(None, (self.basket, self.group_by)),
-            *(names if self.layout == "wide" else self.categorical),
-        ]
-        if isinstance(bins, Summary):
-            as_written += table.find_all(category_names(bins.vocabulary.columns))
+    def _as_written(self, table: Table, names: Sequence[str], bins: Binning | Summary) -> list[str]:
+        known = table.find_all(category_names(bins.vocabulary.columns)) if isinstance(bins, Summary) else []
+        items = names if self.layout == "wide" else self.categorical
+        return [*filter(None, (self.basket, self.group_by)), *items, *known]
+
+    def _held(
+        self, name: str, batches: Iterator[Batch], names: Sequence[str], may_spill: bool
+    ) -> tuple[list[Batch], bool]:
+        """The first batches, and whether they are all. It stops where they are better read in parts."""
         held: list[Batch] = []
         size = 0.0
-        for batch in (batches := table.batches([*names, *self._aside], as_written)):
+        for batch in batches:
             held.append(batch)
             size += _BYTES_PER_READ_BYTE * sum(column.estimated_size() for column in batch.values())
             # One text column makes it a table, whatever follows, and a table's own parts are the quicker way.
             is_table = len(held) == 2 and self._is_table(held[0], names) and not (self.basket or self.group_by)
             if is_table or (may_spill and not memory.holds(size)):
-                return self.layout or self._layout_of(chain(held, batches), names)
-            memory.require(size, f"Holding the baskets of {table.name}", "take fewer at a time")
-        if not len(held[0][names[0]]):
-            raise RulelodeError(f"{table.name} has no rows.")
-        if len(held) == 1:
-            return held[0]
-        return {name: pl.concat(batch[name].alias("") for batch in held).alias(name) for name in held[0]}
+                return held, False
+            memory.require(size, f"Holding the baskets of {name}", "take fewer at a time")
+        return held, True
 
     def _described(self, found: Found, series: Batch) -> Found:
         """With each basket's id, group and weight."""
@@ -249,6 +252,12 @@ class Reading:
         encoded = with_class_weights(encoded.without(group[0]) if group else encoded, self.class_weight)
         rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else Rows.binned(encoded, bins)
         return Found(table.name, *layouts.of_rows(rows), None, groups)
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    return {name: pl.concat(batch[name].alias("") for batch in batches).alias(name) for name in batches[0]}
 
 
 def _check_items(name: str, n_items: int) -> None:

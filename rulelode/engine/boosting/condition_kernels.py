@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from rulelode.engine.boosting.grid import Cells
-from rulelode.engine.boosting.histogram_kernels import Histogram, add_failing, recount
+from rulelode.engine.boosting.histogram_kernels import Histogram, add_failing, clear, recount
 from rulelode.engine.compiling import inner_kernel, kernel
 
 _NONE = -1e300
@@ -29,6 +29,24 @@ class Goal(NamedTuple):
     centring: float  # how far the base is expected to make up for the rule
     discount: float
     charge: float  # the squared gradient that chance gives, for each unit of hessian and of cost
+
+
+class Problem(NamedTuple):
+    cells: Cells
+    starts: np.ndarray
+    ordered: np.ndarray
+    pairs: np.ndarray  # [rows, 2] of gradient and hessian
+    goal: Goal
+    max_conditions: int
+
+
+class Work(NamedTuple):
+    """A histogram, at first empty, and scratch space."""
+
+    histogram: Histogram
+    order: np.ndarray  # [the most cells of a column]
+    masks: np.ndarray  # [cells]
+    opening_masks: np.ndarray  # [2, cells]
 
 
 @njit(inline="always")
@@ -61,14 +79,14 @@ def _best_range(
     best_fixed = 0
     best_end = 0
     one_more = goal.discount ** (others + 1)
-    for way in range(4):
-        step, outer = (1, 0) if way < 2 else (-1, n_bins - 1)
-        fixed = outer if way % 2 == 0 else low if step > 0 else high
-        if way % 2 and (fixed == outer or low == n_bins):
+    for step, is_bounded in ((1, False), (1, True), (-1, False), (-1, True)):  # the way of the scan, and its start
+        outer = 0 if step > 0 else n_bins - 1
+        fixed = outer if not is_bounded else low if step > 0 else high
+        if is_bounded and (fixed == outer or low == n_bins):
             continue
-        cost, discount = (2.0, one_more * goal.discount) if way % 2 else (1.0, one_more)
+        cost, discount = (2.0, one_more * goal.discount) if is_bounded else (1.0, one_more)
         gradient, hessian, last = 0.0, 0.0, 0
-        first = n_under_low * (way % 2) if step > 0 else (n_up_to_high if way % 2 else n_filled) - 1
+        first = n_under_low * is_bounded if step > 0 else (n_up_to_high if is_bounded else n_filled) - 1
         for place in range(first, n_filled if step > 0 else -1, step):
             cell = filled[np.uint64(place)]
             score = _score(gradient, hessian, others + cost, discount, goal, sign)
@@ -81,7 +99,7 @@ def _best_range(
             hessian = hessian + sums[np.uint64(cell), 1]
             last = cell
         score = _score(gradient, hessian, others + 1, one_more, goal, sign)
-        if score > best and (way % 2 or sums[n_bins, 1] > 0):
+        if score > best and (is_bounded or sums[n_bins, 1] > 0):
             best = score
             best_cost = 1.0
             best_fixed = fixed
@@ -166,29 +184,17 @@ def _best_condition(
     return best, cost
 
 
-@inner_kernel
-def _climb(
-    cells: Cells,
-    starts: np.ndarray,
-    ordered: np.ndarray,
-    pairs: np.ndarray,
-    goal: Goal,
-    sign: float,
-    max_conditions: int,
-    allowed: np.ndarray,
-    costs: np.ndarray,
-    histogram: Histogram,
-    order: np.ndarray,
-    masks: np.ndarray,
-) -> float:
-    """Improve a rule, and return its score. `order` and `masks` are scratch."""
+@kernel
+def climb(problem: Problem, sign: float, allowed: np.ndarray, costs: np.ndarray, work: Work) -> float:
+    """Improve the rule in `allowed` [cells] and `costs` [columns], and return its score."""
+    cells, starts, ordered, pairs, goal, max_conditions = problem
+    histogram, order, masks = work.histogram, work.order, work.masks
     sums, failing = histogram.sums, histogram.failing
     score, cost, n_conditions, changed = 0.0, 0.0, 0, -1
     for step in range(_MOST_STEPS):
         for column in range(len(costs)):
             if costs[column] and (changed < 0 or column == changed):
-                for word in range(failing.shape[1]):
-                    failing[column, word] = 0
+                clear(failing[column])
                 add_failing(cells, column, allowed[starts[column] : starts[column + 1]], failing[column])
         recount(cells.by_row, starts, pairs, costs, histogram)
         if not step:
@@ -221,69 +227,34 @@ def _climb(
 
 
 @kernel
-def best_climb(
-    cells: Cells,
-    starts: np.ndarray,
-    ordered: np.ndarray,
-    pairs: np.ndarray,
-    goal: Goal,
-    max_conditions: int,
-    n_openings: int,
-    allowed: np.ndarray,
-    costs: np.ndarray,
-    work: tuple,
-) -> float:
-    """Climb from the rule in `allowed` [cells] and `costs` [columns], or else from each of the best single conditions.
-
-    pairs: [rows, 2] of gradient and hessian. The best rule is left in `allowed` and `costs`. Returns its score.
-    `work` has an empty histogram, and scratch: an order [most cells], masks [4, cells] and figures [5, columns].
-    """
-    histogram, order, masks, figures = work
-    n_columns, own_allowed, own_costs = len(costs), masks[3], figures[4]
-    if n_openings:  # each column's best single condition for a fall and for a rise, with its score and its cost
-        recount(cells.by_row, starts, pairs, costs, histogram)
-        for side in range(2):
-            for column in range(n_columns):
-                own = slice(starts[column], starts[column + 1])
-                figures[side, column], figures[2 + side, column] = _best_condition(
-                    histogram.sums[own],
-                    ordered[column],
-                    allowed[own],
-                    0.0,
-                    goal,
-                    2.0 * side - 1,
-                    masks[side][own],
-                    order,
-                )
-    best = _NONE
-    for _ in range(max(1, n_openings)):
-        side, first, highest = 0, -1, _NONE
-        for opening in range(2 * n_columns if n_openings else 0):
-            if figures[opening // n_columns, opening % n_columns] > highest:
-                side, first = opening // n_columns, opening % n_columns
-                highest = figures[side, first]
-        if n_openings and first < 0:
-            break
-        for column in range(n_columns):
-            own_costs[column] = figures[2 + side, column] * (column == first) if n_openings else costs[column]
-            for cell in range(starts[column], starts[column + 1]):
-                own_allowed[cell] = masks[side, cell] or column != first if n_openings else allowed[cell]
-        figures[side, first] = _NONE
-        sign = 2.0 * side - 1 if n_openings else 0.0
-        score = _climb(
-            cells,
-            starts,
-            ordered,
-            pairs,
-            goal,
-            sign,
-            max_conditions,
-            own_allowed,
-            own_costs,
-            histogram,
-            order,
-            masks[2],
+def best_climb(problem: Problem, n_openings: int, allowed: np.ndarray, costs: np.ndarray, work: Work) -> float:
+    """Climb from each of the best single conditions. The best rule replaces the empty one in `allowed` and `costs`."""
+    cells, starts, ordered, pairs, goal, _ = problem
+    n_columns = len(costs)
+    recount(cells.by_row, starts, pairs, costs, work.histogram)
+    # Each column's best condition for a fall, and then each one's for a rise.
+    scores, opening_costs = np.empty(2 * n_columns), np.empty(2 * n_columns)
+    for opening in range(2 * n_columns):
+        side, column = divmod(opening, n_columns)
+        own = slice(starts[column], starts[column + 1])
+        sums, mask = work.histogram.sums[own], work.opening_masks[side][own]
+        scores[opening], opening_costs[opening] = _best_condition(
+            sums, ordered[column], allowed[own], 0.0, goal, 2.0 * side - 1, mask, work.order
         )
+    best, own_allowed, own_costs = _NONE, np.empty(len(allowed), np.bool_), np.empty(n_columns)
+    for _ in range(n_openings):
+        opening = 0
+        for other in range(len(scores)):
+            opening = other if scores[other] > scores[opening] else opening
+        if scores[opening] <= _NONE:
+            break
+        scores[opening] = _NONE
+        side, first = divmod(opening, n_columns)
+        for column in range(n_columns):
+            own_costs[column] = opening_costs[opening] * (column == first)
+            for cell in range(starts[column], starts[column + 1]):
+                own_allowed[cell] = work.opening_masks[side, cell] or column != first
+        score = climb(problem, 2.0 * side - 1, own_allowed, own_costs, work)
         if score > best:
             best = score
             for cell in range(len(allowed)):

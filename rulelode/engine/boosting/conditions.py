@@ -65,24 +65,25 @@ class Search:
         self._scale = scale
         least = max(taste.least_hessian * scale, 1.0)
         goal = total_gradient, max(total_hessian, 1.0), taste.penalty * scale, least, taste.centring, taste.discount
-        self._arguments = cells, grid.starts, grid.ordered, pairs, kernels.Goal(*goal, taste.charge * scale)
-        self._grid, self._max_conditions = grid, taste.max_conditions
+        self._problem = kernels.Problem(
+            cells, grid.starts, grid.ordered, pairs, kernels.Goal(*goal, taste.charge * scale), taste.max_conditions
+        )
+        n_cells, n_columns, words = grid.starts[-1], len(grid.ordered), cells.by_column.shape[1] // 64
+        failing, counted, wanted = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
+        histogram = Histogram(np.empty((n_cells, 2)), failing, counted, wanted, np.zeros(n_columns + 1, bool))
+        self._work = kernels.Work(
+            histogram, np.empty(MAX_CELLS, np.int64), np.empty(n_cells, bool), np.empty((2, n_cells), bool)
+        )
 
     def best(self, n_openings: int) -> Conditions | None:
         """The best of the climbs from the best single conditions."""
-        found = self._climbed(np.ones(self._grid.starts[-1], bool), np.zeros(len(self._grid.ordered)), n_openings)
-        return found if found.costs.any() else None
+        allowed, costs = np.ones(len(self._work.masks), bool), np.zeros(len(self._problem.ordered))
+        score = kernels.best_climb(self._problem, n_openings, allowed, costs, self._work)
+        return Conditions(allowed, costs, score / self._scale) if costs.any() else None
 
     def improved(self, start: Conditions) -> Conditions:
-        return self._climbed(start.allowed.copy(), start.costs.copy(), 0)
-
-    def _climbed(self, allowed: np.ndarray, costs: np.ndarray, n_openings: int) -> Conditions:
-        n_columns = len(costs)
-        words = self._arguments[0].by_column.shape[1] // 64
-        failing, counted, wanted = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
-        histogram = Histogram(np.empty((len(allowed), 2)), failing, counted, wanted, np.zeros(n_columns + 1, bool))
-        work = histogram, np.empty(MAX_CELLS, np.int64), np.empty((4, len(allowed)), bool), np.empty((5, n_columns))
-        score = kernels.best_climb(*self._arguments, self._max_conditions, n_openings, allowed, costs, work)
+        allowed, costs = start.allowed.copy(), start.costs.copy()
+        score = kernels.climb(self._problem, 0.0, allowed, costs, self._work)
         return Conditions(allowed, costs, score / self._scale)
 
 

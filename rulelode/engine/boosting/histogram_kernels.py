@@ -27,7 +27,7 @@ class Histogram(NamedTuple):
     failing: np.ndarray  # [columns, words]
     counted: np.ndarray  # [sets, words]: what the sums hold now
     wanted: np.ndarray  # [sets + 1, words]: scratch
-    is_counted: np.ndarray  # [sets]: whether `counted` means anything
+    is_live: np.ndarray  # [sets]: the others are empty, whatever their bitmaps hold
 
 
 @intrinsic
@@ -76,6 +76,12 @@ def _rows_of_word(n_rows: int, word: int) -> np.uint64:
     return ~np.uint64(0) >> np.uint64(max(0, 64 * word + 64 - n_rows))
 
 
+@njit(inline="always")
+def clear(bitmap: np.ndarray) -> None:
+    for word in range(len(bitmap)):
+        bitmap[word] = 0
+
+
 @inner_kernel
 def add_failing(cells: Cells, column: int, allowed: np.ndarray, bitmap: np.ndarray) -> None:
     """Set the bits of the rows whose cell is not among the column's `allowed`, a run of such cells at a time."""
@@ -113,39 +119,50 @@ def _exchange(
 
 
 @inner_kernel
-def recount(cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, costs: np.ndarray, histogram: Histogram) -> None:
-    """Bring the sums in step with `failing`: by the rows that moved, or afresh where that is less work."""
-    sums, failing, counted, wanted, is_counted = histogram
+def _want(n_rows: int, costs: np.ndarray, histogram: Histogram) -> None:
+    """Work out the sets from `failing`. A column that the rule no longer tests has an empty one."""
+    _, failing, counted, wanted, is_live = histogram
     n_columns, words = failing.shape
-    meeting, twice = wanted[n_columns], wanted[n_columns + 1]
+    meeting, failing_twice = wanted[n_columns], wanted[n_columns + 1]
     for word in range(words):
-        meeting[word] = _rows_of_word(len(cells), word)
-        twice[word] = ~_rows_of_word(len(cells), word)
+        meeting[word] = _rows_of_word(n_rows, word)
+        failing_twice[word] = ~meeting[word]
     for column in range(n_columns):
-        for word in range(words if costs[column] else 0):
-            twice[word] |= failing[column, word] & ~meeting[word]
-            meeting[word] &= ~failing[column, word]
-    saving = 0  # of counting afresh
-    for own in range(n_columns + 1):
-        is_tested = own < n_columns and costs[own] > 0
-        if is_tested or is_counted[own] or own == n_columns:
+        if costs[column]:
             for word in range(words):
-                if own < n_columns:
-                    wanted[own, word] = failing[own, word] & ~twice[word] if is_tested else np.uint64(0)
-                if not is_counted[own]:
-                    counted[own, word] = 0
-                gain = popcount(counted[own, word] ^ wanted[own, word]) - popcount(wanted[own, word])
-                saving += gain * (n_columns if own == n_columns else 2)
-            is_counted[own] = True
-    for cell in range(len(sums) if saving >= 0 else 0):
-        sums[cell, 0] = sums[cell, 1] = 0.0
+                failing_twice[word] |= failing[column, word] & ~meeting[word]
+                meeting[word] &= ~failing[column, word]
     for own in range(n_columns + 1):
-        if is_counted[own]:
-            for word in range(words if saving >= 0 else 0):
-                counted[own, word] = 0
+        if (own == n_columns or costs[own]) and not is_live[own]:
+            clear(counted[own])
+            is_live[own] = True
+        if own < n_columns and is_live[own]:
+            for word in range(words):
+                wanted[own, word] = failing[own, word] & ~failing_twice[word] if costs[own] else np.uint64(0)
+
+
+@inner_kernel
+def recount(cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, costs: np.ndarray, histogram: Histogram) -> None:
+    """Bring the sums in step with `failing`: by the rows that moved, or afresh where that is no more work."""
+    _want(len(cells), costs, histogram)
+    sums, _, counted, wanted, is_live = histogram
+    n_columns, saving = len(costs), 0
+    for own in range(n_columns + 1):
+        if is_live[own]:
+            for word in range(counted.shape[1]):
+                n_spared = popcount(counted[own, word] ^ wanted[own, word]) - popcount(wanted[own, word])
+                saving += n_spared * (n_columns if own == n_columns else 2)
+    is_afresh = saving >= 0
+    if is_afresh:
+        for cell in range(len(sums)):
+            sums[cell, 0] = sums[cell, 1] = 0.0
+    for own in range(n_columns + 1):
+        if is_live[own]:
+            if is_afresh:
+                clear(counted[own])
             first, stop = (0, n_columns) if own == n_columns else (own, own + 1)
             _exchange(cells, starts, pairs, histogram, own, first, stop)
-            is_counted[own] = own == n_columns or costs[own] > 0
+            is_live[own] = own == n_columns or costs[own] > 0
 
 
 @kernel

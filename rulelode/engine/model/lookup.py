@@ -76,12 +76,13 @@ def _decision_tree(antecedents: np.ndarray, vocabulary: Vocabulary) -> tuple[np.
     n_items, n_columns = len(vocabulary.items), len(vocabulary.columns)
     rules, places = np.nonzero(antecedents >= 0)
     items = antecedents[rules, places]
-    nodes, n_nodes, levels = np.zeros(len(antecedents), np.int64), 1, []
+    nodes, n_nodes, levels = np.zeros(len(antecedents), np.int64), 1, [np.zeros(0, np.int64)]
     while len(rules):
         _, tests, n_testing = np.unique(
             nodes[rules] * n_columns + vocabulary.item_columns[items], return_inverse=True, return_counts=True
         )
         firsts = np.flatnonzero(np.diff(rules, prepend=-1))
+        # Each rule's first place with the highest count: the count leads the key, and the place is its remainder.
         taken = np.minimum.reduceat(np.arange(len(rules)) - n_testing[tests] * len(rules), firsts) % len(rules)
         steps, children = np.unique(nodes[rules[taken]] * n_items + items[taken], return_inverse=True)
         nodes[rules[taken]] = n_nodes + children

@@ -109,11 +109,11 @@ class EncodedTable:
     def _merged(
         self, count: Callable[[EncodedRows], list[Histogram]], headings: Sequence[Heading], n_classes: int
     ) -> Iterator[Histogram]:
-        n_ranges = 1 + headings[0].n_codes // histograms.most_in_memory(n_classes)
-        if n_ranges == 1 or len(self.parts) == 1:
+        most = histograms.most_in_memory(n_classes)
+        if headings[0].n_codes < most or len(self.parts) == 1:
             yield from map(Histogram.merged, zip(*self.parts.ask(count), strict=True))
         elif headings[0].has_numbers:
-            yield histograms.merged_on_disk(self.parts.derive(lambda part: count(part)[0]), n_ranges)
+            yield histograms.merged_on_disk(self.parts.derive(lambda part: count(part)[0]), most)
         else:
             yield histograms.merged_as_they_come(own for (own,) in self.parts.ask(count))
 

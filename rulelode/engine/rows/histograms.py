@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from rulelode.engine.rows.codes import Dictionary
 from rulelode.engine.temporary import TemporaryFile
 
 _MEMORY_SHARE = 0.25
+_FEW_VALUES = 50
 _LANDMARKS = 32  # that a part gives for each range of values, so that the ranges come out about even
 
 
@@ -31,19 +32,17 @@ class Histogram(Dictionary):
         return cls(**own, counts=counts, rows=counts.sum(axis=1) if rows is None else rows)
 
     @property
-    def present(self) -> np.ndarray:
-        """The codes of the values that some row has."""
-        return np.flatnonzero(self.rows[:-1])
-
-    @property
     def n_present(self) -> int:
         return int(np.count_nonzero(self.rows[:-1]))
 
     def occurring(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers that some row has, and their counts by class."""
         assert self.numbers is not None
-        present = self.present
+        present = np.flatnonzero(self.rows[:-1])
         return self.numbers[present], self.counts[present]
+
+    def occurring_labels(self) -> list[str]:
+        return list(compress(self.labels, self.rows.tolist()))
 
     def by_slot(self, column: Column) -> np.ndarray:
         counts = np.zeros((column.unseen_slot + 1, self.counts.shape[1]), np.int64)
@@ -62,7 +61,8 @@ class Histogram(Dictionary):
             every_number = np.concatenate([part.numbers_of_codes()[:-1] for part in parts])
             numbers, examples, codes = np.unique(every_number, return_index=True, return_inverse=True)
             originals = [part.originals for part in parts if part.originals is not None]
-            whole = replace(whole, numbers=numbers, originals=pl.concat(originals)[examples] if originals else None)
+            is_known = len(originals) == len(parts)
+            whole = replace(whole, numbers=numbers, originals=pl.concat(originals)[examples] if is_known else None)
         counts = np.zeros((whole.n_codes, whole.counts.shape[1]), np.int64)
         rows = np.zeros(whole.n_codes, np.int64)
         for part, own in zip(parts, np.split(codes, np.cumsum([part.n_codes - 1 for part in parts])), strict=False):
@@ -134,10 +134,13 @@ def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:
     return Histogram.merged(held)
 
 
-def merged_on_disk(parts: Parts[Histogram], n_ranges: int) -> Histogram:
-    """For numbers, of which every row may have its own. They are merged one range of values at a time."""
-    parts = parts.derive(lambda part: replace(part, originals=None))
-    step = 1 + parts.total(lambda part: part.n_codes) // (_LANDMARKS * n_ranges * len(parts))
+def merged_on_disk(parts: Parts[Histogram], most: int) -> Histogram:
+    """For numbers, of which every row may have its own. They are merged a range of about `most` values at a time."""
+    parts = parts.derive(lambda part: _taken(part, np.flatnonzero(part.rows[:-1])))
+    n_codes = parts.total(lambda part: part.n_codes)
+    if (n_ranges := 1 + n_codes // most) == 1 or max(parts.ask(lambda part: part.n_codes)) <= _FEW_VALUES:
+        return Histogram.merged(list(parts.ask(lambda part: part)))
+    step = 1 + n_codes // (_LANDMARKS * n_ranges * len(parts))
     landmarks = np.sort(np.concatenate([*parts.ask(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
     edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last
     missing = Histogram.merged(list(parts.ask(lambda part: _between(part, np.nan, np.nan))))
@@ -146,17 +149,22 @@ def merged_on_disk(parts: Parts[Histogram], n_ranges: int) -> Histogram:
         pieces = parts.ask(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
         for stored, found in zip((numbers, counts), Histogram.merged(list(pieces)).occurring(), strict=True):
             stored.extend(found)
-    if len(numbers) == 0:
-        return missing
     return _HistogramOnDisk(**vars(missing), stored_numbers=numbers, stored_counts=counts)
 
 
 def _between(part: Histogram, low: float, high: float) -> Histogram:
     """With the numbers from `low` up to but without `high`."""
     assert part.numbers is not None
-    codes = np.arange(*np.searchsorted(part.numbers, [low, high]))
+    return _taken(part, np.arange(*np.searchsorted(part.numbers, [low, high])))
+
+
+def _taken(part: Histogram, codes: np.ndarray) -> Histogram:
+    """Only a few numbers can become categories, so many need not carry their `originals` along."""
+    assert part.numbers is not None
+    originals = part.originals[codes] if part.originals is not None and len(codes) < _FEW_VALUES else None
     with_missing = np.append(codes, -1)
-    return replace(part, numbers=part.numbers[codes], counts=part.counts[with_missing], rows=part.rows[with_missing])
+    counts, rows = part.counts[with_missing], part.rows[with_missing]
+    return replace(part, numbers=part.numbers[codes], originals=originals, counts=counts, rows=rows)
 
 
 def _bytes_per_code(n_classes: int) -> int:

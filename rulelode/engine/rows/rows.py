@@ -127,7 +127,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
     if kind == "basket":
         return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
     if histogram.numbers is None:
-        categories = values.in_value_order([histogram.labels[code] for code in histogram.present.tolist()], value_type)
+        categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
     cuts = binning.cuts_for(name, value_type, *histogram.occurring(), weighing.unit)

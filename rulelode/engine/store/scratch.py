@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from operator import call
 from typing import Any, TypeVar
 
 import duckdb
@@ -13,7 +12,7 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine import memory, temporary
-from rulelode.engine.threads import in_threads, thread_count
+from rulelode.engine.threads import aside, thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection
@@ -59,8 +58,7 @@ def heeding(connection: Connection, work: Callable[[], Result]) -> Result:
     """For any call that may be long. DuckDB can wait for its own threads without hearing Ctrl-C, so the call runs on
     another thread, and this one stays free to stop it.
     """
-    (result,) = in_threads(call, [work], on_exit=connection.interrupt)
-    return result
+    return aside(work, on_exit=connection.interrupt)
 
 
 def execute(connection: Connection, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
