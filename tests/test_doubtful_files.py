@@ -29,7 +29,10 @@ NUMBERS = "".join(f"{n}.5\n" for n in range(30))
         ("t.csv", "```csv\ntea\ntea,bun\nbun\n```\n", "Markdown fence"),
         ("t.csv", "Report,Sales\ncity,n\n" + PAIRS, "'Report Sales' could be a title.* --skip-lines 1"),
         ("t.csv", "Report\nkind\n" + "a\nb\n" * 9, "'Report' could be a title"),
-        ("t.jsonl", '{"a":1}\n\n{"a":2}\n{"a" 3}\n{"a":4}\n', "Line 4 .* is not JSON"),
+        ("t.jsonl", '{"a":1}\n\n{"a":2}\n{"a" 3}\n{"a":4}\n', "Line 4 .* is not a JSON record"),
+        ("t.jsonl", '{"a":1}\n{"a":2}\n[1]\n', "Line 3 .* is not a JSON record"),
+        ("t.jsonl", '{"d":"Jan 5, 2024"}\n' * 20 + '{"d":"soon"}\n', "--missing-value 'soon'"),
+        ("t.csv", "color,size\n\ngreen,M\n" + "red,S\nblue,L\n" * 9, "'color size' could be a title"),
         ("t.csv", "a,b,c\n13/02/2024,02/13/2024,01/02/2024\n", "'c', day and month cannot be told apart"),
         ("t.csv", "id,,\n" + ROWS, "a title, a header or data"),
         ("t.csv", ("age,city,y\n" + ROWS) * 2, "Line 32 .* repeats the header"),
@@ -52,6 +55,8 @@ def test_doubtful_files_are_refused_with_the_cause(db, name, content, message):
         ("sku,31/01/2024\n" + PAIRS, ["sku", "31/01/2024"], ("c0", 0)),
         ("Exported,2024-01-05\ncity,n\n" + PAIRS, ["city", "n"], ("c0", 0)),
         ("Report,Sales\n\ncity,n\n" + PAIRS, ["city", "n"], ("c0", 0)),
+        ("color,size\n\ngreen,M\n" + "red,S\nblue,L\n" * 3, ["color", "size"], ("green", "M")),
+        ("Report,Ann,draft\n\ncity,2021,2022\n" + "Rome,1500,900\n" * 3, ["city", "2021", "2022"], ("Rome", 1500, 900)),
         ("city,n\n\n" + PAIRS, ["city", "n"], ("c0", 0)),
         ("Report\n\nx\n" + NUMBERS, ["x"], (0.5,)),
         ("# made, today\n# by, hand, twice\nage,city,y\n" + ROWS, ["age", "city", "y"], (20, "c0", "a")),
@@ -74,6 +79,7 @@ def test_first_rows_are_told_apart(db, content, columns, first_row):
     [
         ("x\n01.5\n" + NUMBERS, "'01.5' looks like a code"),
         ("d\n24-01-05\n24-02-16\n", "read as the date 2005-01-24"),
+        ("green,M,yes\n" + "red,S,yes\nblue,L,no\n" * 9, "taken as its header, though it has 'yes'"),
         ("0,1,2\n3,4,5\n6,7,8\n", "taken as its header"),
     ],
 )
@@ -114,6 +120,17 @@ def test_dates_in_json_are_dates_and_other_text_stays(db):
         "12",
         " x",
     )
+
+
+def test_two_digit_years_in_json(db):
+    assert loaded(db, '{"d": "15-01-24"}\n', "t.jsonl", date_order="day-first").item() == date(2024, 1, 15)
+
+
+@pytest.mark.parametrize("layout", [None, "baskets"])
+def test_a_run_from_order_lines_reads_a_basket_file(db, layout):
+    db.mine({"o": [1, 1, 2, 2, 3], "i": ["tea", "bun", "tea", "bun", "tea"]}, basket="o", item="i", name="pairs")
+    db.path.with_name("carts.csv").write_text("tea,bun\ntea,bun,jam\ntea\njam,bun\n")
+    assert db.evaluate("pairs", "carts.csv", layout=layout)["results"]["count"].to_list() == [2, 2]
 
 
 def test_carts_that_start_with_an_unknown_item(db):

@@ -137,7 +137,7 @@ def sales(seed, n_baskets=400):
 
 
 def with_room_for(monkeypatch, n_lines):
-    monkeypatch.setattr(shared_search, "BYTES_PER_LINE", shared_search._MEMORY_SHARE * memory.limit() / n_lines)
+    monkeypatch.setattr(shared_search, "BYTES_PER_LINE", memory.share(shared_search._MEMORY_SHARE) / n_lines)
     monkeypatch.setattr(shared_search, "_WORDS_PER_LINE", 0)
 
 

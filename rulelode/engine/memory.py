@@ -11,7 +11,7 @@ LEAST_LIMIT = 500_000_000
 DATABASE_SHARE = 0.35
 _BASE = 300_000_000  # what Python and the libraries take before any row is read
 _BATCH_CELLS = 10_000_000
-_BYTES_PER_BATCH_CELL = 200  # of the limit; a cell of text passes through DuckDB, Arrow and Polars
+_BYTES_PER_BATCH_CELL = 170  # a cell of text passes through DuckDB, Arrow and Polars
 _HELD_SHARE = 0.8
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", re.I)
 _limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
@@ -42,8 +42,13 @@ def limit() -> int:
     return _limit.get() or _default_limit()
 
 
+def share(fraction: float) -> float:
+    """Of what the limit leaves for data."""
+    return fraction * (limit() - _BASE)
+
+
 def batch_rows(n_columns: int) -> int:
-    cells = min(_BATCH_CELLS, (_limit.get() or 2**62) // _BYTES_PER_BATCH_CELL)
+    cells = min(_BATCH_CELLS, ((_limit.get() or 2**62) - _BASE) // _BYTES_PER_BATCH_CELL)
     return max(1, min(cells // max(1, n_columns), cells // 10))
 
 

@@ -110,7 +110,7 @@ class LocalParts(Parts[Part]):
             buffers: list[pickle.PickleBuffer] = []
             frame = pickle.dumps(part, protocol=5, buffer_callback=buffers.append)
             self._held += len(frame) + sum(buffer.raw().nbytes for buffer in buffers)
-            if mappings or self._held > _HELD_SHARE * memory.limit():
+            if mappings or self._held > memory.share(_HELD_SHARE):
                 self._parts.append(_Spilled(frame, buffers, mappings))
                 return
         self._parts.append(part)

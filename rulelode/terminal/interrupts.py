@@ -13,6 +13,7 @@ from rulelode.engine.temporary import FOLDERS
 
 _GRACE_SECONDS = 1.0
 EXIT_CODE = 130
+MESSAGE = "Interrupted. Nothing was left half written."
 
 
 @contextmanager
@@ -35,6 +36,7 @@ def ending_on_interrupt() -> Iterator[None]:
                     for folder in list(FOLDERS):
                         shutil.rmtree(folder, ignore_errors=True)
                     os.write(2, b"\x1b[?25h\n" * os.isatty(2))  # the spinner hid the cursor
+                    os.write(2, f"{MESSAGE}\n".encode())
                     os._exit(EXIT_CODE)
 
     before = signal.set_wakeup_fd(signalling.fileno())

@@ -14,7 +14,7 @@ from rich.status import Status
 
 from rulelode.messages import Note, RulelodeError, UsageError
 from rulelode.terminal.grids import plain
-from rulelode.terminal.interrupts import EXIT_CODE, ending_on_interrupt
+from rulelode.terminal.interrupts import EXIT_CODE, MESSAGE, ending_on_interrupt
 
 _SECONDS_BETWEEN_LINES = 3.0
 
@@ -70,7 +70,7 @@ def reporting() -> Iterator[Reporter]:
         reporter.say(f"Error: {error}", "red")
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
     except KeyboardInterrupt:
-        reporter.say("Interrupted. Nothing was left half written.")
+        reporter.say(MESSAGE)
         raise typer.Exit(EXIT_CODE) from None
     except MemoryError:
         reporter.say("Error: Out of memory. Give a lower --memory-limit, or raise --min-support.", "red")

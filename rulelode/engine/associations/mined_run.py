@@ -116,9 +116,10 @@ class MinedRun:
         ]
         source = basket_source(source, list(filter(None, aside)))
         paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        if paths and not given and is_delimited(paths[0]) and starts_with_items(paths[0], known):
+        is_text = bool(paths) and is_delimited(paths[0])
+        if is_text and not given and starts_with_items(paths[0], known):
             given = {"layout": "baskets"}
-        is_ragged = given.get("layout") == "baskets" and not given.get("item", settings["item"])
+        is_ragged = is_text and given.get("layout") == "baskets" and "item" not in given
         columns = list(
             source.aside if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
         )

@@ -1,6 +1,7 @@
 """The long layout: one row for each basket and item."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +24,11 @@ from rulelode.engine.threads import in_threads
 from rulelode.messages import RulelodeError, counted, progress
 
 _BYTES_PER_LINE = 80  # while they are read
+_BYTES_PER_WEIGHT = 30
+
+
+class _TooMany(Exception):
+    """The lines do not fit in memory together."""
 
 
 @dataclass(frozen=True)
@@ -36,23 +42,27 @@ class OrderLines:
         """None if the item column holds lists, so that each row is a basket already."""
         listed = [self.item, *filter(None, [self.weight])]
         if isinstance(table, SparkTable):
-            if table.head([self.item], 0)[self.item].dtype == pl.List:
-                return None
-            return self._in_parts(table.as_lists(self.basket, listed))
+            is_lists = table.head([self.item], 0)[self.item].dtype == pl.List
+            return None if is_lists else self._in_parts(table.as_lists(self.basket, listed))
+        with suppress(_TooMany):
+            return self._in_memory(table, may_spill)
+        return self._in_parts(_as_lists(table, self.basket, listed))
+
+    def _in_memory(self, table: Table, may_spill: bool) -> Found | None:
         names = [self.item, self.basket, *filter(None, [self.group_by])]
         dictionaries = [pl.Categorical(pl.Categories.random()) for _ in names]
         held: list[list[pl.Series]] = []
         weights: list[np.ndarray] = []
         n_lines = 0
-        for series in (batches := table.batches([*names, *listed[1:]], as_written=names)):
+        for series in table.batches([*names, *filter(None, [self.weight])], as_written=names):
             batch = [series[name].alias("") for name in names]
             if batch[0].dtype in (pl.List, pl.Array):
                 return None
             n_lines += len(batch[0])
-            if may_spill and not memory.holds(_BYTES_PER_LINE * n_lines):
-                del batches, held, weights, dictionaries
-                return self._in_parts(_as_lists(table, self.basket, listed))
-            memory.require(_BYTES_PER_LINE * n_lines, f"Holding {n_lines:,} lines or more", "take fewer at a time")
+            size = n_lines * (_BYTES_PER_LINE + _BYTES_PER_WEIGHT * bool(self.weight))
+            if may_spill and not memory.holds(size):
+                raise _TooMany
+            memory.require(size, f"Holding {n_lines:,} lines or more", "take fewer at a time")
             weights += [checked_weights(series[self.weight])] if self.weight else []
             held.append(list(in_threads(_compact, list(zip(batch, dictionaries, strict=True)))))
         if not n_lines:

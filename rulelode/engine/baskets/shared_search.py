@@ -38,7 +38,7 @@ class Shares:
         by_rank = np.argsort(spread.item_counts[item_ids], kind="stable")
         n_items = len(item_ids)
         n_lines = int(spread.item_counts[item_ids].sum())
-        room = _EXECUTOR_LINES if spread.parts.is_remote else _MEMORY_SHARE * memory.limit() / BYTES_PER_LINE
+        room = _EXECUTOR_LINES if spread.parts.is_remote else memory.share(_MEMORY_SHARE) / BYTES_PER_LINE
         if n_lines <= room or (not spread.parts.is_remote and memory.holds(BYTES_PER_LINE * n_lines)):
             n_shares = spread.parts.n_slots
             return cls(spread, item_ids, by_rank, np.unique(np.arange(n_shares + 1) * n_items // n_shares).tolist())

@@ -120,7 +120,7 @@ class _Stored:
 
 def most_in_memory(n_classes: int) -> int:
     """The codes that can be merged at once."""
-    return int(_MEMORY_SHARE * memory.limit() / _bytes_per_code(n_classes))
+    return int(memory.share(_MEMORY_SHARE) / _bytes_per_code(n_classes))
 
 
 def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from rulelode.engine.sources.cells import MISSING, MISSING_NUMBER
 from rulelode.engine.sources.dialect import current_dialect
@@ -16,7 +16,8 @@ _MOST_TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/' -]*([eE][+-]?\d+|T[\d:.+Z-]+|[%)])?")  # a number or a date
 _DATE = re.compile(r"\d{4}-\d\d|(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T].*)?")
 _YEAR = re.compile(r"(19|20)\d\d")
-_TELLING_ROWS = 5
+_FEWEST_ROWS = 3
+_TELLING_ROWS = 15  # among fewer, a value that occurs once says nothing
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ def title_rows(rows: Sequence[Row]) -> int:
         elif is_sparse or is_detail:
             is_title = not (is_headless or _is_like_data(row))
         else:
-            needed = 1 if is_comment else min(2, width)
-            is_title = (
-                _stands_apart(rows[place:]) and not is_headless and _signs_of_a_header(rows[place + 1 :]) >= needed
-            )
+            signs = _signs_of_a_header(rows[place + 1 :]) if _stands_apart(rows[place:]) and not is_headless else []
+            # Rare values can pass for a header, so a plain row is not dropped on their word alone.
+            is_sure = "figures" in signs or bool(_figures_in(row))
+            is_title = bool(signs) and (is_comment or (is_sure and len(signs) >= min(2, width)))
         if not is_title:
             return place
     return next((place for place, row in enumerate(rows) if any(row)), 0)
@@ -85,8 +86,13 @@ def _first_row(name: str, rows: Sequence[Row]) -> int:
             start, titles = start - 1, titles[:-1]
     elif dialect.skip_lines is None and dialect.header is None and not dialect.columns:
         needed = 1 if _stands_apart(rows[start:]) else min(2, len(rows[start]))
-        if _signs_of_a_header(rows[start + 1 :]) >= needed:
-            raise _doubt(name, rows[start], "could be a title, since the next row looks like a header too", start)
+        if len(_signs_of_a_header(rows[start + 1 :])) >= needed:
+            raise _doubt(
+                name,
+                rows[start],
+                "could be a title, since the next row looks like a header too (if that row has units, remove it)",
+                start,
+            )
     if titles:
         note(
             f"Skipped {counted(len(titles), 'line')} above the table in {name}: {_quoted(titles[0])}. See --skip-lines."
@@ -116,29 +122,39 @@ def _has_header(name: str, first: Row, below: Sequence[Row]) -> bool:
     if is_data(first, below):
         note(f"The first row of {name} is data, so its columns are column0, column1, ... See --columns and --header.")
         return False
-    if figures := _figures_in(first):
-        note(f"The first row of {name} was taken as its header, though it has {figures[0]!r}. See --no-header.")
+    recurring = [cell for cell, cells in _columns(first, below) if cell and cell in cells]
+    if odd := _figures_in(first) or (recurring if not _heads_figures(first, below) else []):
+        note(f"The first row of {name} was taken as its header, though it has {odd[0]!r}. See --no-header.")
     return True
 
 
 def _stands_apart(rows: Sequence[Row]) -> bool:
-    """The first row is unlike a header: a comment, or with a figure, or above a gap."""
-    return rows[0][0].startswith("# ") or bool(_figures_in(rows[0])) or not all(map(any, rows[1:2]))
+    """The first row is unlike a header: a comment, or with a figure, or above the only gap."""
+    is_above_gap = not all(map(any, rows[1:2])) and all(
+        map(any, list(dropwhile(lambda row: not any(row), rows[1:]))[:3])
+    )
+    return rows[0][0].startswith("# ") or bool(_figures_in(rows[0])) or is_above_gap
 
 
-def _signs_of_a_header(rows: Sequence[Row]) -> int:
-    """The columns whose first cell is a lone word, above figures or above values that all recur.
-    None count unless the whole first row could be names.
+def _signs_of_a_header(rows: Sequence[Row]) -> list[str]:
+    """What the first cell stands out from, in each column where it does: "figures", or "categories" that all recur.
+
+    There are none unless the whole first row could be names.
     """
     first, *below = [row for row in rows if any(row)] or [[]]
-    if len(below) < _TELLING_ROWS or len(set(first) - _blanks()) < len(first) or _figures_in(first):
-        return 0
-    n_signs = 0
+    if len(below) < _FEWEST_ROWS or len(set(first) - _blanks()) < len(first):
+        return []
+    if _figures_in(first):
+        return ["figures"] * len(first) if _are_periods(first, below) else []
+    signs = []
     for cell, cells in _columns(first, below):
         if cell in cells:
-            return 0
-        n_signs += _are_figures(cells) or min(Counter(cells).values(), default=0) > 1
-    return n_signs
+            return []
+        if _are_figures(cells):
+            signs.append("figures")
+        elif len(cells) >= _TELLING_ROWS and min(Counter(cells).values()) > 1:
+            signs.append("categories")
+    return signs
 
 
 def is_data(first: Row, below: Sequence[Row]) -> bool:

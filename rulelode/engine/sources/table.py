@@ -138,9 +138,11 @@ class Table:
         stream, readers = _evened(self.stream(own, size), size), None
         if self.typing is not None:
             ahead = list(islice(stream, 2))
-            if len(ahead) > 1:
-                readers = self._readers([name for name in own if name in typed], size)
+            is_long = len(ahead) > 1
             stream = chain((ahead.pop(0) for _ in range(len(ahead))), stream)
+            if is_long:
+                readers = self._readers(own, typed, stream) if typed else {}
+                stream = _evened(self.stream(own, size), size) if typed else stream
         merged = self._merged_spellings(own, size) if self.dialect.merge_case else {}
 
         def interpret(wanted: tuple[str, pl.Series]) -> pl.Series:
@@ -164,10 +166,14 @@ class Table:
             )
             yield dict(zip(asked, columns, strict=True))
 
-    def _readers(self, names: Sequence[str], size: int | None) -> dict[str, cells.Reader | None]:
+    def _readers(
+        self, names: Sequence[str], typed: Collection[str], stream: Iterator[list[pl.Series]]
+    ) -> dict[str, cells.Reader | None]:
         """A first pass, for a file that comes in several batches."""
         typing = self.typing
-        evidence = dict.fromkeys(names, pl.DataFrame(schema={"text": pl.String, "count": pl.Int64}))
+        evidence = dict.fromkeys(
+            (name for name in names if name in typed), pl.DataFrame(schema={"text": pl.String, "count": pl.Int64})
+        )
         assert typing is not None
 
         def add(named: tuple[str, pl.Series]) -> None:
@@ -175,9 +181,9 @@ class Table:
             counts = counts.with_columns(text=typing.tidy(counts["text"])).drop_nulls()
             evidence[named[0]] = typing.witnesses(pl.concat([evidence[named[0]], counts]))
 
-        for columns in _evened(self.stream(names, size), size) if names else ():
-            list(in_threads(add, list(zip(names, columns, strict=True))))
-        return {name: typing.reader(name, evidence[name]) for name in names}
+        for columns in stream:
+            list(in_threads(add, [named for named in zip(names, columns, strict=True) if named[0] in typed]))
+        return {name: typing.reader(name, counts) for name, counts in evidence.items()}
 
     def _merged_spellings(self, names: Sequence[str], size: int | None) -> dict[str, dict[str, str]]:
         """For each column, the values that give way to a commoner one that differs only in case."""

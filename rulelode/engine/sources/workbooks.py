@@ -1,5 +1,6 @@
 """Excel and OpenDocument sheets."""
 
+import logging
 import re
 import warnings
 import zipfile
@@ -20,6 +21,8 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLED_ROWS = 500
 _MIDNIGHT = " 00:00:00"
 _ZERO_PADDED = re.compile(r"00[0\\ -]*")
+
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # it warns of every empty column
 
 
 def sheet_table(path: Path, name: str) -> Table:
@@ -101,7 +104,7 @@ def _digits_shown(path: Path, sheet: str) -> dict[int, int]:
         rows = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet].iter_rows()
         filled = [cell for row in islice(rows, _SAMPLED_ROWS) for cell in row if cell.value is not None]
     margin = min((cell.column for cell in filled), default=0)
-    formats = {(cell.column - margin, cell.number_format) for cell in filled if cell.data_type == "n"}
+    formats = {(cell.column - margin, cell.number_format.partition(";")[0]) for cell in filled if cell.data_type == "n"}
     return {place: spelling.count("0") for place, spelling in sorted(formats) if _ZERO_PADDED.fullmatch(spelling)}
 
 

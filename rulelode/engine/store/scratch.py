@@ -18,6 +18,7 @@ from rulelode.messages import RulelodeError
 Connection = duckdb.DuckDBPyConnection
 Result = TypeVar("Result")
 
+_LEAST_MEMORY = 125_000_000
 _FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 
 
@@ -27,7 +28,7 @@ def scratch(doing: str) -> Iterator[Connection]:
     with tempfile.TemporaryDirectory(dir=temporary.folder()) as spill:
         config: dict[str, Any] = {
             "threads": thread_count(),
-            "memory_limit": f"{int(memory.DATABASE_SHARE * memory.limit())}B",
+            "memory_limit": f"{int(max(_LEAST_MEMORY, memory.share(memory.DATABASE_SHARE)))}B",
             "temp_directory": spill,
             "autoinstall_known_extensions": False,  # nothing touches the network unasked
             "python_enable_replacements": False,  # a mistyped table must not resolve to a Python variable
