@@ -5,7 +5,7 @@ import numpy as np
 from rulelode.engine.baskets.layout_kernels import project, tally_baskets
 from rulelode.engine.baskets.search_kernels import COUNT, LINK, RANK, grown, intersect, least_reading, with_bitmaps
 from rulelode.engine.compiling import inlined_kernel, kernel
-from rulelode.engine.rows.kernel import latest
+from rulelode.engine.intrinsics import latest
 
 
 @inlined_kernel

@@ -14,7 +14,7 @@ from rulelode.engine.baskets.search_kernels import (
     with_bitmaps,
 )
 from rulelode.engine.compiling import kernel
-from rulelode.engine.rows.kernel import latest
+from rulelode.engine.intrinsics import latest
 
 
 @kernel

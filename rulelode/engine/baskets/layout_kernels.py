@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from rulelode.engine.compiling import inlined_kernel, kernel
-from rulelode.engine.rows.kernel import popcount
+from rulelode.engine.intrinsics import lowest_bit
 
 START, OWN, STOP = range(3)
 STRIDE = 16  # lines that are copied at once, so `ranks` needs as many to spare
@@ -161,7 +161,7 @@ def tally_baskets(root: int, layout: tuple, bitmap: np.ndarray, count: int, need
     for word in range(len(bitmap)):
         bits = bitmap[word]
         while bits:
-            visit = np.uint64(rank_starts[root] + 64 * word + popcount(~bits & (bits - np.uint64(1))))
+            visit = np.uint64(rank_starts[root] + 64 * word + lowest_bit(bits))
             bits &= bits - np.uint64(1)
             first, stop = (
                 (visits[visit, START], visits[visit, OWN]) if needed else (visits[visit, OWN], visits[visit, STOP])

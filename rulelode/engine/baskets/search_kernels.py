@@ -11,7 +11,7 @@ from numba import njit
 
 from rulelode.engine.baskets.layout_kernels import tally_baskets
 from rulelode.engine.compiling import inlined_kernel, kernel
-from rulelode.engine.rows.kernel import popcount
+from rulelode.engine.intrinsics import popcount
 
 # Costs, in words intersected: starting an intersection, and reading one basket.
 _INTERSECTION_WORDS, _BASKET_WORDS = 8, 60

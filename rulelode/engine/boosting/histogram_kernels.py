@@ -6,16 +6,14 @@ and then missing. A rule is a mask of `allowed` cells, and has a cost above 0 fo
 Gradients are whole numbers held in doubles, so the histogram stays exact as rows come and go.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from rulelode.engine.boosting.grid import Cells
 from rulelode.engine.compiling import inner_kernel, kernel
-from rulelode.engine.rows.kernel import popcount
+from rulelode.engine.intrinsics import add_pair, lowest_bit, popcount, within
 
 _PRECISION = 2.0**44  # of the hessians' sum
 
@@ -28,47 +26,6 @@ class Histogram(NamedTuple):
     counted: np.ndarray  # [sets, words]: what the sums hold now
     wanted: np.ndarray  # [sets + 1, words]: scratch
     is_live: np.ndarray  # [sets]: the others are empty, whatever their bitmaps hold
-
-
-@intrinsic
-def _add_pair(_context: Any, sums: Any, cell: Any, gradient: Any, hessian: Any) -> Any:
-    """Add to both numbers of a row of `sums` [cells, 2] in one instruction. numba would use two."""
-
-    def emit(target: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        two = ir.VectorType(ir.DoubleType(), 2)
-        data = target.make_array(signature.args[0])(target, builder, arguments[0]).data
-        place = builder.gep(builder.bitcast(data, two.as_pointer()), [arguments[1]])
-        pair = ir.Constant(two, None)
-        for lane in range(2):
-            pair = builder.insert_element(pair, arguments[2 + lane], ir.IntType(32)(lane))
-        builder.store(builder.fadd(builder.load(place, align=8, typ=two), pair), place, align=8)
-
-    return types.none(sums, types.int64, types.float64, types.float64), emit
-
-
-@intrinsic
-def _within(_context: Any, octets: Any, word: Any, low: Any, high: Any) -> Any:
-    """A bit for each of 64 bytes: it is from `low` to `high`. They are compared side by side."""
-
-    def emit(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(8), 64)
-
-        def in_every_lane(number: Any) -> Any:
-            first = builder.insert_element(lanes(None), builder.trunc(number, ir.IntType(8)), ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
-
-        data = target.make_array(signature.args[0])(target, builder, arguments[0]).data
-        own = builder.load(builder.gep(builder.bitcast(data, lanes.as_pointer()), [arguments[1]]), align=1, typ=lanes)
-        above = builder.sub(own, in_every_lane(arguments[2]))
-        span = builder.sub(arguments[3], arguments[2])
-        return builder.bitcast(builder.icmp_unsigned("<=", above, in_every_lane(span)), ir.IntType(64))
-
-    return types.uint64(octets, types.int64, types.int64, types.int64), emit
-
-
-@njit(inline="always")
-def _lowest(bits: int) -> int:
-    return popcount(~bits & (bits - np.uint64(1)))
 
 
 @njit(inline="always")
@@ -96,7 +53,7 @@ def add_failing(cells: Cells, column: int, allowed: np.ndarray, bitmap: np.ndarr
             low = cell + 1
         elif cell + 1 == len(allowed) or allowed[cell + 1]:
             for word in range(len(bitmap)):
-                bitmap[word] |= _within(own, word, low, cell)
+                bitmap[word] |= within(own, word, low, cell)
 
 
 @inner_kernel
@@ -109,13 +66,13 @@ def _exchange(
         moved = counted[word] ^ wanted[word]
         counted[word] = staying = wanted[word]
         while moved:
-            bit = np.uint64(_lowest(moved))
+            bit = np.uint64(lowest_bit(moved))
             moved &= moved - np.uint64(1)
             row = np.uint64(64 * word) + bit
             sign = np.int64(staying >> bit & np.uint64(1)) * 2.0 - 1
             gradient, hessian = sign * pairs[row, 0], sign * pairs[row, 1]
             for column in range(np.uint64(first), np.uint64(stop)):
-                _add_pair(sums, starts[column] + cells[row, column], gradient, hessian)
+                add_pair(sums, starts[column] + cells[row, column], gradient, hessian)
 
 
 @inner_kernel
@@ -192,6 +149,6 @@ def matching_rows(cells: Cells, starts: np.ndarray, allowed: np.ndarray, costs: 
     for word in range(len(failing)):
         bits = ~failing[word]
         while bits:
-            rows[n_rows], n_rows = 64 * word + _lowest(bits), n_rows + 1
+            rows[n_rows], n_rows = 64 * word + lowest_bit(bits), n_rows + 1
             bits &= bits - np.uint64(1)
     return rows

@@ -1,32 +1,12 @@
 """The compiled count. Importing this module loads numba, so only large jobs do."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from rulelode.engine.compiling import kernel
+from rulelode.engine.intrinsics import popcount
 
 _TILE_WORDS = 512  # every item's slice of this width fits in the L2 cache together
-
-
-@intrinsic
-def popcount(_context: Any, word: Any) -> Any:
-    def emit(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), emit
-
-
-@intrinsic
-def latest(_context: Any, array: Any) -> Any:
-    """The first number of an int64 array that another thread may change. A plain read would be hoisted out of loops."""
-
-    def emit(target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(target.make_array(array)(target, builder, arguments[0]).data, "monotonic", 8)
-
-    return types.int64(array), emit
 
 
 @kernel
