@@ -76,6 +76,20 @@ def row_order(padded: np.ndarray, *first: np.ndarray) -> np.ndarray:
     return np.lexsort((*np.ascontiguousarray(padded.T[::-1]), *first[::-1]))
 
 
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """For int64 keys from 0 up. Where each leaves room for its place, sorting them is several times faster.
+
+    >>> stable_order(np.array([5, 0, 5, 2])).tolist(), stable_order(np.array([2**62, 0, 2**62])).tolist()
+    ([1, 3, 0, 2], [1, 0, 2])
+    """
+    shift = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + shift > 63:
+        return np.argsort(keys, kind="stable")
+    words = keys << shift | np.arange(len(keys))
+    words.sort()
+    return words & (1 << shift) - 1
+
+
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

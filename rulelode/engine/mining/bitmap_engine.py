@@ -19,6 +19,7 @@ from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
 _BATCH_CELLS = 65_536  # candidates times classes
+_MOST_TABLED = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,24 @@ class Level:
     @cached_property
     def totals(self) -> np.ndarray:
         return self.counts.sum(axis=0)
+
+    def find(self, prefixes: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Where each of these antecedents is, or -1. Their last items must be last in some antecedent here."""
+        if (table := self._table) is not None:
+            return table.ravel().take(prefixes * table.shape[1] + items)
+        wanted = _key(prefixes, items)
+        found = np.searchsorted(self.keys, wanted)
+        return np.where(self.keys.take(found, mode="clip") == wanted, found, -1)
+
+    @cached_property
+    def _table(self) -> np.ndarray | None:
+        """By prefix and last item, where that is small. It is much quicker than a binary search."""
+        shape = int(self.subsets.max()) + 1, int(self.items[-1].max()) + 1
+        if shape[0] * shape[1] > _MOST_TABLED:
+            return None
+        table = np.full(shape, -1, np.int32)
+        table[self.subsets[-1], self.items[-1]] = np.arange(self.items.shape[1])
+        return table
 
     @classmethod
     def joined(cls, parts: list["Level"]) -> "Level":
@@ -156,8 +175,7 @@ def _candidates(level: Level, partners: tuple[np.ndarray, np.ndarray], start: in
     left, right = spans(partners[0][start:stop], partners[1][start:stop])
     subsets = [right, left + start]
     for shorter in level.subsets[-2::-1]:
-        wanted = _key(shorter.take(subsets[-1]), level.items[-1].take(subsets[-2]))
-        found = np.searchsorted(level.keys, wanted)
-        present = np.flatnonzero(level.keys.take(found, mode="clip") == wanted)
+        found = level.find(shorter.take(subsets[-1]), level.items[-1].take(subsets[-2]))
+        present = np.flatnonzero(found >= 0)
         subsets = [subset.take(present) for subset in (found, *subsets)]
     return np.array(subsets, np.int32)

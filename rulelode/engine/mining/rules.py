@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from rulelode.engine.arrays import lengths_of
+from rulelode.engine.arrays import lengths_of, stable_order
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,12 @@ class Rules:
 
     def ranked(self) -> "Rules":
         """By confidence, then count. Ties stay as they are, so rules in item order come out in CBA's rank."""
-        # Below 2**26 rows, unequal confidences are unequal doubles.
-        keys = pl.DataFrame({"confidence": self.counts / np.maximum(self.antecedent_counts, 1), "count": self.counts})
-        order = keys.select(pl.arg_sort_by("confidence", "count", descending=True, maintain_order=True))
-        return self.take(order.to_series().to_numpy())
+        most = int(self.antecedent_counts.max(initial=0))
+        confidence = self.counts / np.maximum(self.antecedent_counts, 1)
+        # Below 2**26 rows, unequal confidences are unequal doubles. Scaled, they are unequal whole numbers.
+        levels = (confidence * (2.0 * most * most)).astype(np.int64) if most < 2**24 else confidence.view(np.int64)
+        order = stable_order(most - self.counts.astype(np.int64))
+        return self.take(order.take(stable_order(levels.max(initial=0) - levels.take(order))))
 
 
 def used_items(antecedents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
