@@ -112,9 +112,16 @@ def _as_lists(table: Table, basket: str, listed: Sequence[str]) -> Table:
     """One row for each basket, in no set order. Lines are dealt out by their basket's hash, and then grouped."""
     names = [basket, *listed]
 
+    # Items travel as codes. The dictionary lasts as long as some series has it.
+    coded = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+    is_text = False
+
     def frame(batch: Batch) -> pl.DataFrame:
+        nonlocal is_text
         columns = (batch[name].alias(str(place)) for place, name in enumerate(names))
-        return pl.DataFrame(columns).cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+        lines = pl.DataFrame(columns).cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+        is_text = lines["1"].dtype == pl.String
+        return lines.with_columns(pl.col("1").cast(coded.dtype).to_physical()) if is_text else lines
 
     def split(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
         groups = (lines["0"].hash() % n_groups).to_numpy().astype(values.code_type(n_groups))
@@ -127,7 +134,10 @@ def _as_lists(table: Table, basket: str, listed: Sequence[str]) -> Table:
         return pl.concat(pieces, rechunk=True).group_by("0").agg("1", *weights).get_columns()
 
     def stream(wanted: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
-        return lists.ask(lambda columns: [columns[names.index(name)] for name in wanted])
+        for columns in lists.ask(list):
+            if is_text:
+                columns[1] = columns[1].list.eval(pl.element().cat.to(coded.dtype))
+            yield [columns[names.index(name)] for name in wanted]
 
     parts = LocalParts(table.ask(names, frame, as_written=names[:2]))
     n_groups = len(parts)
