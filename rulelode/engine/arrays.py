@@ -17,6 +17,15 @@ def spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return owners, np.arange(len(owners)) + (stops - np.cumsum(sizes)).take(owners)
 
 
+def even_edges(size: int, n_spans: int) -> np.ndarray:
+    """From 0 to `size`, around at most so many spans, none of them empty.
+
+    >>> even_edges(7, 3).tolist(), even_edges(2, 3).tolist()
+    ([0, 2, 4, 7], [0, 1, 2])
+    """
+    return np.unique(np.arange(n_spans + 1) * size // n_spans)
+
+
 def stretches(start: int, stop: int) -> list[slice]:
     """For going through an array that may be on disk."""
     return [slice(first, min(first + _STRETCH, stop)) for first in range(start, stop, _STRETCH)]

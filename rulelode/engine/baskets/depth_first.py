@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.arrays import offsets_of
+from rulelode.engine.arrays import even_edges, offsets_of
 from rulelode.engine.baskets import closed_kernels, frequent_kernels, layout_kernels
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets, require_room
@@ -49,6 +49,7 @@ def depth_first(
     if kind == "frequent":
         return Itemsets(item_ids, *_frequent(roots, layout, code_of, min_count, longest, bound))
 
+    # Joined raw: with `Itemsets.joined`, so many small parts slow a short search by 5 to 8%.
     found = [(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))]
     n_found = n_codes = 0
     arguments = (layout, code_of.astype(np.int32), min_count, longest, kind == "maximal", bound)
@@ -67,14 +68,14 @@ def depth_first(
 
 
 def _spans(size: int, n_spans: int) -> list[tuple[int, int]]:
-    return list(pairwise(np.unique(np.arange(n_spans + 1) * size // n_spans).tolist()))
+    return list(pairwise(even_edges(size, n_spans).tolist()))
 
 
 def _tasks(rank_starts: np.ndarray, first: int, stop: int) -> list[tuple[int, int]]:
     """Spans of few ranks, and of few lines: in a long tail of rare items, the commonest few have most of the work."""
     n_tasks = _TASKS_PER_THREAD * thread_count()
     by_lines = np.searchsorted(rank_starts, np.arange(rank_starts[first], rank_starts[stop], _TASK_LINES))
-    edges = np.union1d(first + np.arange(n_tasks + 1) * (stop - first) // n_tasks, by_lines.clip(first, stop))
+    edges = np.union1d(first + even_edges(stop - first, n_tasks), by_lines.clip(first, stop))
     return list(pairwise(edges.tolist()))
 
 

@@ -95,14 +95,14 @@ class Finder:
         shares = Shares.of(spread, min_count)
         item_ids, common = shares.item_ids, shares.left_over
         if not len(common):
-            found = Itemsets.joined(item_ids, shares.search(min_count, max_length, kind, limit))
+            found = Itemsets.joined(item_ids, shares.search(min_count, max_length, kind, limit), limit)
             return found if kind == "frequent" else found.commonest_first()
 
         def frequent(longest: int | None, most: int) -> Itemsets:
-            rarer = list(shares.search(min_count, longest, "frequent", most))
-            rest = self._frequent(spread, item_ids[common], min_count, longest, most - sum(map(len, rarer)))
+            rarer = Itemsets.joined(item_ids, shares.search(min_count, longest, "frequent", most), most)
+            rest = self._frequent(spread, item_ids[common], min_count, longest, most - len(rarer))
             rest = replace(rest, codes=common.astype(code_type(len(item_ids))).take(rest.codes))
-            return Itemsets.joined(item_ids, [*rarer, rest])
+            return Itemsets.joined(item_ids, [rarer, rest], most)
 
         try:
             return _of_kind(frequent, max_length, kind, limit)
@@ -117,7 +117,7 @@ class Finder:
     ) -> Itemsets:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
         if not len(item_ids):
-            return Itemsets.joined(item_ids, [])
+            return Itemsets.joined(item_ids, [], limit)
         return _of_kind(partial(self._frequent, baskets, item_ids, min_count), max_length, kind, limit)
 
     def _frequent(

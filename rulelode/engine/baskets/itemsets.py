@@ -8,6 +8,7 @@ import numpy as np
 from rulelode.engine import memory
 from rulelode.engine.arrays import lengths_of, offsets_of, row_order, unpadded
 from rulelode.engine.items.values import code_type
+from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import in_pieces, in_threads
 
 
@@ -28,7 +29,7 @@ class Itemsets:
         return cls(item_ids, unpadded(padded).astype(code_type(len(item_ids))), offsets_of(lengths_of(padded)), counts)
 
     @classmethod
-    def joined(cls, item_ids: np.ndarray, parts: Iterable["Itemsets"]) -> "Itemsets":
+    def joined(cls, item_ids: np.ndarray, parts: Iterable["Itemsets"], limit: int) -> "Itemsets":
         """One after another. Their codes are all positions in `item_ids`."""
         codes = [np.zeros(0, code_type(len(item_ids)))]
         lengths = [np.zeros(0, np.int64)]
@@ -36,6 +37,8 @@ class Itemsets:
         n_sets = n_codes = 0
         for part in parts:
             n_sets, n_codes = n_sets + len(part), n_codes + len(part.codes)
+            if n_sets > limit:
+                raise TooManyResults("itemsets")
             require_room(n_sets, n_codes, len(item_ids))
             codes.append(part.codes)
             lengths.append(np.diff(part.offsets))

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine import memory
-from rulelode.engine.arrays import offsets_of, spans
+from rulelode.engine.arrays import even_edges, offsets_of, spans
 from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.spread import Spread
-from rulelode.engine.mining.search import TooManyResults
+from rulelode.engine.items.values import code_type
 from rulelode.messages import progress, quietly
 
 _EXECUTOR_LINES = 30_000_000
@@ -40,8 +40,7 @@ class Shares:
         n_lines = int(spread.item_counts[item_ids].sum())
         room = _EXECUTOR_LINES if spread.parts.is_remote else memory.share(_MEMORY_SHARE) / BYTES_PER_LINE
         if n_lines <= room or (not spread.parts.is_remote and memory.holds(BYTES_PER_LINE * n_lines)):
-            n_shares = spread.parts.n_slots
-            return cls(spread, item_ids, by_rank, np.unique(np.arange(n_shares + 1) * n_items // n_shares).tolist())
+            return cls(spread, item_ids, by_rank, even_edges(n_items, spread.parts.n_slots).tolist())
         if n_items**2 / 64 < _WORDS_PER_LINE * (n_lines / len(spread)) ** 2:  # dense: every basket is in most shares
             return cls(spread, item_ids, by_rank, [0])
         sizes = spread.summed(lambda part: _lines_beside(part.only(item_ids)))[by_rank]
@@ -76,11 +75,7 @@ class Shares:
                     baskets, min_count, max_length, kind, limit, (counts, (edges[share], edges[share + 1]))
                 )
 
-        n_found = 0
-        for found in self.spread.parts.regrouped(split, search, len(edges) - 1) if len(edges) > 1 else ():
-            if (n_found := n_found + len(found)) > limit:
-                raise TooManyResults("itemsets")
-            yield found
+        return self.spread.parts.regrouped(split, search, len(edges) - 1) if len(edges) > 1 else iter(())
 
 
 def _lines_beside(baskets: Baskets) -> np.ndarray:
@@ -95,7 +90,7 @@ def _pieces(ranked: Baskets, by_rank: np.ndarray, edges: list[int], with_rarer: 
     ranks = Baskets.of_lines(owners, ranked.items, len(ranked), ranked.n_items).items  # ascending in each basket
     shares = np.repeat(np.arange(len(edges), dtype=np.int32), np.diff([*edges, ranked.n_items])).take(ranks)
     firsts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(shares, prepend=-1))
-    firsts = firsts[np.argsort(shares[firsts].astype(np.min_scalar_type(len(edges))), kind="stable")]
+    firsts = firsts[np.argsort(shares[firsts].astype(code_type(len(edges))), kind="stable")]
     items = by_rank.astype(np.int32).take(ranks)
     for first, stop in pairwise(np.searchsorted(shares[firsts], np.arange(len(edges)))):
         baskets = owners[firsts[first:stop]]

@@ -63,7 +63,6 @@ class Children(_Arrays):
 
 @dataclass(frozen=True)
 class Level:
-    visits: Visits
     candidates: Candidates
     children: Children
     next_visits: np.ndarray  # the child behind each visit of the next level
@@ -98,7 +97,7 @@ class Forest:
             steps = visits.nodes[children.visits[growing]] * self._n_items + children.items[growing]
             order = np.argsort(steps, kind="stable")
             growing, steps = growing[order], steps[order]
-            yield Level(visits, Candidates.joined(list(candidates)), children, growing)
+            yield Level(Candidates.joined(list(candidates)), children, growing)
             is_new = np.diff(steps, prepend=-1) > 0
             if len(steps):
                 self._branches.descend(*np.divmod(steps[is_new], self._n_items))

@@ -61,7 +61,7 @@ class Rules:
         """By confidence, then count. Ties stay as they are, so rules in item order come out in CBA's rank."""
         most = int(self.antecedent_counts.max(initial=0))
         confidence = self.counts / np.maximum(self.antecedent_counts, 1)
-        # Below 2**26 rows, unequal confidences are unequal doubles. Scaled, they are unequal whole numbers.
+        # Below 2**26 rows, unequal confidences are unequal doubles. Below 2**24, they scale to unequal integers.
         levels = (confidence * (2.0 * most * most)).astype(np.int64) if most < 2**24 else confidence.view(np.int64)
         order = stable_order(most - self.counts.astype(np.int64))
         return self.take(order.take(stable_order(levels.max(initial=0) - levels.take(order))))

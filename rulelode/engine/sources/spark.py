@@ -107,6 +107,7 @@ class SparkTable(Table):
         return frame.mapInArrow(run, schema)
 
     def as_lists(self, key: str, names: Sequence[str]) -> "SparkTable":
+        """One row for each value of `key`, with the distinct values of the other columns as lists."""
         from pyspark.sql.functions import collect_set
 
         _, frame = self._chosen([key, *names])

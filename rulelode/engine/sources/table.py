@@ -135,14 +135,16 @@ class Table:
         own = list(dict.fromkeys(asked.values()))
         read = [name for name in asked if not name.startswith(_WRITTEN)]
         typed = {asked[name] for name in read if name not in as_written}.difference(self.categories, self.typed)
-        stream, readers = _evened(self.stream(own, size), size), None
+        stream = _evened(self.stream(own, size), size)
+        readers: dict[str, cells.Reader | None] | None = None
         if self.typing is not None:
             ahead = list(islice(stream, 2))
             is_long = len(ahead) > 1
             stream = chain((ahead.pop(0) for _ in range(len(ahead))), stream)
-            if is_long:
-                readers = self._readers(own, typed, stream) if typed else {}
-                stream = _evened(self.stream(own, size), size) if typed else stream
+            readers = {} if is_long else None
+            if is_long and typed:
+                readers = self._readers(own, typed, stream)
+                stream = _evened(self.stream(own, size), size)
         merged = self._merged_spellings(own, size) if self.dialect.merge_case else {}
 
         def interpret(wanted: tuple[str, pl.Series]) -> pl.Series:
