@@ -212,7 +212,7 @@ def recommend(
     Example: rulelode recommend shop carts.csv --top 3 --output offers.csv
     """
     with call.show.delivering("recommendation", run, output, into, exact) as on_rows:
-        on_rows(call.db.recommend(**call.options))
+        call.db.recommend(**call.options, on_rows=on_rows)
 
 
 @command(app, reads=True)

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import rulelode
 from rulelode import Note, RulelodeError
 from rulelode.engine import arrays, memory, parts, temporary
-from rulelode.engine.baskets import layouts, shared_search
+from rulelode.engine.baskets import found, layouts, shared_search
 from rulelode.engine.rows import branches, histograms
 
 import generated
@@ -87,8 +87,8 @@ def test_generated_tables(in_parts, seed):
 
     expected = list(results())
     in_parts(7)
-    for found, whole in zip(results(), expected, strict=True):
-        assert found.rows() == whole.rows()
+    for result, whole in zip(results(), expected, strict=True):
+        assert result.rows() == whole.rows()
 
 
 @pytest.mark.parametrize("bins", ["mdl", "quantile", "width"])
@@ -126,8 +126,8 @@ def test_more_sql_jobs_at_once_than_threads(customers, in_parts):
     in_parts(300)
     mine = partial(rulelode.mine_rules, customers, target="churned", min_support=0.1, engine="sql", threads=2)
     with ThreadPoolExecutor(6) as callers:
-        found = [job.result(timeout=60).rows() for job in [callers.submit(mine) for _ in range(6)]]
-    assert found == [mine().rows()] * 6
+        results = [job.result(timeout=60).rows() for job in [callers.submit(mine) for _ in range(6)]]
+    assert results == [mine().rows()] * 6
 
 
 def sales(seed, n_baskets=400):
@@ -189,7 +189,37 @@ def test_every_layout_spills(db, folder, in_parts, monkeypatch, layout, weight):
     assert_frame_equal(db.recommend("whole", source), offers)
 
 
-@pytest.mark.parametrize(("order", "w", "message"), [(None, 1, "'order' is missing"), (1, 2, "differs within")])
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("layout", ["lines", "numbered lines", "lists", "table", "classes"])
+def test_groups_spill(db, in_parts, monkeypatch, layout, weight):
+    """One shop is too large for a bundle, and the others share some. Ids recur between shops."""
+    shops = np.random.default_rng(0).choice([9, 10, 11, 12, 13, -1], 600, p=[0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
+    lists = pl.DataFrame({"items": sales(5, 600), "shop": shops, "n": np.arange(600) // 2})
+    lists = lists.with_columns(pl.col("shop").replace(-1, None), w=pl.col("n") % 3 / 2, order=pl.format("o{}", "n"))
+    source, options = lists.drop("n"), {"item": "items"}
+    if "lines" in layout:
+        lines = lists.with_columns(order="n") if "numbered" in layout else lists
+        lines.explode("items").sample(fraction=1, shuffle=True, seed=0).write_csv(source := "t.csv")
+    elif layout != "lists":
+        cells = (pl.col("items").list.get(i, null_on_oob=True).alias(f"c{i}") for i in range(3))
+        source, options = lists.select("shop", "w", "order", *cells), {"target": "c1"} if layout == "classes" else {}
+    options |= {"basket": "order", "group_by": "shop", "weight": weight, "ignore": [] if weight else "w"}
+    options["min_confidence"] = 0.2
+    db.mine(source, min_support=0.05, name="whole", **options)
+    recounted, offers = db.evaluate("whole", source)["results"], db.recommend("whole", source)
+    assert offers["group_value"].n_unique() == 6
+    in_parts(90)
+    monkeypatch.setattr(found, "BYTES_PER_LINE", memory.share(found._BUNDLE_SHARE) / 700)
+    db.mine(source, min_support=0.05, name="parts", **options)
+    for view in ("rules", "items"):
+        assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)
+    assert_frame_equal(db.evaluate("whole", source)["results"], recounted)
+    assert_frame_equal(db.recommend("whole", source), offers)
+
+
+@pytest.mark.parametrize(
+    ("order", "w", "message"), [(None, 1, "'order' is missing"), (1, 2, "differs within the basket")]
+)
 def test_faults_in_spilled_lines(in_parts, order, w, message):
     in_parts(2)
     lines = {"order": [1, 2, 3, 2, order], "item": list("abcde"), "w": [1, 1, 1, 1, w]}

@@ -15,7 +15,7 @@ from rulelode.api.mining_job import Mining
 from rulelode.api.options import given, names_of
 from rulelode.api.stored_runs import Run
 from rulelode.api.training import TrainingJob
-from rulelode.engine.associations import applying
+from rulelode.engine.associations import recommending, recounting
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation, tables
@@ -215,7 +215,7 @@ class Database:
                     baskets = mined.read(
                         source, self._store, with_target=True, weight=weight, basket=basket, item=item, layout=layout
                     )
-                summary = applying.recount(mined, baskets)
+                summary = recounting.recount(mined, baskets)
             destination.deliver([summary["results"]])
             return {"run": found.name, **summary}
 
@@ -234,9 +234,13 @@ class Database:
         into: str | None = None,
         exact: bool = False,
         replace: bool = False,
+        on_rows: Callable[[pl.DataFrame], None] | None = None,
         **shared: Unpack[Shared],
     ) -> pl.DataFrame:
-        """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules."""
+        """Each basket's best missing items, with the rule behind each. `where` and `order_by` choose the rules.
+
+        The rows go where those of `score` do.
+        """
         require_whole("top", top or 0)
         with job(shared):
             destination = Destination.checked(self._store, None, source, output, into, exact, replace)
@@ -245,7 +249,7 @@ class Database:
                 raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
             with jobs.meaning_of(mined.facts["settings"], mined.spellings()):
                 found = mined.read(source, self._store, with_target=False, basket=basket, item=item, layout=layout)
-            return destination.deliver([applying.recommend(mined, found, top)])
+            return destination.deliver(recommending.recommend(mined, found, top), on_rows)
 
     def rules(
         self, run: FilePath, *, where: str | None = None, order_by: str | None = None, limit: int | None = None

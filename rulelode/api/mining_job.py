@@ -10,7 +10,8 @@ import numpy as np
 
 from rulelode.api.options import given, names_of
 from rulelode.engine.associations.constraints import Constraints
-from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch, Part
+from rulelode.engine.associations.counts import Part
+from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch
 from rulelode.engine.associations.stored import run_tables
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
@@ -19,6 +20,7 @@ from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model import tables
+from rulelode.engine.parts import Parts
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.rows import Rows, Summary
@@ -92,7 +94,7 @@ class Mining(AssociationSearch, Reading):
 
     def run(
         self, source: Any, store: Store | None = None, statements: list[str] | None = None
-    ) -> tuple[Found, list[Part]]:
+    ) -> tuple[Found, Parts[Part]]:
         if self.support_of != "all":
             raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
         found = self.read(

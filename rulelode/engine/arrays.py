@@ -31,6 +31,16 @@ def stretches(start: int, stop: int) -> list[slice]:
     return [slice(first, min(first + _STRETCH, stop)) for first in range(start, stop, _STRETCH)]
 
 
+def dealt(owners: np.ndarray, n_owners: int) -> list[np.ndarray]:
+    """Each owner's positions, ascending.
+
+    >>> [own.tolist() for own in dealt(np.array([2, 0, 2]), 3)]
+    [[1], [], [0, 2]]
+    """
+    owners = owners.astype(np.min_scalar_type(n_owners))  # NumPy sorts narrow numbers by radix
+    return np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=n_owners))[:-1])
+
+
 def lists_of(flat: pl.Series, lengths: np.ndarray) -> pl.Series:
     """`flat`, cut into lists of the given lengths."""
     return _cut(flat, offsets_of(lengths))

@@ -43,9 +43,13 @@ class Parts(ABC, Generic[Part]):
 
     @abstractmethod
     def regrouped(
-        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
         """Each part gives a piece for every group, and each group answers from its pieces."""
+
+    def __iter__(self) -> Iterator[Part]:
+        """The parts themselves, brought here."""
+        return self.ask(lambda part: part)
 
     def total(self, question: Callable[[Part], Answer]) -> Answer:
         return reduce(add, self.ask(question))
@@ -66,6 +70,9 @@ class LocalParts(Parts[Part]):
     def __len__(self) -> int:
         return len(self._parts)
 
+    def __iter__(self) -> Iterator[Part]:
+        return (_loaded(part)[0] for part in self._parts)
+
     def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         return in_threads(lambda part: question(_loaded(part)[0]), self._parts, ahead=1)
 
@@ -84,9 +91,9 @@ class LocalParts(Parts[Part]):
         return made, answers
 
     def regrouped(
-        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
-        """The pieces wait on disk, so that only one group's are ever in memory."""
+        """The pieces wait on disk, and are read as their group's work comes to them."""
 
         def write(part: Part) -> tuple[TemporaryFile, np.ndarray]:
             pieces, starts = TemporaryFile(), np.zeros(n_groups, np.int64)
@@ -103,7 +110,7 @@ class LocalParts(Parts[Part]):
 
         written = list(self.ask(write))
         for group in range(n_groups):
-            yield work(group, [read(pieces, starts[group]) for pieces, starts in written])
+            yield work(group, (read(pieces, starts[group]) for pieces, starts in written))
 
     def _append(self, part: Part, mappings: list["_Mapping"]) -> None:
         if self._parts:  # most tables are one part, which needs no weighing up

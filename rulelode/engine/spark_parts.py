@@ -44,7 +44,7 @@ class SparkParts(Parts[Part]):
         return made, [reduce(merge, answers)] if merge else answers
 
     def regrouped(
-        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, list[New]], Answer], n_groups: int
+        self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
         def pieces(batches: Iterable[Any]) -> Iterator[Keyed]:
             return ((group, piece, None) for _, part in _parts_in(batches) for group, piece in enumerate(split(part)))

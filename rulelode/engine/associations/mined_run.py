@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any
 
@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine.arrays import to_lists
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import restoring
+from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources.basket_signs import starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
@@ -24,6 +26,7 @@ from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
 from rulelode.messages import RulelodeError, UsageError, folded, listing, note
+from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS
 
 _STORED_COLUMNS = {
     "itemsets": ("itemset_id", "item_ids"),
@@ -69,6 +72,24 @@ class MinedRun:
                 restoring.summary_of(partial(stored, connection, name)) if is_table else None,
                 results,
             )
+
+    @cached_property
+    def by_group(self) -> dict[str | None, np.ndarray]:
+        """The positions of each group's results."""
+        found = self.results.select("group_value").with_row_index().group_by("group_value").agg("index")
+        return {group: rows.to_numpy() for group, rows in zip(*found, strict=True)}
+
+    def measures(self) -> pl.DataFrame:
+        """Of the rules, as they were mined."""
+        columns = dict.fromkeys([*COUNTS, *WEIGHTS] if self.results["weight"].count() else COUNTS)
+        return with_measures(self.results.select(list(columns)), ()).select(MAIN_MEASURES)
+
+    def labelled(self, sets: np.ndarray) -> pl.Series:
+        return to_lists(sets, self._enum)
+
+    @cached_property
+    def _enum(self) -> pl.Series:
+        return self.labels.cast(pl.Enum(self.labels.unique(maintain_order=True)))
 
     def spellings(self) -> Iterator[str]:
         yield from self.labels if self.summary is None else self.summary.vocabulary.categories()

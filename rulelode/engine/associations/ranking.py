@@ -27,6 +27,11 @@ class Ranked:
     def item_ids(self) -> np.ndarray:
         return self.source.lattice.item_ids
 
+    def sides(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Antecedents and consequents, as padded positions in `item_ids`."""
+        left = self.source.lattice.sets.take(self.antecedents[rows].astype(np.intp), axis=0)
+        return left, self.source.consequent_sets.take(self.consequents[rows].astype(np.intp), axis=0)
+
 
 def ranked(rules: Associations) -> Ranked:
     keys, pieces = _Keys(rules), in_pieces(len(rules))

@@ -11,6 +11,7 @@ import numpy as np
 
 from rulelode.engine.associations import filters, thresholds
 from rulelode.engine.associations.constraints import Constraints, Sides
+from rulelode.engine.associations.counts import Part
 from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
 from rulelode.engine.baskets.finding import KINDS, Finder
@@ -19,21 +20,13 @@ from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.mining.search import Search, TooManyResults, least_count
+from rulelode.engine.parts import LocalParts, Parts
 from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole
 
 MAX_RESULTS = 10_000_000
 DEFAULT_TOP_K = 1_000
 
 _MOST_PAIRS_FOR_ADVICE = 200_000_000
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some of one group's results."""
-
-    group: str | None
-    baskets: AnyBaskets
-    results: Any  # Itemsets, or Ranked rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,23 +57,28 @@ class AssociationSearch(Search, Constraints):
         if self.top_k is not None and self.kind == "maximal" and self.min_support is None and self.min_count is None:
             raise UsageError("Which itemsets are maximal depends on the threshold. Give --min-support or --min-count.")
 
-    def search(self, found: Found, statements: list[str]) -> list[Part]:
-        sides = self.sides(found.catalog)
-        finder = Finder(self.engine, statements)
-        parts = []
+    def search(self, found: Found, statements: list[str]) -> Parts[Part]:
+        sides, finder = self.sides(found.catalog), Finder(self.engine, statements)
         n_results, noun = 0, "itemset" if self.itemsets else "rule"
-        for group, _, baskets in found.by_group():
-            for part in self._search_group(_Group(self, baskets, sides, finder), group, self.max_results - n_results):
-                parts.append(part)
-                n_results += len(part.results)
+
+        def groups() -> Iterator[_Group]:
+            return (_Group(self, name, baskets, sides, finder) for name, baskets in found.by_group())
+
+        def results() -> Iterator[Part]:
+            nonlocal n_results
+            for group in groups():
+                for part in self._search_group(group, self.max_results - n_results):
+                    n_results += len(part.results)
+                    yield part
+
+        parts = LocalParts(results())
         if not n_results:
-            groups = [_Group(self, baskets, sides, finder) for *_, baskets in found.by_group()]
-            note(f"No {noun} meets the thresholds. {self._looser(groups)}")
-        elif self.top_k and found.groups is None and n_results < self.top_k:
+            note(f"No {noun} meets the thresholds. {self._looser(groups())}")
+        elif self.top_k and not found.is_grouped and n_results < self.top_k:
             note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these settings, and all are here.")
         return parts
 
-    def _search_group(self, searched: "_Group", group: str | None, limit: int) -> Iterator[Part]:
+    def _search_group(self, searched: "_Group", limit: int) -> Iterator[Part]:
         baskets, attempt = searched.baskets, searched.attempt
         min_count = least_count(self.min_support, baskets.total) if self.min_support else 1
         min_count = baskets.weighing.least(self.min_count) if self.min_count else min_count
@@ -98,7 +96,7 @@ class AssociationSearch(Search, Constraints):
             if self.max_p_value is not None:
                 rules = filters.significant(rules, baskets, self.max_p_value, self.correction)
             results = [ranked(rules)]
-        yield from (Part(group, baskets, result) for result in results)
+        yield from (Part.of(searched.name, result, baskets) for result in results)
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
         remedies = (
@@ -117,17 +115,18 @@ class AssociationSearch(Search, Constraints):
         )
         return RulelodeError(f"More than {self.max_results:,} {what} meet the support. {advice}{remedies}")
 
-    def _looser(self, groups: list["_Group"]) -> str:
+    def _looser(self, groups: Iterator["_Group"]) -> str:
         """A threshold that finds something, where looking for one is quick."""
-        best = 0
-        if any(group.baskets.n_lines * group.baskets.longest > _MOST_PAIRS_FOR_ADVICE for group in groups):
-            return "Lower --min-support or --min-count."
-        for group in groups if self.top_k is None and self.max_p_value is None else []:
-            if group.highest > best:
+        best, unit = 0, 1.0
+        for group in groups:
+            if group.baskets.n_lines * group.baskets.longest > _MOST_PAIRS_FOR_ADVICE:
+                return "Lower --min-support or --min-count."
+            if self.top_k is None and self.max_p_value is None and group.highest > best:
                 with suppress(TooManyResults):
                     results = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
                     best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
-        if groups and (best := int(best / groups[0].baskets.weighing.unit)):
+            unit = group.baskets.weighing.unit
+        if best := int(best / unit):
             return f"--min-count {best} would find some."
         return "Loosen the constraints." if self.itemsets else "Lower --min-confidence, or loosen the filters."
 
@@ -135,8 +134,10 @@ class AssociationSearch(Search, Constraints):
 class _Group:
     """The baskets that share a denominator."""
 
-    def __init__(self, search: AssociationSearch, baskets: AnyBaskets, sides: Sides, finder: Finder) -> None:
-        self.baskets, self._search, self._sides = baskets, search, sides
+    def __init__(
+        self, search: AssociationSearch, name: str | None, baskets: AnyBaskets, sides: Sides, finder: Finder
+    ) -> None:
+        self.name, self.baskets, self._search, self._sides = name, baskets, search, sides
         self._narrowed, self._is_whole = sides.narrowed(baskets)
         self._find = partial(finder.find, self._narrowed)
 

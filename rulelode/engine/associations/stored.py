@@ -1,19 +1,18 @@
 """A mined run as stored tables."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import lists_of
 from rulelode.engine.associations import frames
-from rulelode.engine.associations.search import Part
+from rulelode.engine.associations.counts import Part
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.model import tables
+from rulelode.engine.parts import Parts
 from rulelode.engine.store.runs import RunTables
 
 
-def run_tables(found: Found, parts: Sequence[Part], itemsets: bool) -> RunTables:
+def run_tables(found: Found, parts: Parts[Part], itemsets: bool) -> RunTables:
     catalog = found.catalog
     results = (
         {"itemsets": frames.stored_itemsets(parts)} if itemsets else {"rules": frames.stored_rules(parts, catalog)}

@@ -1,14 +1,15 @@
 """Baskets as one flat array of item ids."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.arrays import offsets_of, spans
 from rulelode.engine.rows.tally import totals
-from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+from rulelode.engine.rows.weights import UNWEIGHTED, Extent, Weighing
 
 BYTES_PER_LINE = 30  # with the layout that a search makes of them
 
@@ -22,6 +23,7 @@ class Baskets:
     n_items: int
     weights: np.ndarray | None = None  # in fixed point; every count is then a sum of these
     weighing: Weighing = UNWEIGHTED
+    tags: pl.DataFrame | None = None  # each one's id or group, where those are wanted
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -42,7 +44,9 @@ class Baskets:
             return parts[0]
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
-        return replace(parts[0], offsets=offsets, items=np.concatenate([part.items for part in parts]), weights=weights)
+        tags = None if parts[0].tags is None else pl.concat(part.tags for part in parts if part.tags is not None)
+        items = np.concatenate([part.items for part in parts])
+        return replace(parts[0], offsets=offsets, items=items, weights=weights, tags=tags)
 
     @property
     def total(self) -> int:
@@ -67,8 +71,11 @@ class Baskets:
     def mapped(self, change: Callable[["Baskets"], "Baskets"]) -> "Baskets":
         return change(self)
 
-    def gathered(self) -> "Baskets":
-        return self
+    def in_batches(self, size: int) -> Iterator["Baskets"]:
+        """In order, and at least one."""
+        if len(self) <= size:
+            return iter([self])
+        return (self.take(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size))
 
     def unweighted(self) -> "Baskets":
         return self if self.weights is None else Baskets(self.offsets, self.items, self.n_items)
@@ -91,7 +98,19 @@ class Baskets:
         starts, stops = self.offsets[baskets], self.offsets[baskets + 1]
         items = self.items.take(spans(starts, stops)[1])
         weights = None if self.weights is None else self.weights[baskets]
-        return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights)
+        tags = None if self.tags is None else self.tags[baskets]
+        return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights, tags=tags)
+
+    def weighed(self, weights: np.ndarray, weighing: Weighing) -> "Baskets":
+        """Without those whose weight is 0."""
+        kept = np.flatnonzero(weights)
+        return replace(self.take(kept), weights=weighing.fixed(weights[kept]))
+
+    def with_weights(self, name: str, weights: np.ndarray) -> "Baskets":
+        """For all of a source's baskets, whose weights then set the scale."""
+        weighing = Weighing.fitting(name, [Extent.of(weights)])
+        weighed = self.weighed(weights, weighing)
+        return replace(weighed, weighing=weighing.of_mean_one(weighed.total, len(weighed)))
 
     def recoded(self, new_ids: np.ndarray, n_items: int) -> "Baskets":
         """With `new_ids[item]` for each item; -1 removes it."""

@@ -1,13 +1,23 @@
-"""A source's baskets, with what is known of each."""
+"""A source's baskets, and their groups."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine import memory
+from rulelode.engine.arrays import dealt
+from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.spread import AnyBaskets
-from rulelode.engine.rows.weights import Extent, Weighing
+from rulelode.engine.baskets.spread import AnyBaskets, Spread
+from rulelode.engine.parts import LocalParts
+from rulelode.engine.rows.tags import GROUP
+
+_BUNDLE_SHARE = 0.35  # of the memory limit
+
+Group = tuple[str | None, AnyBaskets]
 
 
 @dataclass(frozen=True)
@@ -15,27 +25,55 @@ class Found:
     name: str
     baskets: AnyBaskets
     catalog: Catalog
-    ids: pl.Series | None = None  # of each basket, where the source has them
-    groups: pl.Series | None = None  # each basket's group, as text
+    is_grouped: bool = False
 
-    def by_group(self) -> list[tuple[str | None, np.ndarray | None, AnyBaskets]]:
-        """Each group in order, with the positions of its baskets, and those baskets."""
-        if self.groups is None:
-            return [(None, None, self.baskets)]
-        members = (
-            self.groups.to_frame("group").with_row_index().group_by("group").agg("index").sort("group", nulls_last=True)
-        )
-        positions = [rows.to_numpy().astype(np.int64) for rows in members["index"]]
-        whole = self.baskets.gathered()
-        return [(group, rows, whole.take(rows)) for group, rows in zip(members["group"], positions, strict=True)]
+    def by_group(self) -> Iterator[Group]:
+        """Each group in order, with its baskets, which are made only when their turn comes."""
+        if not self.is_grouped:
+            return iter([(None, self.baskets)])
+        return _of_spread(self.baskets) if isinstance(self.baskets, Spread) else _of_whole(self.baskets)
 
-    def weighted(self, name: str, weights: np.ndarray) -> "Found":
-        """Without the baskets whose weight is 0."""
-        weighing = Weighing.fitting(name, [Extent.of(weights)])
-        kept = np.flatnonzero(weights)
-        fixed = weighing.fixed(weights[kept])
-        baskets = replace(
-            self.baskets.gathered().take(kept), weights=fixed, weighing=weighing.of_mean_one(fixed.sum(), len(kept))
-        )
-        ids = pl.Series(kept + 1) if self.ids is None else self.ids.gather(kept)
-        return replace(self, baskets=baskets, ids=ids, groups=None if self.groups is None else self.groups.gather(kept))
+
+def members(baskets: Baskets) -> Iterator[tuple[str | None, np.ndarray]]:
+    """Each group in order, with the positions of its baskets."""
+    found = _groups(baskets).with_row_index().group_by(GROUP).agg("index").sort(GROUP, nulls_last=True)
+    return ((group, rows.to_numpy().astype(np.int64)) for group, rows in zip(*found, strict=True))
+
+
+def _groups(baskets: Baskets) -> pl.DataFrame:
+    assert baskets.tags is not None
+    return baskets.tags.select(GROUP)
+
+
+def _of_whole(baskets: Baskets) -> Iterator[Group]:
+    untagged = replace(baskets, tags=None)
+    return ((group, untagged.take(rows)) for group, rows in members(baskets))
+
+
+def _of_spread(spread: Spread) -> Iterator[Group]:
+    """Groups are dealt into *bundles* that fit in memory. One too large for that is alone, and stays in parts."""
+
+    def lines(part: Baskets) -> pl.DataFrame:
+        return _groups(part).with_columns(lines=np.diff(part.offsets) + 1).group_by(GROUP).sum()
+
+    sizes = pl.concat(spread.parts.ask(lines)).group_by(GROUP).sum().sort(GROUP, nulls_last=True)
+    room = memory.share(_BUNDLE_SHARE) / BYTES_PER_LINE
+    bundles, totals, firsts = [], list[int](), []
+    for group, n_lines in sizes.iter_rows():
+        if not totals or totals[-1] + n_lines > room:
+            totals.append(0)
+            firsts.append(group)
+        totals[-1] += n_lines
+        bundles.append(len(totals) - 1)
+
+    def split(part: Baskets) -> Iterator[Baskets]:
+        owners = _groups(part)[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
+        return map(part.take, dealt(owners.to_numpy(), len(totals)))
+
+    def groups_of(bundle: int, pieces: Iterable[Baskets]) -> Iterable[Group]:
+        if totals[bundle] <= room:
+            return _of_whole(replace(Baskets.joined(list(pieces)), weighing=spread.weighing))
+        own = LocalParts(replace(piece, tags=None) for piece in pieces if len(piece))
+        return [(firsts[bundle], replace(Spread.of(own, lambda _, part: part), weighing=spread.weighing))]
+
+    return chain.from_iterable(spread.parts.regrouped(split, groups_of, len(totals)))

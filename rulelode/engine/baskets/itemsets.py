@@ -58,6 +58,10 @@ class Itemsets:
         list(in_threads(fill, in_pieces(len(self))))
         return padded
 
+    def span(self, rows: slice) -> "Itemsets":
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        return Itemsets(self.item_ids, self.codes[offsets[0] : offsets[-1]], offsets - offsets[0], self.counts[rows])
+
     def take(self, rows: np.ndarray) -> "Itemsets":
         return Itemsets.of_padded(self.item_ids, self.padded().take(rows, axis=0), self.counts[rows])
 

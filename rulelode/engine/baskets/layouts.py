@@ -16,14 +16,16 @@ from rulelode.engine.mining.row_counts import unweighted_rows
 from rulelode.engine.rows.encoding import encode_as_run
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.slots import Slots
+from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError
 
 
-def of_earlier_run(table: Table, summary: Summary, weight: str | None) -> tuple[AnyBaskets, Catalog]:
+def of_earlier_run(table: Table, summary: Summary, weight: str | None, tagging: Tagging) -> tuple[AnyBaskets, Catalog]:
     vocabulary = summary.vocabulary
-    return of_rows(Rows.of_items(encode_as_run(table, vocabulary.columns, vocabulary.target, weight), vocabulary))
+    encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight, tagging)
+    return of_rows(Rows.of_items(encoded, vocabulary))
 
 
 def of_rows(rows: Rows) -> tuple[AnyBaskets, Catalog]:
@@ -38,14 +40,21 @@ def of_rows(rows: Rows) -> tuple[AnyBaskets, Catalog]:
         for row, (slots, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_items)], strict=True):
             row[:] = np.where(slots < stop - start, slots.astype(np.int32) + start, -1)
         matrix = np.ascontiguousarray(matrix.T)
-        return Baskets(offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights)
+        return Baskets(
+            offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights, tags=part.tags
+        )
 
-    if rows.parts.is_remote or not memory.fits(BYTES_PER_LINE * len(table) * len(vocabulary.columns)):
+    if rows.parts.is_remote or not memory.holds(BYTES_PER_LINE * len(table) * len(vocabulary.columns)):
         return replace(Spread.of(rows.parts, lambda _, part: baskets_of(part)), weighing=rows.summary.weighing), catalog
     return replace(Baskets.joined(list(rows.parts.ask(baskets_of))), weighing=rows.summary.weighing), catalog
 
 
-def of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+def of_columns(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+    """In any layout where a row is a basket, but for a table."""
+    return _of_one_hot(columns) if layout == "one-hot" else _of_lists(columns, layout, every_id_used)
+
+
+def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
     """From one column of lists, or in the wide layout from the cells of several columns."""
     if layout == "wide":
         items, item_values = coded(
@@ -96,13 +105,16 @@ def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray
     missing = int(table["physical"].to_numpy().max(initial=0)) + 1
     if blank_is_missing:
         table = table.filter(pl.col("label").str.strip_chars() != "")
-    numbers = table["label"].cast(pl.Int64, strict=False)
-    if numbers.cast(pl.String).equals(table["label"]):
-        table = table.with_columns(label=numbers)
+    if spells_whole_numbers(table["label"]):
+        table = table.cast({"label": pl.Int64})
     table = table.sort("label")
     places = np.full(missing + 1, -1, np.int32)
     places[table["physical"].to_numpy()] = np.arange(table.height)
     return places.take(physical.fill_null(missing).to_numpy()), table["label"]
+
+
+def spells_whole_numbers(texts: pl.Series) -> bool:
+    return texts.cast(pl.Int64, strict=False).cast(pl.String).equals(texts)
 
 
 def _coded_integers(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
@@ -135,7 +147,7 @@ def holds_quantities(column: pl.Series) -> bool:
     return not ((numbers < 0) | (numbers > np.floor(numbers))).any()
 
 
-def of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
+def _of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
     """Each column is an item, present where its number is above 0."""
     columns, holders = sorted(columns, key=lambda column: column.name), []
     for column in columns:

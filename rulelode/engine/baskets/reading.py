@@ -15,12 +15,13 @@ from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.in_parts import read_in_parts
 from rulelode.engine.baskets.order_lines import OrderLines
-from rulelode.engine.items import look_alikes, values
+from rulelode.engine.items import look_alikes
 from rulelode.engine.items.bins import Binning
-from rulelode.engine.items.columns import Column, category_names
+from rulelode.engine.items.columns import category_names
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoding import encode_as_run, encode_inputs, encode_table
 from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
 from rulelode.engine.sources.opening import open_source
@@ -75,12 +76,15 @@ class Reading:
         """A table is binned afresh, or as in an earlier run's summary.
 
         Without `every_id_used`, small whole numbers are their own item ids, which saves a pass.
-        Baskets spill where they must, unless they are grouped, or wanted in order `with_ids`.
+        `with_ids`, each basket stands for itself, so it keeps its id and has no weight. Order lines come in id order.
         """
+        if with_ids and self.weight:
+            unweighted = replace(self, weight=None, ignore=[*self.ignore, self.weight])
+            return unweighted.read(source, store, bins, every_id_used, with_ids)
         if not self.target and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
         if isinstance(source, Sparse):
-            return _check_size(self._sparse(source))
+            return self._checked(self._sparse(source, self._tagging(with_ids)))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
         ragged = False if has_header or self.item else {"baskets": True}.get(self.layout or "")
         table = open_source(source, store, ragged)
@@ -91,7 +95,7 @@ class Reading:
             if (given := getattr(self, name))
         }
         reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)} | named)
-        found = _check_size(reading._read_table(table, bins, every_id_used, not (with_ids or self.group_by)))
+        found = self._checked(reading._read_table(table, bins, every_id_used, reading._tagging(with_ids)))
         if found.catalog.values is not None and found.catalog.values.dtype == pl.String:
             look_alikes.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
         return found
@@ -101,51 +105,58 @@ class Reading:
         """The columns that say something of a basket, and hold no items."""
         return [name for name in (self.basket, self.group_by, self.weight) if name]
 
-    def _read_table(self, table: Table, bins: Binning | Summary, every_id_used: bool, may_spill: bool) -> Found:
+    def _tagging(self, with_ids: bool) -> Tagging:
+        return Tagging(self.basket if with_ids else None, self.group_by)
+
+    def _checked(self, found: Found) -> Found:
+        _check_items(found.name, found.baskets.n_items)
+        if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
+            raise RulelodeError(
+                f"{found.name} has a basket of {longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are supported. "
+                "Check --basket: a stand-in id such as 0 puts many orders in one."
+            )
+        return replace(found, is_grouped=bool(self.group_by))
+
+    def _read_table(self, table: Table, bins: Binning | Summary, every_id_used: bool, tagging: Tagging) -> Found:
         if table.is_remote and self.group_by:
             raise UsageError("--group-by does not run on Spark. Filter the DataFrame, and mine each group.")
         if self.basket and self.item and self.layout in (None, "long"):
-            lines = OrderLines(self.basket, self.item, self.group_by, self.weight)
-            if (found := lines.read(table, may_spill)) is not None:
+            lines = OrderLines(self.basket, self.item, self.weight, tagging)
+            if (found := lines.read(table)) is not None:
                 return found
         has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
         if has_target and not self.item and self.layout != "baskets":
-            return self._with_target(table, bins)
+            return self._with_target(table, bins, tagging)
         aside = [*self._aside, *self.ignore]
         names = [self.item] if self.item else [name for name in table.column_names if name not in aside]
         if not names:
             raise UsageError(f"No column of {table.name} is left to take items from.")
         if isinstance(table, SparkTable):
-            return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins)
+            return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins, tagging)
         table = replace(table, least_width=LIST_WIDTH) if len(names) == 1 else table
-        batches = table.batches([*names, *self._aside], self._as_written(table, names, bins))
-        held, is_whole = self._held(table.name, batches, names, may_spill)
+        as_written = [*tagging.names, *self._as_written(table, names, bins)]
+        batches = table.batches([*names, *filter(None, [self.weight]), *tagging.names], as_written)
+        held, is_whole = self._held(batches, names)
         if not is_whole:
             layout = self.layout or self._layout_of(chain(held, batches), names)
             del held, batches
-            return self._in_parts(table, names, layout, bins)
+            return self._in_parts(table, names, layout, bins, tagging)
         series = _joined(held)
         if not len(series[names[0]]):
             raise RulelodeError(f"{table.name} has no rows.")
-        columns = [series[name] for name in names]
         layout = self.layout or self._layout_of([series], names)
         if layout == "table":
             in_memory = replace(frame_table(series), name=table.name, categories=table.categories)
-            return self._described(self._in_parts(in_memory, names, layout, bins), series)
-        if layout == "one-hot":
-            baskets, catalog = layouts.of_one_hot(columns)
-        else:
-            baskets, catalog = layouts.of_lists(columns, layout, every_id_used)
-        return self._described(Found(table.name, baskets, catalog), series)
+            return self._in_parts(in_memory, names, layout, bins, tagging)
+        baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used)
+        return Found(table.name, self._described(baskets, series, tagging), catalog)
 
     def _as_written(self, table: Table, names: Sequence[str], bins: Binning | Summary) -> list[str]:
         known = table.find_all(category_names(bins.vocabulary.columns)) if isinstance(bins, Summary) else []
         items = names if self.layout == "wide" else self.categorical
-        return [*filter(None, (self.basket, self.group_by)), *items, *known]
+        return [*items, *known]
 
-    def _held(
-        self, name: str, batches: Iterator[Batch], names: Sequence[str], may_spill: bool
-    ) -> tuple[list[Batch], bool]:
+    def _held(self, batches: Iterator[Batch], names: Sequence[str]) -> tuple[list[Batch], bool]:
         """The first batches, and whether they are all. It stops where they are better read in parts."""
         held: list[Batch] = []
         size = 0.0
@@ -153,23 +164,16 @@ class Reading:
             held.append(batch)
             size += _BYTES_PER_READ_BYTE * sum(column.estimated_size() for column in batch.values())
             # One text column makes it a table, whatever follows, and a table's own parts are the quicker way.
-            is_table = len(held) == 2 and self._is_table(held[0], names) and not (self.basket or self.group_by)
-            if is_table or (may_spill and not memory.holds(size)):
+            if (len(held) == 2 and self._is_table(held[0], names)) or not memory.holds(size):
                 return held, False
-            memory.require(size, f"Holding the baskets of {name}", "take fewer at a time")
         return held, True
 
-    def _described(self, found: Found, series: Batch) -> Found:
-        """With each basket's id, group and weight."""
-        ids, groups = (series[name].alias("") if name else None for name in (self.basket, self.group_by))
-        weights = checked_weights(series[self.weight]) if self.weight else None
-        if weights is not None and found.baskets.is_weighted:  # a table's rows come weighted, without the zeros
-            ids, groups = (None if column is None else column.filter(weights > 0) for column in (ids, groups))
-            weights = None
-        found = replace(found, ids=ids, groups=None if groups is None else values.as_labels(groups))
-        return found if weights is None else found.weighted(str(self.weight), weights)
+    def _described(self, baskets: Baskets, series: Batch, tagging: Tagging) -> Baskets:
+        """With their tags and weights."""
+        baskets = replace(baskets, tags=tagging.of(series))
+        return baskets.with_weights(self.weight, checked_weights(series[self.weight])) if self.weight else baskets
 
-    def _sparse(self, source: Sparse) -> Found:
+    def _sparse(self, source: Sparse, tagging: Tagging) -> Found:
         """Items are the column numbers, or the names of a sparse pandas frame."""
         for name in (*self._aside, *self.ignore):
             if name not in source.aside:
@@ -190,7 +194,7 @@ class Reading:
             names = pl.Series(source.names, dtype=pl.String)
             baskets = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names))
             names = names.sort()
-        return self._described(Found("the data", baskets, Catalog("one-hot", values=names)), source.aside)
+        return Found("the data", self._described(baskets, source.aside, tagging), Catalog("one-hot", values=names))
 
     def _is_lists(self, series: Batch, names: Sequence[str]) -> bool:
         return bool(self.item) or (len(names) == 1 and series[names[0]].dtype in (pl.List, pl.Array))
@@ -230,28 +234,26 @@ class Reading:
         note("Took each column as an item's quantity, with 0 as absence. --layout table bins the numbers instead.")
         return "one-hot"
 
-    def _in_parts(self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary) -> Found:
+    def _in_parts(
+        self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary, tagging: Tagging
+    ) -> Found:
         if layout != "table":
-            return read_in_parts(table, names, layout, self.weight)
+            return read_in_parts(table, names, layout, self.weight, tagging)
         if isinstance(bins, Summary):
-            return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight))
+            return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight, tagging))
         bins.refuse_mdl()
-        encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight)
+        encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight, tagging=tagging)
         return Found(table.name, *layouts.of_rows(Rows.binned(encoded, bins)))
 
-    def _with_target(self, table: Table, bins: Binning | Summary) -> Found:
-        """Rows without a target are left out, so the group column is encoded with the inputs."""
-        group = [self.group_by] if self.group_by else []
+    def _with_target(self, table: Table, bins: Binning | Summary, tagging: Tagging) -> Found:
         if isinstance(bins, Summary):
-            columns = [*bins.vocabulary.columns, *(Column(name, "category", "text") for name in group)]
-            encoded = encode_as_run(table, columns, bins.vocabulary.target, self.weight)
+            encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, tagging)
         else:
-            ignore = [name for name in (*self.ignore, self.basket) if name and name not in group]
-            encoded = encode_table(table, self.target, ignore, [*self.categorical, *group], weight=self.weight)
-        groups = pl.Series(encoded.labels_of(group[0]), dtype=pl.String) if group else None
-        encoded = with_class_weights(encoded.without(group[0]) if group else encoded, self.class_weight)
+            ignore = [*self.ignore, *filter(None, (self.basket, self.group_by))]
+            encoded = encode_table(table, self.target, ignore, self.categorical, weight=self.weight, tagging=tagging)
+        encoded = with_class_weights(encoded, self.class_weight)
         rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else Rows.binned(encoded, bins)
-        return Found(table.name, *layouts.of_rows(rows), None, groups)
+        return Found(table.name, *layouts.of_rows(rows))
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
@@ -266,13 +268,3 @@ def _check_items(name: str, n_items: int) -> None:
             f"{name} has {n_items:,} distinct items, and at most {MAX_ITEMS:,} are supported. "
             "Check --item, or remove the rarest."
         )
-
-
-def _check_size(found: Found) -> Found:
-    _check_items(found.name, found.baskets.n_items)
-    if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
-        raise RulelodeError(
-            f"{found.name} has a basket of {longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are supported. "
-            "Check --basket: a stand-in id such as 0 puts many orders in one."
-        )
-    return found

@@ -4,7 +4,7 @@ A *share* is a span of the frequent items by rarity, with the baskets that hold 
 behind the itemsets whose rarest item is in the span, so its counts are final.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -64,12 +64,11 @@ class Shares:
             # A rarer item can only show that a set is not closed.
             return _pieces(part.only(item_ids[by_rank]), by_rank, edges, with_rarer=kind != "frequent")
 
-        def search(share: int, pieces: list[Baskets]) -> Itemsets:
+        def search(share: int, pieces: Iterable[Baskets]) -> Itemsets:
             from rulelode.engine.baskets.depth_first import depth_first
 
             progress(f"Searching share {share + 1:,} of {len(edges) - 1:,}")
-            baskets = Baskets.joined(pieces)
-            pieces.clear()
+            baskets = Baskets.joined(list(pieces))
             with quietly():
                 return depth_first(
                     baskets, min_count, max_length, kind, limit, (counts, (edges[share], edges[share + 1]))

@@ -1,14 +1,13 @@
 """Baskets in parts: on Spark, or on disk where they are too many for memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from rulelode.engine import memory
-from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
+from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.weights import Weighing
 
@@ -55,9 +54,8 @@ class Spread:
     def unweighted(self) -> "Spread":
         return self.mapped(Baskets.unweighted) if self.is_weighted else self
 
-    def gathered(self) -> Baskets:
-        memory.require(BYTES_PER_LINE * self.n_lines, "Holding these baskets together", "take fewer rows at a time")
-        return replace(Baskets.joined(list(self.parts.ask(lambda part: part))), weighing=self.weighing)
+    def in_batches(self, size: int) -> Iterator[Baskets]:
+        return (batch for part in self.parts for batch in part.in_batches(size))
 
 
 AnyBaskets = Baskets | Spread

@@ -47,7 +47,7 @@ class Grid:
     def of(cls, rows: Rows, design: Design | None, seed: int) -> "Grid":
         vocabulary = rows.summary.vocabulary
         weighing = rows.summary.weighing
-        parts = list(rows.parts.ask(lambda p: p))
+        parts = list(rows.parts)
         firsts = vocabulary.column_starts
         counts = rows.summary.item_counts.sum(axis=1)
         column_ids = [i for i in parts[0].columns if counts[firsts[i] : firsts[i + 1]].max() < rows.summary.n_rows]

@@ -122,7 +122,8 @@ def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
         return summary("class_counts")
     plain, weighted = summary("class_counts"), summary("class_weights")
     is_whole = not (weighted.item_counts % 1).any() and not (weighted.class_counts % 1).any()
-    weighing = Weighing() if is_whole else Weighing(1, weighted.class_counts.sum() / plain.n_rows, as_copies=False)
+    mean_weight = weighted.class_counts.sum() / plain.n_rows if target != NO_TARGET else 1
+    weighing = Weighing() if is_whole else Weighing(1, mean_weight, as_copies=False)
     return replace(plain, weighted=replace(weighted, weighing=weighing))
 
 

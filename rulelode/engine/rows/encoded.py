@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.items.columns import Column, Key
 from rulelode.engine.items.values import ValueType
@@ -27,6 +28,7 @@ class EncodedRows:
     classes: np.ndarray
     weights: np.ndarray | None = None
     numeric_target: EncodedColumn | None = None
+    tags: pl.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -43,6 +45,7 @@ class EncodedRows:
             self.classes[rows],
             None if self.weights is None else self.weights[rows],
             self.numeric_target and self.numeric_target.take(rows),
+            None if self.tags is None else self.tags[rows],
         )
 
 

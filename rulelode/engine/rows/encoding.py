@@ -14,6 +14,7 @@ from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.codes import EncodedColumn, basket_column, encode_column
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable, Heading
+from rulelode.engine.rows.tags import UNTAGGED, Tagging
 from rulelode.engine.rows.targets import TASKS, Target, check_labelled, implied_task
 from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
 from rulelode.engine.sources.table import Table
@@ -30,6 +31,7 @@ class _Draft:
     columns: Mapping[Key, EncodedColumn]
     target: EncodedColumn | None
     weights: np.ndarray | None
+    tags: pl.DataFrame | None
     n_rows: int
     n_unlabelled: int
 
@@ -42,6 +44,7 @@ def encode_table(
     task: str | None = None,
     tasks: Collection[str] = TASKS[:1],
     weight: str | None = None,
+    tagging: Tagging = UNTAGGED,
 ) -> EncodedTable:
     """`task` is the user's choice, if any, and `tasks` are what the learner can do."""
     target = target or table.default_target
@@ -57,7 +60,7 @@ def encode_table(
     inputs = [name for name in table.column_names if name not in (target, weight) and name not in ignore]
     if task is None and target in (*categorical, *table.categories, table.default_target):
         task = "classification"
-    return encode_inputs(table, inputs, categorical, weight, target, task, tasks)
+    return encode_inputs(table, inputs, categorical, weight, target, task, tasks, tagging)
 
 
 def encode_inputs(
@@ -68,6 +71,7 @@ def encode_inputs(
     target: str | None = None,
     task: str | None = None,
     tasks: Collection[str] = TASKS[:1],
+    tagging: Tagging = UNTAGGED,
 ) -> EncodedTable:
     def encode(series: Mapping[str, pl.Series]) -> _Draft:
         def encode_input(name: str) -> list[EncodedColumn]:
@@ -79,30 +83,33 @@ def encode_inputs(
         is_long = len(series[names[0]]) > THREADED_ROWS
         columns = [column for found in in_threads(encode_input, inputs, is_long) for column in found]
         if target is None:
-            return _draft(columns, None, weight, series)
+            return _draft(columns, None, weight, tagging, series)
         # A target that may be either is read as numbers, which can become classes later.
         dtype = series[target].dtype
         is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer())
         is_number = task == "regression" or (task is None and (is_open or not may_classify))
-        return _draft(columns, encode_column(series[target], "number" if is_number else "category"), weight, series)
+        return _draft(
+            columns, encode_column(series[target], "number" if is_number else "category"), weight, tagging, series
+        )
 
-    names = [*inputs, *filter(None, (target, weight))]
+    names = [*inputs, *filter(None, (target, weight)), *tagging.names]
     may_classify, may_regress = (each in tasks for each in TASKS)
-    drafts, outlines = table.parts(names, encode, _outline, as_written=categorical)
+    drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *tagging.names])
     return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
 
 
-def encode_as_run(table: Table, columns: Sequence[Column], target: Column, weight: str | None = None) -> EncodedTable:
+def encode_as_run(
+    table: Table, columns: Sequence[Column], target: Column, weight: str | None = None, tagging: Tagging = UNTAGGED
+) -> EncodedTable:
     """A source in the terms of an earlier run, whose classes it must keep to."""
 
     def encode(series: Mapping[str, pl.Series]) -> _Draft:
         classes = None if target == NO_TARGET else encode_column(series[target.name], "category")
-        return _draft(encode_like(columns, series), classes, weight, series)
+        return _draft(encode_like(columns, series), classes, weight, tagging, series)
 
     names = list(dict.fromkeys(column.name for column in (*columns, target) if column != NO_TARGET))
-    drafts, outlines = table.parts(
-        [*names, *filter(None, [weight])], encode, _outline, as_written=category_names([*columns, target])
-    )
+    as_written = [*category_names([*columns, target]), *tagging.names]
+    drafts, outlines = table.parts([*names, *filter(None, [weight]), *tagging.names], encode, _outline, as_written)
     found = _agreed(drafts, outlines, names, weight, "classification", TASKS)
     if target == NO_TARGET:
         return found
@@ -135,17 +142,24 @@ def encode_like(columns: Sequence[Column], series: Mapping[str, pl.Series]) -> l
 
 
 def _draft(
-    columns: Sequence[EncodedColumn], target: EncodedColumn | None, weight: str | None, series: Mapping[str, pl.Series]
+    columns: Sequence[EncodedColumn],
+    target: EncodedColumn | None,
+    weight: str | None,
+    tagging: Tagging,
+    series: Mapping[str, pl.Series],
 ) -> _Draft:
     n_rows = len(next(iter(series.values())))
     weights = None if weight is None else series[weight]
+    tags = tagging.of(series)
     labelled = np.arange(n_rows) if target is None else np.flatnonzero(target.codes < target.n_codes - 1)
     if target is not None and len(labelled) < n_rows:
         columns = [column.take(labelled) for column in columns]
         target = target.take(labelled)
         weights = None if weights is None else weights[labelled]
+        tags = None if tags is None else tags[labelled]
     checked = None if weights is None else checked_weights(weights)
-    return _Draft({column.key: column for column in columns}, target, checked, len(labelled), n_rows - len(labelled))
+    by_key = {column.key: column for column in columns}
+    return _Draft(by_key, target, checked, tags, len(labelled), n_rows - len(labelled))
 
 
 def _outline(draft: _Draft) -> tuple:
@@ -179,7 +193,7 @@ def _agreed(
 
 def _finished(_: int, draft: _Draft, target: Column, weighing: Weighing | None) -> tuple[EncodedRows, tuple[int, int]]:
     classes = np.zeros(draft.n_rows, np.uint8) if draft.target is None else draft.target.slots(target)
-    part = EncodedRows(draft.columns, classes, draft.weights, draft.target if target.is_binned else None)
+    part = EncodedRows(draft.columns, classes, draft.weights, draft.target if target.is_binned else None, draft.tags)
     if weighing is None or draft.weights is None:
         return part, (len(part), len(part))
     weights = weighing.fixed(draft.weights[draft.weights > 0])

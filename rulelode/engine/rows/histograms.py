@@ -139,7 +139,7 @@ def merged_on_disk(parts: Parts[Histogram], most: int) -> Histogram:
     parts = parts.derive(lambda part: _taken(part, np.flatnonzero(part.rows[:-1])))
     n_codes = parts.total(lambda part: part.n_codes)
     if (n_ranges := 1 + n_codes // most) == 1 or max(parts.ask(lambda part: part.n_codes)) <= _FEW_VALUES:
-        return Histogram.merged(list(parts.ask(lambda part: part)))
+        return Histogram.merged(list(parts))
     step = 1 + n_codes // (_LANDMARKS * n_ranges * len(parts))
     landmarks = np.sort(np.concatenate([*parts.ask(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
     edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last

@@ -116,7 +116,7 @@ def _slotted(table: EncodedTable, vocabulary: Vocabulary) -> Parts[Slots]:
 
     def sort(part: EncodedRows) -> Slots:
         slots = in_threads(part.slots, list(columns.values()), len(part) > THREADED_ROWS)
-        return Slots(dict(zip(columns, slots, strict=True)), part.classes, part.weights)
+        return Slots(dict(zip(columns, slots, strict=True)), part.classes, part.weights, part.tags)
 
     return table.parts.derive(sort)
 

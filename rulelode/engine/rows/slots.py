@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.parts import Parts
 
@@ -16,6 +17,7 @@ class Slots:
     columns: Mapping[int, np.ndarray]  # by column id, for the columns that have items
     classes: np.ndarray
     weights: np.ndarray | None
+    tags: pl.DataFrame | None = None
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights.take(rows)
