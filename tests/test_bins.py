@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from rulelode import CBAClassifier, RulelodeError, mine_rules
+from rulelode.engine.items import clusters
 
 from oracles.bins import least_squared_error, mdl_cuts, squared_error
 
@@ -34,6 +35,21 @@ def test_cluster_bins_have_the_least_squared_error(seed):
     assert len(set(bins)) == min(n_bins, len(set(values)))
     error = sum(squared_error(np.array(values)[bins == b].tolist()) for b in set(bins))
     assert error == pytest.approx(least_squared_error(values, n_bins), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_opening_only_some_blocks_finds_the_same_clusters(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    drawn = [rng.normal, rng.standard_cauchy, rng.random][seed % 3](size=3000) + 50 * rng.integers(
+        0, 1 + seed % 4, 3000
+    )
+    values, counts = np.unique(drawn), rng.zipf(1.5 + seed % 5, (3000, 1)).clip(1, 10**6)
+    n_clusters = 2 + seed % 7
+    monkeypatch.setattr(clusters, "_FEW_VALUES", 3000)
+    expected = clusters.cluster_gaps(values, counts, n_clusters)
+    monkeypatch.setattr(clusters, "_FEW_VALUES", 0)
+    monkeypatch.setattr(clusters, "_BLOCKS_PER_CLUSTER", 16)
+    assert clusters.cluster_gaps(values, counts, n_clusters) == expected
 
 
 def test_quantile_width_and_given_cuts():

@@ -22,8 +22,11 @@ from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model import tables
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.class_weights import with_class_weights
+from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_table
+from rulelode.engine.rows.many_values import may_have_many, without_rare
 from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.rows.weights import UNWEIGHTED
 from rulelode.engine.sources.opening import open_source
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import RunTables
@@ -110,11 +113,24 @@ class Mining(AssociationSearch, Reading):
     ) -> tuple[str, Summary, Rules]:
         table = open_source(source, store)
         encoded = encode_table(table, self.target, self.ignore, self.categorical, weight=self.weight)
-        rows = Rows.binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
+        rows = self._binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
         rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
         if not len(rules):
             note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
         return table.name, *with_row_counts(rows.table, rows.summary, rules)
+
+    def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
+        if any(map(may_have_many, table.headings)):
+            table = without_rare(table, self._least_count(table))
+        return Rows.binned(table, bins)
+
+    def _least_count(self, table: EncodedTable) -> int:
+        """That any result has. Without a support, very many values that each occur once are taken for ids."""
+        weighing = table.weighing or UNWEIGHTED
+        if self.min_support is None and self.min_count is None:
+            return weighing.least(2)
+        wholes = table.group_counts().min(keepdims=True) if self.group_by else table.class_counts
+        return int(self.min_counts(wholes, weighing).min())
 
     def _binning(self, default: str) -> Binning:
         return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)

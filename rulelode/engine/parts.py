@@ -8,6 +8,7 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from itertools import chain
 from operator import add
 from typing import Any, Generic, TypeVar
 
@@ -108,6 +109,9 @@ class LocalParts(Parts[Part]):
                 file.seek(start)
                 return pickle.load(file)
 
+        if n_groups == 1:
+            yield work(0, chain.from_iterable(self.ask(lambda part: list(split(part)))))
+            return
         written = list(self.ask(write))
         for group in range(n_groups):
             yield work(group, (read(pieces, starts[group]) for pieces, starts in written))

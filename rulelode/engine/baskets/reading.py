@@ -1,7 +1,7 @@
 """Finding the baskets in a source: which layout it has, and which columns hold what."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -19,6 +19,7 @@ from rulelode.engine.items import look_alikes
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.rows.class_weights import with_class_weights
+from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_as_run, encode_inputs, encode_table
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.tags import Tagging
@@ -94,7 +95,7 @@ class Reading:
             for name in ("basket", "item", "group_by", "weight")
             if (given := getattr(self, name))
         }
-        reading = Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)} | named)
+        reading = replace(self, **named)
         found = self._checked(reading._read_table(table, bins, every_id_used, reading._tagging(with_ids)))
         if found.catalog.values is not None and found.catalog.values.dtype == pl.String:
             look_alikes.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
@@ -243,7 +244,10 @@ class Reading:
             return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight, tagging))
         bins.refuse_mdl()
         encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight, tagging=tagging)
-        return Found(table.name, *layouts.of_rows(Rows.binned(encoded, bins)))
+        return Found(table.name, *layouts.of_rows(self._binned(encoded, bins)))
+
+    def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
+        return Rows.binned(table, bins)
 
     def _with_target(self, table: Table, bins: Binning | Summary, tagging: Tagging) -> Found:
         if isinstance(bins, Summary):
@@ -252,7 +256,7 @@ class Reading:
             ignore = [*self.ignore, *filter(None, (self.basket, self.group_by))]
             encoded = encode_table(table, self.target, ignore, self.categorical, weight=self.weight, tagging=tagging)
         encoded = with_class_weights(encoded, self.class_weight)
-        rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else Rows.binned(encoded, bins)
+        rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)
         return Found(table.name, *layouts.of_rows(rows))
 
 

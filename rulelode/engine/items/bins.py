@@ -1,11 +1,11 @@
 """Cuts for a numeric column, learnt from its histogram.
 
 Each method takes the sorted distinct `values` [values] and their row `counts` [values, classes]. These may be
-on disk, so mdl, quantile and width only ever read a stretch of them.
+on disk, so a method only ever reads a stretch of them.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import stretches
-from rulelode.engine.items.intervals import cluster_gaps
+from rulelode.engine.items.clusters import cluster_gaps
 from rulelode.engine.items.values import DAY, ValueType, as_doubles, kind_of, require_finite
 from rulelode.messages import RulelodeError, UsageError, folded, require_choice, require_whole
 
@@ -60,8 +60,8 @@ class Binning:
             cuts = _equal_width(values, self.n_bins)
         else:
             if self.bins == "cluster":
-                require_finite(name, values := np.asarray(values))
-                gaps = cluster_gaps(values, np.sum(counts, axis=1), self.n_bins)
+                require_finite(name, values[[0, -1]])
+                gaps = cluster_gaps(values, counts, self.n_bins)
             elif self.bins == "mdl":
                 gaps = _mdl_gaps(counts, unit)
             else:
@@ -143,13 +143,13 @@ def _pays_for_itself(whole: np.ndarray, whole_bits: float, sides: list[tuple[np.
     return bool(saved > cost)
 
 
-def _quantile_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
+def _quantile_gaps(counts: np.ndarray, n_bins: int, cap: float = math.inf) -> list[int]:
     """The gap after each quantile, or before it where the quantile is the largest value."""
-    total = sum(np.cumsum(counts[rows].sum(axis=1))[-1] for rows in stretches(0, len(counts)))  # rounded as below
+    total = sum(np.cumsum(rows)[-1] for rows in _capped(counts, cap))  # rounded as below
     marks = np.arange(1, n_bins) * total
     quantiles, before = np.zeros(n_bins - 1, np.int64), 0
-    for rows in stretches(0, len(counts)):
-        at_or_below = before + np.cumsum(counts[rows].sum(axis=1))
+    for rows in _capped(counts, cap):
+        at_or_below = before + np.cumsum(rows)
         quantiles += np.searchsorted(at_or_below * n_bins, marks)
         before = at_or_below[-1]
     return np.minimum(quantiles, len(counts) - 2).tolist()
@@ -159,10 +159,18 @@ def _fine_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
     """Every gap if there are few. Else quantiles in which no value counts for more than a bin, so few cuts merge."""
     if len(counts) <= n_bins:
         return list(range(len(counts) - 1))
-    capped = np.sum(counts, axis=1, keepdims=True).astype(float)
+    cap = math.inf
     for _ in range(8):
-        capped = np.minimum(capped, capped.sum() / n_bins)
-    return _quantile_gaps(capped, n_bins)
+        cap, before = float(sum(rows.sum() for rows in _capped(counts, cap)) / n_bins), cap
+        if cap == before:
+            break
+    return _quantile_gaps(counts, n_bins, cap)
+
+
+def _capped(counts: np.ndarray, cap: float) -> Iterator[np.ndarray]:
+    for stretch in stretches(0, len(counts)):
+        rows = counts[stretch].sum(axis=1)
+        yield rows if cap == math.inf else np.minimum(rows, cap)
 
 
 def _equal_width(values: np.ndarray, n_bins: int) -> list[float]:

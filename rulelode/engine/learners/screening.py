@@ -1,6 +1,7 @@
 """What learners check before they learn: id columns, coded numbers, and columns that give the target away."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.histograms import Histogram
+from rulelode.engine.rows.many_values import may_have_many, survey
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources import notations
 from rulelode.messages import listing, note
@@ -19,18 +21,22 @@ _ID_SINGLES = 0.9
 
 def without_ids(table: EncodedTable) -> Iterator[Histogram]:
     """The histograms, but for text columns whose values nearly all occur once. Nearly every rule would be an id."""
-    ids = []
-    for histogram in table.histograms():
-        is_text = histogram.value_type == "text" and histogram.name not in table.categorical
-        n_values = histogram.n_present if is_text else 0
-        if n_values >= _ID_VALUES and np.count_nonzero(histogram.rows[:-1] == 1) > _ID_SINGLES * n_values:
-            ids.append(histogram.name)
+    texts = {h.key: h for h in table.headings if h.value_type == "text" and h.key[0] not in table.categorical}
+    ids = {key for key, own in texts.items() if may_have_many(own) and _are_ids(*survey(table, own)[:2])}
+    for histogram in replace(table, headings=[own for own in table.headings if own.key not in ids]).histograms():
+        n_values = histogram.n_present if histogram.key in texts else 0
+        if n_values and _are_ids(n_values, np.count_nonzero(histogram.rows[:-1] == 1)):
+            ids.add(histogram.key)
         else:
             if n_values > _MOST_CODES and histogram.labels[0][:1].isdigit():
                 _note_unread(histogram)
             yield histogram
-    if ids:
-        note(f"Left out {listing(ids)}: nearly every value occurs once, like an id. --categorical keeps a column.")
+    if names := [key[0] for key in texts if key in ids]:
+        note(f"Left out {listing(names)}: nearly every value occurs once, like an id. --categorical keeps a column.")
+
+
+def _are_ids(n_values: int, n_singles: int | np.intp) -> bool:
+    return bool(n_values >= _ID_VALUES and n_singles > _ID_SINGLES * n_values)
 
 
 def _note_unread(histogram: Histogram) -> None:

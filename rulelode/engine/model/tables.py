@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import row_lists, to_lists
+from rulelode.engine.arrays import lists_of, row_lists, to_lists
 from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
@@ -134,13 +134,14 @@ def _items_table(summary: Summary) -> pl.DataFrame:
         for s in (summary, summary.weighted or summary)
     )
     intervals = {} if summary.intervals is None else {name: summary.intervals[name] for name in STATISTICS.names or ()}
+    values = pl.Series([value for item in items for value in item.values], dtype=pl.String)
     return pl.DataFrame(
         {
             **{name: pl.Series(column).fill_nan(None) for name, column in intervals.items()},
             "column_id": [item.column_id for item in items],
             "label": list(map(vocabulary.label, range(len(items)))),
             "operator": [item.operator for item in items],
-            "values": pl.Series([item.values for item in items], dtype=_TEXTS),
+            "values": lists_of(values, np.array([len(item.values) for item in items], np.int64)),
             "lower": pl.Series([item.lower for item in items], dtype=pl.Float64),
             "upper": pl.Series([item.upper for item in items], dtype=pl.Float64),
             "count": counts.sum(axis=1),

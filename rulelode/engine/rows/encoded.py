@@ -13,6 +13,7 @@ from rulelode.engine.parts import Parts
 from rulelode.engine.rows import histograms
 from rulelode.engine.rows.codes import EncodedColumn, basket_column
 from rulelode.engine.rows.histograms import Histogram
+from rulelode.engine.rows.tags import GROUP
 from rulelode.engine.rows.tally import tally, totals
 from rulelode.engine.rows.weights import Weighing
 from rulelode.messages import UsageError
@@ -79,6 +80,16 @@ class EncodedTable:
     def class_counts(self) -> np.ndarray:
         n_classes = self.target.n_values
         return self.parts.total(lambda part: totals(part.classes, n_classes, part.weights))
+
+    def group_counts(self) -> np.ndarray:
+        """Of a table tagged with groups, in no set order."""
+
+        def counts(part: EncodedRows) -> pl.DataFrame:
+            assert part.tags is not None
+            weights = np.ones(len(part), np.int64) if part.weights is None else part.weights
+            return part.tags.select(GROUP, count=weights).group_by(GROUP).sum()
+
+        return pl.concat(self.parts.ask(counts)).group_by(GROUP).sum()["count"].to_numpy()
 
     @property
     def classes(self) -> np.ndarray:

@@ -16,6 +16,8 @@ from rulelode.engine.parts import Parts
 from rulelode.engine.rows.codes import Dictionary
 from rulelode.engine.temporary import TemporaryFile
 
+RARE = "\0rare"  # the label of all the values that make no item
+_BYTES_PER_CATEGORY = 1_200  # as an item, with its stored label and predicate
 _MEMORY_SHARE = 0.25
 _FEW_VALUES = 50
 _LANDMARKS = 32  # that a part gives for each range of values, so that the ranges come out about even
@@ -42,7 +44,7 @@ class Histogram(Dictionary):
         return self.numbers[present], self.counts[present]
 
     def occurring_labels(self) -> list[str]:
-        return list(compress(self.labels, self.rows.tolist()))
+        return [label for label in compress(self.labels, self.rows.tolist()) if label != RARE]
 
     def by_slot(self, column: Column) -> np.ndarray:
         counts = np.zeros((column.unseen_slot + 1, self.counts.shape[1]), np.int64)
@@ -94,10 +96,10 @@ class _HistogramOnDisk(Histogram):
 
 
 class _Stored:
-    """An array in a file. An index reads only what it asks for; NumPy's functions read it all, if that fits."""
+    """An array in a file. An index reads only what it asks for."""
 
-    def __init__(self, name: str, n_classes: int, empty: np.ndarray) -> None:
-        self._name, self._n_classes, self._empty = name, n_classes, empty
+    def __init__(self, empty: np.ndarray) -> None:
+        self._empty = empty
         self._file = TemporaryFile()
         self._length = 0
 
@@ -113,10 +115,6 @@ class _Stored:
         shape = self._length, *self._empty.shape[1:]
         return np.array(np.memmap(self._file.path, self._empty.dtype, "r", shape=shape)[index])
 
-    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
-        _require_room(self._name, self._length, self._n_classes)
-        return self[:]
-
 
 def most_in_memory(n_classes: int) -> int:
     """The codes that can be merged at once."""
@@ -130,8 +128,15 @@ def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:
         held.append(part)
         if sum(each.n_codes for each in held) > 2 * held[0].n_codes:
             held = [Histogram.merged(held)]
-            _require_room(part.name, 2 * held[0].n_codes, part.counts.shape[1])
+            require_room_for_categories(part.name, held[0].n_present, part.counts.shape[1])
     return Histogram.merged(held)
+
+
+def require_room_for_categories(name: str, n_categories: int, n_classes: int = 1) -> None:
+    size = n_categories * (_BYTES_PER_CATEGORY + 2 * _bytes_per_code(n_classes))
+    memory.require(
+        size, f"Making items of {n_categories:,} categories or more", f"--ignore {name!r}, which has very many"
+    )
 
 
 def merged_on_disk(parts: Parts[Histogram], most: int) -> Histogram:
@@ -144,7 +149,7 @@ def merged_on_disk(parts: Parts[Histogram], most: int) -> Histogram:
     landmarks = np.sort(np.concatenate([*parts.ask(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
     edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last
     missing = Histogram.merged(list(parts.ask(lambda part: _between(part, np.nan, np.nan))))
-    numbers, counts = (_Stored(missing.name, missing.counts.shape[1], empty) for empty in missing.occurring())
+    numbers, counts = map(_Stored, missing.occurring())
     for low, high in pairwise(edges):
         pieces = parts.ask(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
         for stored, found in zip((numbers, counts), Histogram.merged(list(pieces)).occurring(), strict=True):
@@ -169,8 +174,3 @@ def _taken(part: Histogram, codes: np.ndarray) -> Histogram:
 
 def _bytes_per_code(n_classes: int) -> int:
     return 100 + 30 * n_classes
-
-
-def _require_room(name: str, n_codes: int, n_classes: int) -> None:
-    size = n_codes * _bytes_per_code(n_classes)
-    memory.require(size, f"Counting the many different values of {name!r}", "round or --ignore that column")

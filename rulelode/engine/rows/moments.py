@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from operator import add, and_
 from typing import Any
 
 import numpy as np
 
 from rulelode.engine.items import values
+from rulelode.engine.items.intervals import in_stretches
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.rows.encoded import EncodedRows
@@ -141,14 +143,19 @@ def ridge(products: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
 
 def _numeric_term(column_id: int, histogram: Histogram) -> tuple[Term, float, float]:
     """With the mean and the deviation of its values, where a missing one is the median."""
-    numbers, counts = map(np.asarray, histogram.occurring())
-    values.require_finite(histogram.name, numbers)
-    counts = counts.sum(axis=1)
-    below = np.cumsum(counts)
-    median = float(numbers[[np.searchsorted(2 * below, below[-1], side) for side in ("left", "right")]].mean())
-    term = Term(column_id, None, float(numbers[0]), float(numbers[-1]), median)
-    numbers = np.append(numbers, median)
-    counts = np.append(counts, histogram.counts[-1].sum())
-    shares = counts / counts.sum()
-    mean = float(np.clip(numbers @ shares, term.minimum, term.maximum))
-    return term, mean, float((numbers - mean) ** 2 @ shares) ** 0.5 or 1.0  # tiny differences' squares vanish
+    numbers, counts = histogram.occurring()
+    values.require_finite(histogram.name, ends := numbers[[0, -1]])
+    n_present, n_missing = sum(rows.sum() for _, rows in in_stretches(numbers, counts)), histogram.counts[-1].sum()
+    middles, before = np.zeros(2, np.int64), 0
+    for _, rows in in_stretches(numbers, counts):
+        below = before + np.cumsum(rows)
+        middles += [np.searchsorted(2 * below, n_present, side) for side in ("left", "right")]
+        before = below[-1]
+    term = Term(column_id, None, float(ends[0]), float(ends[1]), float(numbers[middles].mean()))
+
+    def mean_of(change: Callable[[np.ndarray], np.ndarray]) -> float:
+        with_missing = chain(in_stretches(numbers, counts), [(np.array([term.median]), np.array([n_missing]))])
+        return float(sum(change(own) @ (rows / (n_present + n_missing)) for own, rows in with_missing))
+
+    mean = min(max(mean_of(lambda own: own), ends[0]), ends[1])
+    return term, mean, mean_of(lambda own: (own - mean) ** 2) ** 0.5 or 1.0  # tiny differences' squares vanish

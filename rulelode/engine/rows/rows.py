@@ -14,7 +14,7 @@ from rulelode.engine.parts import Parts
 from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.rows.branches import Branches
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
-from rulelode.engine.rows.histograms import Histogram
+from rulelode.engine.rows.histograms import Histogram, require_room_for_categories
 from rulelode.engine.rows.remaining import Remaining
 from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.splitting import Folds
@@ -127,6 +127,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
     if kind == "basket":
         return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
     if histogram.numbers is None:
+        require_room_for_categories(name, histogram.n_present, histogram.counts.shape[1])
         categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
@@ -137,8 +138,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
 def _intervals(column: Column, histogram: Histogram | None, n_items: int) -> np.ndarray:
     statistics = np.full(n_items, np.nan, intervals.STATISTICS)
     if histogram is not None and histogram.numbers is not None and n_items:
-        numbers, counts = map(np.asarray, histogram.occurring())
-        statistics[: column.n_values] = intervals.statistics(column, numbers, counts.sum(axis=1))
+        statistics[: column.n_values] = intervals.statistics(column, *histogram.occurring())
     return statistics
 
 
