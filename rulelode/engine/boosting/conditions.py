@@ -11,6 +11,8 @@ from rulelode.engine.boosting.histogram_kernels import Histogram, matching_rows,
 from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.items.vocabulary import Vocabulary
 
+_FEW_ROWS = 1_000  # are not worth weighing up
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -20,8 +22,9 @@ class Conditions:
     costs: np.ndarray
     score: float = 0.0
 
-    def rows(self, grid: Grid) -> np.ndarray:
-        return matching_rows(grid.cells, grid.starts, self.allowed, self.costs)
+    @classmethod
+    def none(cls) -> "Conditions":
+        return cls(np.ones(0, bool), np.zeros(0))
 
     def items(self, grid: Grid, columns: Sequence[Column]) -> tuple[Item, ...]:
         """One for each column that it tests."""
@@ -43,6 +46,25 @@ class Conditions:
                 listed = tuple(column.categories[slot] for slot in grid.slots[place][:-2][mask[:-2] != mask[-2]])
                 items.append(Item(column_id, "not in" if mask[-2] else "in", listed))
         return tuple(items)
+
+
+class Members:
+    """The rows of each block that meet some conditions. Where there is no room to list them, they are found again."""
+
+    def __init__(self, grid: Grid, conditions: Conditions) -> None:
+        self.conditions, self._grid = conditions, grid
+        self._listed: list[np.ndarray | None] = [None] * len(grid.blocks)
+
+    def __getitem__(self, number: int) -> np.ndarray:
+        if (rows := self._listed[number]) is None:
+            grid, conditions = self._grid, self.conditions
+            rows = matching_rows(grid.blocks[number].cells(), grid.starts, conditions.allowed, conditions.costs)
+            if len(rows) < _FEW_ROWS or grid.shelves.members.holds(rows):
+                self._listed[number] = rows
+        return rows
+
+    def forget(self) -> None:
+        self._listed = [None] * len(self._listed)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,32 @@
-"""The distinct training rows as one byte a cell, in an order that depends only on what they hold."""
+"""The distinct training rows as one byte a cell, in blocks that are in memory or on disk.
 
+The blocks are the same under any memory limit, so sums over them round the same way, and so do the models.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from rulelode.engine import memory
+from rulelode.engine.boosting.distinct_rows import Keyed, in_blocks
 from rulelode.engine.items.columns import Column
+from rulelode.engine.rows.encoded import EncodedRows
 from rulelode.engine.rows.moments import Design
 from rulelode.engine.rows.rows import Rows
+from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.shelves import Kept, Shelf
+from rulelode.engine.threads import in_threads, thread_count
 from rulelode.messages import UsageError
 
+Answer = TypeVar("Answer")
+
 MAX_CELLS = 256  # of a column
+MOST_SEARCHED = 200_000  # rows that a search for conditions takes, once a table has half as many again
+_BLOCK_BYTES = 32_000_000
+_MEMORY_SHARE = 0.7
 
 
 class Cells(NamedTuple):
@@ -31,65 +46,128 @@ class Cells(NamedTuple):
         return cls(by_row, by_column, np.full(n_columns, copied))
 
 
+class Shelves(NamedTuple):
+    """Memory goes first to what every step reads and writes."""
+
+    state: Shelf
+    cells: Shelf
+    members: Shelf
+
+
+@dataclass(frozen=True)
+class Block:
+    n_rows: int
+    by_row: Kept
+    by_column: Kept
+    classes: Kept
+    weights: Kept  # in rows' worth
+    copies: Kept  # that folds may share out
+    copies_before: float
+    terms: Kept  # for a numeric target [rows, 1 + terms]
+    by_term: Kept  # the same [1 + terms, rows], and then the target
+
+    @classmethod
+    def of(cls, rows: Keyed, n_columns: int, weighing: Weighing, copies_before: float, shelves: Shelves) -> "Block":
+        weights = rows.weights / weighing.unit
+        cells = Cells.of(np.ascontiguousarray(rows.cells[:, :n_columns]), copied=True)
+        return cls(
+            len(weights),
+            shelves.cells.keep(cells.by_row),
+            shelves.cells.keep(cells.by_column),
+            shelves.state.keep(rows.classes),
+            shelves.state.keep(weights),
+            shelves.cells.keep(np.maximum(np.rint(weights), 1) if weighing.as_copies else rows.n_rows),
+            copies_before,
+            shelves.cells.keep(np.ascontiguousarray(rows.design[:, :-1])),
+            shelves.cells.keep(np.ascontiguousarray(rows.design.T)),
+        )
+
+    def cells(self) -> Cells:
+        by_column = self.by_column()
+        return Cells(self.by_row(), by_column, np.ones(len(by_column), bool))
+
+    def held_out(self, fold: int, n_folds: int) -> np.ndarray:
+        """The weight of each row that is in a fold. Copies are dealt out in turn, so classes keep their shares."""
+        copies = self.copies()
+        dealt = (self.copies_before + np.append(0, np.cumsum(copies)) + n_folds - 1 - fold) // n_folds
+        return self.weights() * (np.diff(dealt) / copies)
+
+
 @dataclass(frozen=True)
 class Grid:
     column_ids: list[int]
     slots: list[np.ndarray]  # for each column, the slot behind each cell
     starts: np.ndarray  # [columns + 1]: the first cell of each
     ordered: np.ndarray  # [columns]: its cells are bins
-    cells: Cells
-    classes: np.ndarray
-    weights: np.ndarray  # in rows' worth
-    copies: np.ndarray  # that folds may share out
-    design: np.ndarray | None  # for a numeric target: 1, the terms, and the target
+    blocks: list[Block]
+    class_copies: np.ndarray
+    shelves: Shelves
 
     @classmethod
     def of(cls, rows: Rows, design: Design | None, seed: int) -> "Grid":
-        vocabulary = rows.summary.vocabulary
-        weighing = rows.summary.weighing
-        parts = list(rows.parts)
-        firsts = vocabulary.column_starts
-        counts = rows.summary.item_counts.sum(axis=1)
-        column_ids = [i for i in parts[0].columns if counts[firsts[i] : firsts[i + 1]].max() < rows.summary.n_rows]
+        vocabulary, weighing = rows.summary.vocabulary, rows.summary.weighing
+        counts = np.split(rows.summary.item_counts.sum(axis=1), vocabulary.column_starts[1:-1])
+        column_ids = [i for i, own in enumerate(counts) if len(own) and own.max() < rows.summary.n_rows]
         columns = [vocabulary.columns[i] for i in column_ids]
-        slots = [_cell_slots(vocabulary.columns[i], counts[firsts[i] : firsts[i + 1]]) for i in column_ids]
-        classes = np.concatenate([part.classes for part in parts]).astype(np.uint16)
-        cells = np.zeros((len(columns) // 8 * 8 + 8, len(classes)), np.uint8)  # whole words, for hashing
-        for row, column_id, column, own in zip(cells, column_ids, columns, slots, strict=False):
-            cell_of = np.full(column.unseen_slot + 1, len(own) - 2, np.uint8)
-            cell_of[own] = np.arange(len(own))
-            row[:] = cell_of.take(np.concatenate([part.columns[column_id] for part in parts]))
-        cells = np.ascontiguousarray(cells.T)
-        matrix = None if design is None else np.vstack(list(rows.table.parts.ask(design.matrix)))
+        slots = [_cell_slots(vocabulary.columns[i], counts[i]) for i in column_ids]
 
-        words = [*cells.view(np.uint64).T, *(() if matrix is None else matrix.view(np.uint64).T)]
-        keys = _hashes(words, seed) >> 10 | classes.astype(np.uint64) << 54
-        _, places = np.unique(keys, return_inverse=True)
-        distinct = np.empty(places.max() + 1, np.intp)
-        distinct[places] = np.arange(len(places))
-        fixed = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
-        weights = np.bincount(places, fixed) / weighing.unit
-        return cls(
-            column_ids,
-            slots,
-            np.cumsum([0, *map(len, slots)], dtype=np.int64),
-            np.array([column.is_binned for column in columns], bool),
-            Cells.of(np.ascontiguousarray(cells.take(distinct, axis=0)[:, : len(columns)]), copied=True),
-            classes.take(distinct),
-            weights,
-            np.maximum(np.rint(weights), 1) if weighing.as_copies else np.bincount(places).astype(float),
-            None if matrix is None else matrix.take(distinct, axis=0),
-        )
+        def keyed(part: EncodedRows) -> Keyed:
+            matrix = np.empty((len(part), 0)) if design is None else design.matrix(part)
+            return Keyed.of(part, _cells_of(part, columns, slots), matrix, seed)
+
+        n_classes = len(rows.summary.class_counts)
+        row_bytes = 20 + 2 * len(columns) + 8 * n_classes + (0 if design is None else 16 * len(design.terms) + 24)
+        shelves = _shelves(len(rows.table), row_bytes, len(columns))
+        blocks, class_copies = [], np.zeros(n_classes)
+        for found in in_blocks(rows.table, keyed, max(1, _BLOCK_BYTES // row_bytes)):
+            blocks.append(block := Block.of(found, len(columns), weighing, class_copies.sum(), shelves))
+            class_copies += np.bincount(block.classes(), block.copies(), n_classes)
+        starts = np.cumsum([0, *map(len, slots)], dtype=np.int64)
+        ordered = np.array([column.is_binned for column in columns], bool)
+        return cls(column_ids, slots, starts, ordered, blocks, class_copies, shelves)
 
     @cached_property
-    def design_by_term(self) -> np.ndarray:
-        assert self.design is not None
-        return np.ascontiguousarray(self.design.T)
+    def n_rows(self) -> int:
+        return sum(block.n_rows for block in self.blocks)
 
-    def held_out(self, fold: int, n_folds: int) -> np.ndarray:
-        """The weight of each row that is in a fold. Copies are dealt out in turn, so classes keep their shares."""
-        dealt = (np.append(0, np.cumsum(self.copies)) + n_folds - 1 - fold) // n_folds
-        return self.weights * (np.diff(dealt) / self.copies)
+    @cached_property
+    def cells(self) -> Cells:
+        """Of all the rows, where they are few enough to search."""
+        if len(self.blocks) == 1:
+            return self.blocks[0].cells()
+        return Cells.of(np.concatenate([block.by_row() for block in self.blocks]), copied=True)
+
+    def cells_at(self, rows: Sequence[np.ndarray]) -> Cells:
+        """Of some rows of each block."""
+        return Cells.of(joined(self.each(lambda i: self.blocks[i].by_row().take(rows[i], axis=0))))
+
+    def each(self, work: Callable[[int], Answer]) -> Iterable[Answer]:
+        """The answer for each block's number, in order."""
+        return [work(0)] if len(self.blocks) == 1 else in_threads(work, range(len(self.blocks)))
+
+
+def joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    arrays = list(arrays)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _shelves(n_rows: int, row_bytes: int, n_columns: int) -> Shelves:
+    """From what is left once each thread has room for a block and a search."""
+    searched = min(n_rows, 1.5 * MOST_SEARCHED) * (60 + 3.4 * n_columns)
+    working = min(thread_count(), 6) * (searched + 2 * min(_BLOCK_BYTES, n_rows * row_bytes))
+    memory.require(working, "Training additive rules", "use fewer --threads, --ignore columns, or use --sample")
+    room = max(0, memory.share(_MEMORY_SHARE) - working)
+    return Shelves(Shelf(0.6 * room), Shelf(0.2 * room), Shelf(0.2 * room))
+
+
+def _cells_of(part: EncodedRows, columns: Sequence[Column], slots: Sequence[np.ndarray]) -> np.ndarray:
+    cells = np.zeros((len(columns) // 8 * 8 + 8, len(part)), np.uint8)  # whole words, for hashing
+    for row, column, own in zip(cells, columns, slots, strict=False):
+        cell_of = np.full(column.unseen_slot + 1, len(own) - 2, np.uint8)
+        cell_of[own] = np.arange(len(own))
+        encoded = part.column(column.key, column.value_type)
+        row[:] = cell_of.take(encoded.slots_of_codes(column)).take(encoded.codes)
+    return np.ascontiguousarray(cells.T)
 
 
 def _cell_slots(column: Column, item_counts: np.ndarray) -> np.ndarray:
@@ -102,14 +180,3 @@ def _cell_slots(column: Column, item_counts: np.ndarray) -> np.ndarray:
             f"Additive rules take at most {MAX_CELLS - 1} bins, and {column.name!r} has {column.n_values:,}."
         )
     return np.arange(column.n_values + 1)
-
-
-def _hashes(words: list[np.ndarray], seed: int) -> np.ndarray:
-    """SplitMix64's mixing, one word at a time."""
-    mixed = np.full(len(words[0]), seed + 1, np.uint64)
-    for word in words:
-        mixed += word
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            mixed ^= mixed >> np.uint64(shift)
-            mixed *= np.uint64(factor)
-    return mixed

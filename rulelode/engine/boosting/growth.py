@@ -9,9 +9,10 @@ from threading import Event
 
 import numpy as np
 
-from rulelode.engine.boosting.conditions import Conditions
+from rulelode.engine.boosting.conditions import Members
 from rulelode.engine.boosting.grid import Grid
 from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.shelves import Kept
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
@@ -29,17 +30,22 @@ class Sum:
 
 
 class Grower(ABC):
-    """Adds rules for the rows that have weight. The others are carried along, so their loss is at hand."""
+    """Adds rules for the rows outside a fold. Those in it are carried along, so their loss is at hand."""
 
     most_steps: int  # where the size is left to cross-validation
 
     def __init__(
-        self, grid: Grid, columns: tuple[Column, ...], weights: np.ndarray, max_conditions: int, seed: int
+        self, grid: Grid, columns: tuple[Column, ...], fold: int | None, max_conditions: int, seed: int
     ) -> None:
-        self.grid, self.weights, self.max_conditions, self._columns = grid, weights, max_conditions, columns
+        self.grid, self.max_conditions, self._columns = grid, max_conditions, columns
+        self.weights, self.held_out = [block.weights for block in grid.blocks], list[Kept]()
+        for number, block in enumerate(grid.blocks if fold is not None else ()):
+            held_out = block.held_out(fold or 0, N_FOLDS)
+            self.weights[number] = grid.shelves.state.keep(block.weights() - held_out)
+            self.held_out.append(grid.shelves.cells.keep(held_out))
         self.random = np.random.default_rng(seed)
         self.steps: list[tuple[Item, ...]] = [()]
-        self._spellings: dict[bytes, tuple[tuple[Item, ...], bool]] = {}
+        self._spellings: dict[tuple[int, ...], tuple[tuple[Item, ...], bool]] = {}
         self._is_negated = {0: False}
         self.is_finished = False
 
@@ -57,7 +63,7 @@ class Grower(ABC):
         """Of the base and each step."""
 
     @abstractmethod
-    def loss(self, weights: np.ndarray) -> float: ...
+    def loss(self, weights: list[Kept]) -> float: ...
 
     @abstractmethod
     def tolerance(self, losses: list[float]) -> float:
@@ -69,17 +75,20 @@ class Grower(ABC):
     def polish(self) -> None:  # noqa: B027
         """Make the most of a fixed number of rules."""
 
-    def record(self, step: int, conditions: Conditions, rows: np.ndarray) -> None:
+    def record(self, step: int, members: Members) -> None:
         """Conditions that pick the same rows as earlier ones, or just the others, are taken as those."""
-        picked = np.zeros(len(self.weights), bool)
-        picked[rows] = True
-        key = np.packbits(picked ^ picked[0]).tobytes()
-        is_first_picked = bool(picked[0])
+        is_first_picked = 0 in members[0][:1]
+
+        def fingerprint(number: int) -> int:
+            unlike_first = np.full(self.grid.blocks[number].n_rows, is_first_picked)
+            unlike_first[members[number]] = not is_first_picked
+            return hash(np.packbits(unlike_first).tobytes()) if unlike_first.any() else 0
+
+        key = tuple(self.grid.each(fingerprint))
         if key not in self._spellings:
-            self._spellings[key] = (
-                conditions.items(self.grid, self._columns) if not picked.all() else (),
-                is_first_picked,
-            )
+            is_everything = is_first_picked and not any(key)
+            items = () if is_everything else members.conditions.items(self.grid, self._columns)
+            self._spellings[key] = items, is_first_picked
         items, had_first = self._spellings[key]
         self.steps[step : step + 1] = [items]
         self._is_negated[step] = had_first != is_first_picked
@@ -110,30 +119,33 @@ def grown_to(grower: Grower, max_rules: int) -> Sum:
     return grower.merged(grower.outputs())
 
 
-def grown_by_folds(whole: Grower, grower_for: Callable[[np.ndarray], Grower]) -> tuple[Sum, dict[str, np.ndarray]]:
+def grown_by_folds(whole: Grower, grower_for: Callable[[int], Grower]) -> tuple[Sum, dict[str, np.ndarray]]:
     """The model on all rows grows beside those of the folds, and is then taken back to the size that suits them.
 
     Also returns each round's size and held-out loss.
     """
     grid, stop = whole.grid, Event()
-    held_out = [grid.held_out(fold, N_FOLDS) for fold in range(min(N_FOLDS, math.ceil(whole.folds_needed(grid))))]
-    held_out = [weights for weights in held_out if weights.any() and (grid.weights > weights).any()]
-    folds = [grower_for(grid.weights - weights) for weights in held_out]
+    drawn = range(min(N_FOLDS, math.ceil(whole.folds_needed(grid))))
+    folds = [grower_for(fold) for fold in drawn if grid.class_copies.sum() > max(fold, 1)]
     history, losses, chosen = [], [], 0
     for n_steps in _rounds(whole.most_steps if folds else 0):
         progress(f"Adding rules: {len(whole.steps) - 1:,} so far")
         list(in_threads(methodcaller("grow", n_steps, stop), [whole, *folds], on_exit=stop.set))
         history.append(whole.outputs())
-        losses.append(sum(fold.loss(weights) for fold, weights in zip(folds, held_out, strict=True)))
+        losses.append(sum(fold.loss(fold.held_out) for fold in folds))
         chosen = int(np.argmax(np.array(losses) <= min(losses) + whole.tolerance(losses)))
         if whole.is_finished or n_steps >= 1.5 * len(history[chosen]) + 20:
             break
     search = {
         "n_rules": np.array([len(set(whole.steps[: len(outputs)])) - 1 for outputs in history]),
-        "loss": np.array(losses) / (np.sum(held_out) or 1),
+        "loss": np.array(losses) / (sum(total(fold.held_out) for fold in folds) or 1),
         "chosen": np.arange(len(losses)) == chosen,
     }
     return whole.merged(history[chosen]), search
+
+
+def total(weights: list[Kept]) -> float:
+    return sum(own().sum() for own in weights)
 
 
 def _rounds(most: int) -> Iterator[int]:

@@ -1,13 +1,17 @@
 """Rules that each add a short line to a base line."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
-from rulelode.engine.boosting.conditions import Conditions, Search, Taste
-from rulelode.engine.boosting.grid import Grid
-from rulelode.engine.boosting.growth import N_FOLDS, Grower
+from rulelode.engine.boosting.conditions import Conditions, Members, Search, Taste
+from rulelode.engine.boosting.grid import MOST_SEARCHED, Cells, Grid, joined
+from rulelode.engine.boosting.growth import N_FOLDS, Grower, total
+from rulelode.engine.shelves import Kept
 
 _PENALTY = 3.0  # on standardised terms
 _DISCOUNT = 0.8
@@ -21,9 +25,16 @@ _SCARCE_ROWS = 20  # for each allowed rule; with more, the rules are too few to 
 
 class _Rule(NamedTuple):
     gain: float
-    conditions: Conditions
-    rows: np.ndarray
+    members: Members
     line: np.ndarray
+
+
+class _Sample(NamedTuple):
+    """The rows of each block that searches take on a long table, with weights that stand for the others too."""
+
+    rows: Sequence[np.ndarray]
+    weights: Sequence[np.ndarray]
+    cells: Cells
 
 
 class LinesGrower(Grower):
@@ -32,10 +43,11 @@ class LinesGrower(Grower):
     def __init__(self, *arguments: Any, max_rules: int | None) -> None:
         """Scarce rules take long steps, and are refitted. Otherwise short steps average out the noise."""
         super().__init__(*arguments)
-        assert self.grid.design is not None
-        self._terms = np.ascontiguousarray(self.grid.design[:, :-1])
-        self._residuals = self.grid.design[:, -1].copy()
-        n_rows, self._total = self.grid.weights.sum(), self.weights.sum()
+        grid = self.grid
+        self._residuals = [grid.shelves.state.keep(block.by_term()[-1].copy()) for block in grid.blocks]
+        self._n_terms = grid.blocks[0].terms().shape[1]
+        self._sample: _Sample | None = None
+        n_rows, self._total = total([block.weights for block in grid.blocks]), total(self.weights)
         self._is_scarce = max_rules is not None and n_rows >= _SCARCE_ROWS * max_rules
         self._rate = 0.6 if self._is_scarce else float(np.clip(n_rows**0.5 / 220, 0.1, 0.5))
         self._discount = 0.97 if self._is_scarce else _DISCOUNT
@@ -47,32 +59,34 @@ class LinesGrower(Grower):
             discount=self._discount,
         )
         self._negligible, self._variance = 1e-12 * self.loss(self.weights), 0.0
-        everything = Conditions(np.ones(0, bool), np.zeros(0))
-        self._rules = [self._fitted(everything, np.arange(len(self.weights), dtype=np.uint32), is_base=True)]
+        self._rules = [self._fitted(Members(grid, Conditions.none()), is_base=True)]
         self._apply(self._rules[0], -1)
 
     @classmethod
     def folds_needed(cls, grid: Grid) -> float:
-        return N_FOLDS * _HELD_OUT_ROWS / grid.copies.sum()
+        return N_FOLDS * _HELD_OUT_ROWS / grid.class_copies.sum()
 
     def add(self) -> bool:
         """Look for rows that a constant would help, and for rows that a slope would."""
         self._variance = self.loss(self.weights) / self._total
-        n_terms = self._terms.shape[1]
+        self._thin()
+        n_terms = self._n_terms
         found = []
         for term in (
             0,
             *(1 + self.random.permutation(n_terms - 1)[: _SCARCE_SLOPES_TRIED if self._is_scarce else _SLOPES_TRIED]),
         ):
             if conditions := self._search(np.eye(1, n_terms, term)[0]).best(1):
-                found.append(self._fitted(conditions, conditions.rows(self.grid)))
+                found.append(self._fitted(Members(self.grid, conditions)))
         best = max(found, key=lambda rule: rule.gain, default=None)
         if best is None or best.gain <= self._negligible:
             return False
         best = self._revised(best) if self._is_scarce else best
         self._rules.append(best._replace(line=best.line * self._rate))
         self._apply(self._rules[-1], -1)
-        self.record(len(self.steps), best.conditions, best.rows)
+        self.record(len(self.steps), best.members)
+        if not self._is_scarce:  # it is never refitted
+            best.members.forget()
         return True
 
     def settle(self) -> None:
@@ -87,63 +101,99 @@ class LinesGrower(Grower):
     def outputs(self) -> np.ndarray:
         return np.array([rule.line for rule in self._rules])
 
-    def loss(self, weights: np.ndarray) -> float:
-        return float(np.einsum("r,r,r->", self._residuals, self._residuals, weights))
+    def loss(self, weights: list[Kept]) -> float:
+        def of_block(number: int) -> float:
+            residuals = self._residuals[number]()
+            return float(np.einsum("r,r,r->", residuals, residuals, weights[number]()))
+
+        return sum(self.grid.each(of_block))
 
     def tolerance(self, losses: list[float]) -> float:
         return 0.002 * min(losses) + 1e-6 * losses[0]
 
-    def _search(self, line: np.ndarray) -> Search:
-        pairs = np.empty((len(self.weights), 2))
-        kernels.line_gradients(self.grid.design_by_term, line, self._residuals, self.weights, pairs)
-        return Search(self.grid, self.grid.cells, pairs, self._taste)
+    def _thin(self) -> None:
+        if self.grid.n_rows <= 1.5 * MOST_SEARCHED:
+            return
+        spread = self._variance**0.5 or 1.0
+        bar, chance = 2 * spread * self._total / MOST_SEARCHED, self.random.random()
 
-    def _fitted(self, conditions: Conditions, rows: np.ndarray, is_base: bool = False) -> _Rule:
+        def of_block(number: int) -> tuple[np.ndarray, np.ndarray]:
+            weights = kernels.thinned(self._residuals[number](), self.weights[number](), spread, bar, chance)
+            return (rows := np.flatnonzero(weights > 0)), weights.take(rows)
+
+        rows, weights = zip(*self.grid.each(of_block), strict=True)
+        self._sample = _Sample(rows, weights, self.grid.cells_at(rows))
+
+    def _search(self, line: np.ndarray) -> Search:
+        grid, sample = self.grid, self._sample
+
+        def of_block(number: int) -> np.ndarray:
+            terms, slopes, residuals = grid.blocks[number].by_term(), line, self._residuals[number]()
+            if sample is None:
+                weights = self.weights[number]()
+            else:
+                used, rows, weights = np.flatnonzero(line), sample.rows[number], sample.weights[number]
+                terms, slopes, residuals = terms[np.ix_(used, rows)], line[used], residuals.take(rows)
+            pairs = np.empty((len(weights), 2))
+            kernels.line_gradients(terms, slopes, residuals, weights, pairs)
+            return pairs
+
+        return Search(grid, grid.cells if sample is None else sample.cells, joined(grid.each(of_block)), self._taste)
+
+    def _state(self, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.grid.blocks[number].terms(), self._residuals[number](), self.weights[number]()
+
+    def _fitted(self, members: Members, is_base: bool = False) -> _Rule:
         max_terms = _CANDIDATE_TERMS if is_base else _SCARCE_RULE_TERMS if self._is_scarce else _RULE_TERMS
-        line = np.zeros(self._terms.shape[1])
-        candidates = np.arange(self._terms.shape[1])
-        if len(line) > 1 + _CANDIDATE_TERMS:
-            weights, residuals = self.weights.take(rows), self._residuals.take(rows)
-            centred = (residuals - np.sum(residuals * weights) / max(weights.sum(), 1e-9)) * weights
-            alignment = np.abs(np.einsum("r,rt->t", centred, self._terms.take(rows, axis=0)))
-            candidates = np.append(0, np.sort(1 + np.argsort(-alignment[1:], kind="stable")[:_CANDIDATE_TERMS]))
-        data = self._terms, self._residuals, self.weights
-        gain = kernels.sparse_line(
-            *data,
-            rows,
-            candidates,
-            _PENALTY * (1 + self._is_scarce),
-            _LEAST_TERM_GAIN * self._variance,
-            max_terms,
-            line,
-        )
-        return _Rule(gain * self._discount ** conditions.costs.sum(), conditions, rows, line)
+        line, candidates = np.zeros(self._n_terms), self._candidates(members)
+        products = reduce(add, self.grid.each(lambda i: kernels.line_products(*self._state(i), members[i], candidates)))
+        penalty, least_gain = _PENALTY * (1 + self._is_scarce), _LEAST_TERM_GAIN * self._variance
+        gain = kernels.sparse_line(products, candidates, penalty, least_gain, max_terms, line)
+        return _Rule(gain * self._discount ** members.conditions.costs.sum(), members, line)
+
+    def _candidates(self, members: Members) -> np.ndarray:
+        if self._n_terms <= 1 + _CANDIDATE_TERMS:
+            return np.arange(self._n_terms)
+
+        def of_block(number: int) -> np.ndarray:
+            terms, residuals, weights = (own.take(members[number], axis=0) for own in self._state(number))
+            return np.array([np.einsum("r,rt->t", factors, terms) for factors in (weights, weights * residuals)])
+
+        sums, products = reduce(add, self.grid.each(of_block))
+        alignment = np.abs(products - sums * (products[0] / max(sums[0], 1e-9)))
+        return np.append(0, np.sort(1 + np.argsort(-alignment[1:], kind="stable")[:_CANDIDATE_TERMS]))
 
     def _revised(self, rule: _Rule) -> _Rule:
         """With the conditions that best suit its own line, if those lead to a better rule."""
-        size = np.sqrt(np.mean(self._values(rule) ** 2))
+        grid, before = self.grid, rule.members.conditions
+        squares = grid.each(lambda i: np.array([np.sum((own := self._values(rule, i)) ** 2), len(own)]))
+        size = np.sqrt(np.divide(*reduce(add, squares)))
         if size < 1e-150:
             return rule
-        conditions = self._search(rule.line / size).improved(rule.conditions)
-        if np.array_equal(conditions.allowed, rule.conditions.allowed):
+        conditions = self._search(rule.line / size).improved(before)
+        if np.array_equal(conditions.allowed, before.allowed):
             return rule
-        rows = conditions.rows(self.grid)
-        is_enough = self.weights.take(rows).sum() >= self._taste.least_hessian
-        return max(rule, self._fitted(conditions, rows), key=lambda each: each.gain) if is_enough else rule
+        members = Members(grid, conditions)
+        is_enough = sum(grid.each(lambda i: self.weights[i]().take(members[i]).sum())) >= self._taste.least_hessian
+        return max(rule, self._fitted(members), key=lambda each: each.gain) if is_enough else rule
 
     def _refit(self, revise: bool) -> None:
         for step, rule in enumerate(self._rules):
             self._apply(rule, 1)
-            rule = self._fitted(rule.conditions, rule.rows, is_base=not step)
+            rule = self._fitted(rule.members, is_base=not step)
             if revise and step:
+                self._thin()
                 rule = self._revised(self._revised(rule))
-                self.record(step, rule.conditions, rule.rows)
+                self.record(step, rule.members)
             self._rules[step] = rule
             self._apply(rule, -1)
 
     def _apply(self, rule: _Rule, sign: int) -> None:
-        self._residuals[rule.rows] += self._values(rule) * sign
+        def to_block(number: int) -> None:
+            self._residuals[number]()[rule.members[number]] += self._values(rule, number) * sign
 
-    def _values(self, rule: _Rule) -> np.ndarray:
+        list(self.grid.each(to_block))
+
+    def _values(self, rule: _Rule, number: int) -> np.ndarray:
         # Without BLAS, whose own threads would fight with the folds'.
-        return np.einsum("rt,t->r", self._terms.take(rule.rows, axis=0), rule.line)
+        return np.einsum("rt,t->r", self.grid.blocks[number].terms().take(rule.members[number], axis=0), rule.line)

@@ -44,19 +44,24 @@ def class_gradients(
 @kernel
 def refit_points(
     rows: np.ndarray,
-    points: np.ndarray,
     probabilities: np.ndarray,
     classes: np.ndarray,
     weights: np.ndarray,
+    points: np.ndarray,
     penalty: float,
     sparsity: float,
 ) -> None:
-    """One Newton step on a rule's `points` [classes], keeping its rows' `probabilities` [rows, classes] in step.
+    """One Newton step on a rule's `points` [classes], keeping its rows' `probabilities` [rows, classes] in step."""
+    factors = move_points(points, point_slopes(rows, probabilities, classes, weights), penalty, sparsity)
+    rescale(rows, probabilities, factors)
 
-    Twice the diagonal bounds the softmax's hessian.
-    """
-    n_classes = len(points)
-    gradients, hessians = np.zeros(n_classes), np.zeros(n_classes)
+
+@kernel
+def point_slopes(rows: np.ndarray, probabilities: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The gradients and the hessians [2, classes], summed over the rows."""
+    n_classes = probabilities.shape[1]
+    slopes = np.zeros((2, n_classes))
+    gradients, hessians = slopes[0], slopes[1]
     if n_classes == 2:  # one mirrors the other, and the sums stay in registers
         gradient, hessian = 0.0, 0.0
         for row in rows:
@@ -70,13 +75,25 @@ def refit_points(
                 expected = weights[row] * probabilities[row, class_id]
                 gradients[class_id] -= expected
                 hessians[class_id] += expected * (1 - probabilities[row, class_id])
-    factors = gradients
-    for class_id in range(n_classes):
+    return slopes
+
+
+@kernel
+def move_points(points: np.ndarray, slopes: np.ndarray, penalty: float, sparsity: float) -> np.ndarray:
+    """Returns the factor on each class's odds. Twice the diagonal bounds the softmax's hessian."""
+    gradients, hessians, factors = slopes[0], slopes[1], np.empty(len(points))
+    for class_id in range(len(points)):
         now, curvature = points[class_id], 2 * hessians[class_id] + penalty
         best = now + (gradients[class_id] - penalty * now) / curvature
         pull = sparsity * penalty / curvature
         step = min(max(best - min(max(best, -pull), pull) - now, -_LONGEST_STEP), _LONGEST_STEP)
         points[class_id], factors[class_id] = now + step, np.exp(step)
+    return factors
+
+
+@kernel
+def rescale(rows: np.ndarray, probabilities: np.ndarray, factors: np.ndarray) -> None:
+    n_classes = len(factors)
     for row in rows:
         if n_classes == 2:
             first = probabilities[row, 0] * factors[0]
@@ -112,25 +129,25 @@ def line_gradients(
 
 
 @kernel
-def sparse_line(
-    terms: np.ndarray,
-    residuals: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    candidates: np.ndarray,
-    penalty: float,
-    least_gain: float,
-    max_terms: int,
-    line: np.ndarray,
-) -> float:
-    """A ridge fit on some rows, by forward selection among the `candidates`, of which the first is the intercept.
+def thinned(residuals: np.ndarray, weights: np.ndarray, spread: float, bar: float, chance: float) -> np.ndarray:
+    """For each row, the weight that it has once taken, or 0. As for classes, its chance follows its stake."""
+    taken = np.zeros(len(weights))
+    for row in range(len(weights)):
+        share = min(1.0, weights[row] * (abs(residuals[row]) + spread) / bar)
+        chance = chance + share
+        if chance >= 1:
+            taken[row], chance = weights[row] / share, chance - 1
+    return taken
 
-    Fills the zeroed `line` [terms], and returns the squared error that it removes. Each choice is a Cholesky step.
-    """
+
+@kernel
+def line_products(
+    terms: np.ndarray, residuals: np.ndarray, weights: np.ndarray, rows: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    """The lower half of the candidate terms' Gram matrix, and below it their products with the residuals."""
     size = len(candidates)
-    gram = np.zeros((size, size))
-    right = np.zeros(size)
-    own = np.empty(size)
+    products = np.zeros((size + 1, size))
+    gram, right, own = products[:size], products[size], np.empty(size)
     for row in rows:
         for term in range(size):
             own[term] = terms[row, candidates[term]]
@@ -138,6 +155,19 @@ def sparse_line(
             right[term] += weighted * residuals[row]
             for other in range(term + 1):
                 gram[term, other] += weighted * own[other]
+    return products
+
+
+@kernel
+def sparse_line(
+    products: np.ndarray, candidates: np.ndarray, penalty: float, least_gain: float, max_terms: int, line: np.ndarray
+) -> float:
+    """A ridge fit by forward selection among the `candidates`, of which the first is the intercept.
+
+    Fills the zeroed `line` [terms], and returns the squared error that it removes. Each choice is a Cholesky step.
+    """
+    size = len(candidates)
+    gram, right = products[:size], products[size]
     for term in range(size):
         gram[term, term] += penalty if term else 1e-9
     factor = np.empty((size, size))

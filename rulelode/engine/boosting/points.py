@@ -1,13 +1,15 @@
 """Rules that give each class points. The softmax of a row's points is its probabilities."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
-from rulelode.engine.boosting.conditions import Conditions, Search, Taste
-from rulelode.engine.boosting.grid import Cells, Grid
+from rulelode.engine.boosting.conditions import Conditions, Members, Search, Taste
+from rulelode.engine.boosting.grid import MOST_SEARCHED, Grid, joined
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
+from rulelode.engine.shelves import Kept
 
 # Penalties and charges are in units of the *dispersion*: the gradients' variance over what the model expects. It is
 # near 1 where the classes overlap, and falls towards 0 where rules separate them, so such rules can grow bold.
@@ -25,21 +27,22 @@ class PointsGrower(Grower):
 
     def __init__(self, *arguments: Any, n_classes: int) -> None:
         super().__init__(*arguments)
-        n_rows = len(self.weights)
-        totals = np.bincount(self.grid.classes, self.weights, n_classes) + 0.5
-        self._probabilities = np.tile(totals / totals.sum(), (n_rows, 1))
-        self._points = [np.log(totals / totals.sum())]
-        self._members = [np.arange(n_rows, dtype=np.uint32)]
+        grid, weights = self.grid, self.weights
+        totals = sum(grid.each(lambda i: np.bincount(grid.blocks[i].classes(), weights[i](), n_classes)), 0.5)
+        shares = totals / np.sum(totals)
+        self._probabilities = [grid.shelves.state.keep(np.tile(shares, (block.n_rows, 1))) for block in grid.blocks]
+        self._points = [np.log(shares)]
+        self._members = [Members(grid, Conditions.none())]
         # A class is searched when its last search promises the most. Of two, one stands for both.
         self._promise = np.where((totals > 0.5) & (np.arange(n_classes) >= (n_classes == 2)), np.inf, -np.inf)
         self._moments = np.zeros((2, n_classes))
         self._stake_bars = np.full(n_classes, 1e-300)
         self._dispersion = 1.0
-        self._n_searched = max(_SEARCHED_ROWS, n_rows // 10)
+        self._n_searched = min(max(_SEARCHED_ROWS, grid.n_rows // 10), MOST_SEARCHED)
 
     @classmethod
     def folds_needed(cls, grid: Grid) -> float:
-        rows = np.bincount(grid.classes, grid.copies)
+        rows = grid.class_copies
         return N_FOLDS * _HELD_OUT_MINORITY / max(1, rows.sum() - rows.max())
 
     def add(self) -> bool:
@@ -55,9 +58,8 @@ class PointsGrower(Grower):
         if (conditions := found.get(class_id)) is None:
             return bool(self._promise.max() > -np.inf)
         self._promise[class_id] *= 0.8
-        rows = conditions.rows(self.grid)
-        self.record(len(self.steps), conditions, rows)
-        self._members.append(rows)
+        self._members.append(Members(self.grid, conditions))
+        self.record(len(self.steps), self._members[-1])
         self._points.append(np.zeros_like(self._points[0]))
         self._refit(len(self.steps) - 1)
         self._refit(0)
@@ -74,29 +76,35 @@ class PointsGrower(Grower):
     def outputs(self) -> np.ndarray:
         return np.array(self._points)
 
-    def loss(self, weights: np.ndarray) -> float:
+    def loss(self, weights: list[Kept]) -> float:
         """The Brier score, which unlike the log loss is not ruled by a few confident mistakes."""
-        rows = np.flatnonzero(weights)
-        errors = self._probabilities.take(rows, axis=0)
-        errors[np.arange(len(rows)), self.grid.classes.take(rows)] -= 1
-        return float(np.einsum("rc,rc,r->", errors, errors, weights.take(rows)))
+
+        def of_block(number: int) -> float:
+            own = weights[number]()
+            rows = np.flatnonzero(own)
+            errors = self._probabilities[number]().take(rows, axis=0)
+            errors[np.arange(len(rows)), self.grid.blocks[number].classes().take(rows)] -= 1
+            return float(np.einsum("rc,rc,r->", errors, errors, own.take(rows)))
+
+        return sum(self.grid.each(of_block))
 
     def tolerance(self, losses: list[float]) -> float:
         return 0.004 * losses[0]
 
     def _search(self, class_id: int) -> Search:
         """On a long table, rows that the model has right are thinned, keeping the histograms' expected sums."""
-        grid, n_rows = self.grid, len(self.weights)
-        rows, pairs = np.empty(n_rows, np.intp), np.empty((n_rows, 2))
+        grid, most = self.grid, 1.5 * self._n_searched
         while True:
             bar, chance = self._stake_bars[class_id], self.random.random()
-            n_taken, hessian, variance, noise = kernels.class_gradients(
-                self._probabilities, grid.classes, self.weights, class_id, bar, chance, rows, pairs
-            )
-            if n_rows <= 1.5 * self._n_searched:
+            taken, n_taken, sums = [], 0, np.zeros(3)
+            for rows, pairs, own in grid.each(partial(self._gradients, class_id, bar, chance)):
+                n_taken, sums = n_taken + len(rows), sums + own
+                taken += [(rows, pairs)] if n_taken <= most else []
+            hessian, variance, noise = sums.tolist()
+            if grid.n_rows <= most:
                 break
-            self._stake_bars[class_id] = max(bar, 1e-3 * hessian / n_rows) * max(n_taken / self._n_searched, 0.5)
-            if n_taken < 1.5 * self._n_searched:
+            self._stake_bars[class_id] = max(bar, 1e-3 * hessian / grid.n_rows) * max(n_taken / self._n_searched, 0.5)
+            if n_taken < most:
                 break
         self._moments[:, class_id] = hessian, variance
         expected, found = self._moments.sum(axis=1).tolist()
@@ -108,17 +116,24 @@ class PointsGrower(Grower):
             discount=0.99,
             charge=_CHARGE * noise / max(hessian, 1e-9),
         )
-        cells = grid.cells if n_taken == n_rows else Cells.of(grid.cells.by_row.take(rows[:n_taken], axis=0))
-        return Search(grid, cells, pairs[:n_taken], taste)
+        cells = grid.cells if n_taken == grid.n_rows else grid.cells_at([rows for rows, _ in taken])
+        return Search(grid, cells, joined(pairs for _, pairs in taken), taste)
+
+    def _gradients(self, class_id: int, bar: float, chance: float, number: int) -> tuple[np.ndarray, np.ndarray, list]:
+        n_rows = self.grid.blocks[number].n_rows
+        rows, pairs = np.empty(n_rows, np.intp), np.empty((n_rows, 2))
+        n_taken, *sums = kernels.class_gradients(*self._state(number), class_id, bar, chance, rows, pairs)
+        return rows[:n_taken].copy(), pairs[:n_taken].copy(), sums
+
+    def _state(self, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._probabilities[number](), self.grid.blocks[number].classes(), self.weights[number]()
 
     def _refit(self, step: int) -> None:
         penalty, sparsity = (_PENALTY * self._dispersion, _SPARSITY * (len(self._promise) > 2)) if step else (1e-3, 0.0)
-        kernels.refit_points(
-            self._members[step],
-            self._points[step],
-            self._probabilities,
-            self.grid.classes,
-            self.weights,
-            penalty,
-            sparsity,
-        )
+        grid, members, points = self.grid, self._members[step], self._points[step]
+        if len(grid.blocks) == 1:  # on a small table, the calls cost more than their work
+            kernels.refit_points(members[0], *self._state(0), points, penalty, sparsity)
+            return
+        slopes = np.sum(list(grid.each(lambda i: kernels.point_slopes(members[i], *self._state(i)))), axis=0)
+        factors = kernels.move_points(points, slopes, penalty, sparsity)
+        list(grid.each(lambda i: kernels.rescale(members[i], self._probabilities[i](), factors)))

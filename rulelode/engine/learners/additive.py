@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine import memory
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
 from rulelode.engine.mining.coverage import class_counts_of
@@ -49,9 +49,7 @@ class AdditiveRules(Binning):
 
     def fit(self, table: EncodedTable) -> Model:
         table.require_local("Additive rules train")
-        is_numbers, n_columns = table.task == "regression", len(table.headings)
-        row_bytes = 400 + 4 * n_columns + (40 * n_columns if is_numbers else 30 * table.target.n_values)
-        memory.require(len(table) * row_bytes, "Training additive rules", "use --sample, or --model cba or crqar")
+        is_numbers = table.task == "regression"
         if is_numbers:
             self.refuse_mdl()
         n_rows = table.class_counts.sum() / (table.weighing.unit if table.weighing else 1)
@@ -81,8 +79,9 @@ class AdditiveRules(Binning):
 
         design = Design.of(rows, with_categories=False)
         model, grid = self._grown(rows, design, partial(LinesGrower, max_rules=self.max_rules), finish)
-        assert grid.design is not None and rows.summary.intervals is not None
-        plain = design.in_own_units(ridge(grid.design.T @ (grid.design * grid.weights[:, None]))[None])[0]
+        assert rows.summary.intervals is not None
+        products = reduce(add, (block.by_term() @ (block.by_term() * block.weights()).T for block in grid.blocks))
+        plain = design.in_own_units(ridge(products)[None])[0]
         lines = Lines(design.terms, design.in_own_units(model.outputs, centred=model.rules.lengths == 0), plain)
         intervals = np.full(len(model.vocabulary.items) + 1, np.nan, rows.summary.intervals.dtype)
         intervals[-1] = rows.summary.intervals[-1]
@@ -100,10 +99,10 @@ class AdditiveRules(Binning):
 
         grid, details = Grid.of(rows, design, self.seed), {}
 
-        def grower_for(weights: np.ndarray) -> growth.Grower:
-            return kind(grid, rows.summary.vocabulary.columns, weights, self.max_conditions, self.seed)
+        def grower_for(fold: int | None) -> growth.Grower:
+            return kind(grid, rows.summary.vocabulary.columns, fold, self.max_conditions, self.seed)
 
-        whole = grower_for(grid.weights)
+        whole = grower_for(None)
         if not grid.column_ids or (design is None and len(rows.summary.class_counts) < 2):
             found = whole.merged(whole.outputs())
         elif self.max_rules is None:

@@ -17,6 +17,7 @@ from rulelode.engine.rows.tally import totals
 from rulelode.messages import note, progress
 
 MANY = 100_000
+_ROOM = 3  # that grouping a label takes, where merging a number takes 1
 
 
 class Survey(NamedTuple):
@@ -31,7 +32,7 @@ def may_have_many(heading: Heading) -> bool:
 
 def survey(table: EncodedTable, heading: Heading, least: float = np.inf) -> Survey:
     """The `common` values have at least that count."""
-    n_shares, key = 1 + heading.n_codes // histograms.most_in_memory(2), heading.key
+    n_shares, key = 1 + _ROOM * heading.n_codes // histograms.most_in_memory(2), heading.key
     progress(f"Counting the values of {key[0]!r}")
 
     def split(part: EncodedRows) -> Iterator[pl.DataFrame]:

@@ -54,8 +54,14 @@ class Summary:
 
 
 class Rows:
-    def __init__(self, table: EncodedTable, summary: Summary, parts: Parts[Slots]) -> None:
-        self.table, self.summary, self.parts = table, summary, parts
+    def __init__(self, table: EncodedTable, summary: Summary, parts: Parts[Slots] | None = None) -> None:
+        self.table, self.summary, self._parts = table, summary, parts
+
+    @property
+    def parts(self) -> Parts[Slots]:
+        if self._parts is None:
+            self._parts = _slotted(self.table, self.summary.vocabulary)
+        return self._parts
 
     @classmethod
     def binned(
@@ -83,7 +89,7 @@ class Rows:
             statistics.append(_intervals(table.target, target, len(vocabulary.class_items)))
         found = np.concatenate(statistics) if with_intervals else None
         summary = Summary(vocabulary, np.concatenate(item_counts), class_counts, found, weighing)
-        return cls(table, summary, _slotted(table, vocabulary))
+        return cls(table, summary)
 
     @classmethod
     def of_items(cls, table: EncodedTable, vocabulary: Vocabulary) -> "Rows":

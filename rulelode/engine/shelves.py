@@ -1,0 +1,34 @@
+"""Arrays that change in place, kept in memory while there is room, and beyond that in temporary files."""
+
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from rulelode.engine.temporary import TemporaryFile
+
+Kept = Callable[[], np.ndarray]  # gives the array; one on disk is mapped, and leaves memory when it is dropped
+
+
+class Shelf:
+    def __init__(self, size: float) -> None:
+        self._room = size
+
+    def holds(self, array: np.ndarray) -> bool:
+        """Whether there is room for it, which it then takes up for as long as it lasts."""
+        if array.nbytes > self._room:
+            return False
+        self._add(-array.nbytes)
+        weakref.finalize(array, self._add, array.nbytes)
+        return True
+
+    def _add(self, size: int) -> None:
+        self._room += size
+
+    def keep(self, array: np.ndarray) -> Kept:
+        if not array.size or self.holds(array):
+            return lambda: array
+        file, dtype, shape = TemporaryFile(), array.dtype, array.shape
+        with file.writing() as opened:
+            opened.write(np.ascontiguousarray(array).data)
+        return lambda: np.asarray(np.memmap(file.path, dtype, "r+", shape=shape))
