@@ -14,6 +14,8 @@ import rulelode
 from rulelode import Note, RulelodeError
 from rulelode.engine import arrays, memory, parts, temporary
 from rulelode.engine.baskets import found, layouts, shared_search
+from rulelode.engine.boosting import conditions, grid, points
+from rulelode.engine.boosting import lines as line_rules
 from rulelode.engine.items import clusters
 from rulelode.engine.rows import branches, histograms, many_values
 
@@ -316,13 +318,40 @@ def test_spilled_parts_leave_no_files(awkward, in_parts):
     assert set(Path(temporary.folder()).iterdir()) <= before
 
 
-def test_what_cannot_fit_says_so_at_once_with_its_need(cli):
-    pl.DataFrame({"x": np.arange(1_000_000) % 7, "y": np.arange(1_000_000) % 2 == 0}).write_parquet("t.parquet")
-    message = cli("train t.parquet --target y --memory-limit 500MB", 1).stderr
+def test_what_cannot_fit_says_so_with_its_need(cli):
+    pl.DataFrame({"x": np.arange(300_000), "y": np.arange(300_000) % 2 == 0}).write_parquet("t.parquet")
+    message = cli("train t.parquet --target y --categorical x --memory-limit 500MB", 1).stderr
     assert "needs about 7" in message
     assert "the limit is 500MB" in message
-    cli("train t.parquet --target y --model caar --memory-limit 500MB")
+    cli("train t.parquet --target y --memory-limit 500MB")
     assert "such as 2GB" in cli("train t.parquet --target y --memory-limit lots", 2).stderr
+
+
+@pytest.mark.parametrize("max_rules", [None, 6])
+@pytest.mark.parametrize("target", ["churned", "contract", "monthly_charge"])
+def test_additive_rules_in_blocks(db, awkward, in_parts, monkeypatch, target, max_rules):
+    """They match one block's but for rounding and thinning, and are the same wherever the blocks are."""
+    table = pl.concat([awkward, awkward[:700]]).drop("tags")
+    table = table.with_columns(pl.col("monthly_charge") + 90 * (pl.col("contract") == "monthly"))
+    for grower in (points.PointsGrower, line_rules.LinesGrower):
+        monkeypatch.setattr(grower, "most_steps", 25)
+    options = {"target": target, "weight": "w", "max_rules": max_rules}
+    db.train(table, name="one", **options)
+    monkeypatch.setattr(grid, "_BLOCK_BYTES", 40_000)
+    db.train(table, name="blocks", **options)
+    np.testing.assert_allclose(
+        *(db.score(run, table)[:, -1 if target != "monthly_charge" else 0] for run in ("one", "blocks")), atol=0.01
+    )
+    for module in (points, line_rules):
+        monkeypatch.setattr(module, "MOST_SEARCHED", 600)
+    db.train(table, name="thinned", **options)
+    key = "rmse" if target == "monthly_charge" else "log_loss"
+    assert db.evaluate("thinned", table)[key] < 1.05 * db.evaluate("one", table)[key]
+    in_parts(300)
+    monkeypatch.setattr(grid, "_MEMORY_SHARE", 0)
+    monkeypatch.setattr(conditions, "_FEW_ROWS", 0)
+    db.train(table.reverse(), name="spilled", threads=1, **options)
+    assert_frame_equal(db.rules("spilled"), db.rules("thinned"), check_exact=True)
 
 
 def test_a_tree_from_long_and_short_parts(awkward, in_parts, monkeypatch):

@@ -3,7 +3,6 @@
 A part is immutable plain data. Work must not refer to anything but its arguments: on a cluster it is pickled.
 """
 
-import mmap
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -156,12 +155,8 @@ def _place_among(octets: np.ndarray, mappings: list[_Mapping]) -> tuple[Temporar
 
 
 def _loaded(part: Any) -> tuple[Any, list[_Mapping]]:
-    """Arrays are mapped, so only what the work touches is read, and it leaves memory with the part."""
     if not isinstance(part, _Spilled):
         return part, []
-    mapped = {}
-    for file in {file for file, _, _ in part.places}:
-        with file.path.open("rb") as opened:
-            mapped[file] = np.frombuffer(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    mapped = {file: np.frombuffer(file.mapped(), np.uint8) for file in {file for file, _, _ in part.places}}
     frame, *buffers = (mapped[file][start : start + size].data for file, start, size in part.places)
     return pickle.loads(frame, buffers=buffers), list(mapped.items())

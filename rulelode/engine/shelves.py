@@ -31,4 +31,4 @@ class Shelf:
         file, dtype, shape = TemporaryFile(), array.dtype, array.shape
         with file.writing() as opened:
             opened.write(np.ascontiguousarray(array).data)
-        return lambda: np.asarray(np.memmap(file.path, dtype, "r+", shape=shape))
+        return lambda: np.frombuffer(file.mapped(is_shared=True), dtype).reshape(shape)

@@ -1,6 +1,8 @@
 """Temporary files that last as long as something refers to them."""
 
 import atexit
+import mmap
+import os
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -24,6 +26,14 @@ class TemporaryFile:
     def writing(self, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
         with _reporting_a_full_disk(), self.path.open(mode, **options) as file:
             yield file
+
+    def mapped(self, is_shared: bool = False) -> mmap.mmap:
+        """Only what is touched is read, and it leaves memory with the map. Changes last only if it `is_shared`."""
+        descriptor = os.open(self.path, os.O_RDWR)
+        try:
+            return mmap.mmap(descriptor, 0, access=mmap.ACCESS_WRITE if is_shared else mmap.ACCESS_COPY)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

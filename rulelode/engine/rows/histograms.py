@@ -113,7 +113,7 @@ class _Stored:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         shape = self._length, *self._empty.shape[1:]
-        return np.array(np.memmap(self._file.path, self._empty.dtype, "r", shape=shape)[index])
+        return np.array(np.frombuffer(self._file.mapped(), self._empty.dtype).reshape(shape)[index])
 
 
 def most_in_memory(n_classes: int) -> int:
