@@ -17,6 +17,7 @@ from rulelode.engine.baskets import found, layouts, shared_search
 from rulelode.engine.boosting import conditions, grid, points
 from rulelode.engine.boosting import lines as line_rules
 from rulelode.engine.items import clusters
+from rulelode.engine.model import curves
 from rulelode.engine.rows import branches, histograms, many_values
 
 import generated
@@ -72,6 +73,21 @@ def test_regressors(awkward, in_parts, estimator):
     expected = estimator.fit(awkward, "monthly_charge").predict(awkward)
     in_parts(300)
     np.testing.assert_allclose(estimator.fit(awkward, "monthly_charge").predict(awkward), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("aim", [{"alert_rate": 0.2}, {"min_precision": 0.6}], ids=str)
+def test_long_curves_spill(db, awkward, in_parts, monkeypatch, aim):
+    options = {"target": "churned", "positive": "yes", "weight": "w", "max_rules": 30, **aim}
+    trained, measured = db.train(awkward, name="whole", **options), db.evaluate("whole", awkward)
+    chart = db.charts("whole", data=awkward)["precision_recall"].data[0]
+    in_parts(150)
+    monkeypatch.setattr(curves, "_HELD_POINTS", 70)
+    again = db.train(awkward, name="parts", **options)
+    assert again["threshold"] == trained["threshold"]
+    assert again["held_out"] == pytest.approx(trained["held_out"])
+    for name in ("roc_auc", "average_precision"):
+        assert db.evaluate("whole", awkward)[name] == pytest.approx(measured[name], rel=1e-12)
+    assert db.charts("whole", data=awkward)["precision_recall"].data[0].y == pytest.approx(chart.y)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -134,9 +134,9 @@ def _with_data(run: Run, report: Report, store: Store | None, data: Any, positiv
     else:
         step = 1 + n_rows // results.POINTS
         pairs = evaluation.labelled_answers(
-            model, table, None, lambda rows: np.array([rows.truth, rows.scores.values])[:, ::step]
+            model, table, None, lambda rows: np.array([rows.truth[::step], rows.scores.values[::step]])
         )
-        actual, predicted = np.hstack(pairs)
+        actual, predicted = np.hstack(list(pairs))
         charts = list(results.predictions(actual, predicted, n_rows, model.vocabulary.target.name))
     facts = {**report.facts, "measured on": f"{n_rows:,} rows of {Path(table.name).name}"}
     facts |= {

@@ -43,12 +43,16 @@ def confusion(tallies: Tallies, classes: list[str]) -> Chart:
     return Chart("confusion", "Confusion matrix", caption, drawn)
 
 
+def _steps(points: pl.DataFrame) -> pl.DataFrame:
+    """The first point at each of a few hundred levels of recall."""
+    return points.filter((pl.col("recall") * (POINTS // _CURVES - 1)).floor().is_first_distinct())
+
+
 def precision_recall(tallies: Tallies, classes: list[str], threshold: float | None) -> Iterator[Chart]:
-    curves = {i: curve for i, curve in tallies.curves.items() if curve.table["positives"].sum()}
+    curves = {i: curve for i, curve in tallies.curves.items() if curve.positives}
     traces = []
-    for class_id, curve in sorted(curves.items(), key=lambda entry: -entry[1].table["positives"].sum())[:_CURVES]:
-        points = curve.points().unique("recall", keep="first", maintain_order=True)
-        points = points[np.unique(np.linspace(0, points.height - 1, POINTS // _CURVES).astype(int))]
+    for class_id, curve in sorted(curves.items(), key=lambda entry: -entry[1].positives)[:_CURVES]:
+        points = _steps(pl.concat(map(_steps, curve.points())))
         x, y = [0, *points["recall"]], [points["precision"][0], *points["precision"]]
         hover = [f"from probability {each:.3g} up" for each in (points["threshold"][0], *points["threshold"])]
         traces.append(

@@ -104,12 +104,13 @@ class Finder:
             rest = replace(rest, codes=common.astype(code_type(len(item_ids))).take(rest.codes))
             return Itemsets.joined(item_ids, [rarer, rest], most)
 
+        most_listed = max(limit, _MOST_LISTED)
         try:
-            return _of_kind(frequent, max_length, kind, limit)
+            return _of_kind(frequent, max_length, kind, limit, most_listed)
         except _Outgrown:
             raise RulelodeError(
                 f"On this many rows, finding the {kind} itemsets lists the frequent ones first, and there are over "
-                f"{_MOST_LISTED:,}. Raise --min-support or --memory-limit."
+                f"{most_listed:,}. Raise --min-support, --max-results or --memory-limit."
             ) from None
 
     def _level_by_level(
@@ -118,7 +119,7 @@ class Finder:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
         if not len(item_ids):
             return Itemsets.joined(item_ids, [], limit)
-        return _of_kind(partial(self._frequent, baskets, item_ids, min_count), max_length, kind, limit)
+        return _of_kind(partial(self._frequent, baskets, item_ids, min_count), max_length, kind, limit, _MOST_LISTED)
 
     def _frequent(
         self, baskets: AnyBaskets, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
@@ -158,14 +159,14 @@ class Finder:
 
 
 def _of_kind(
-    frequent: Callable[[int | None, int], Itemsets], max_length: int | None, kind: str, limit: int
+    frequent: Callable[[int | None, int], Itemsets], max_length: int | None, kind: str, limit: int, most_listed: int
 ) -> Itemsets:
     """From a search that only lists the frequent itemsets, given their greatest length and number."""
     if kind == "frequent":
         return frequent(max_length, limit)
     try:
         # It takes a longer set to show that one is not closed.
-        lattice = Lattice.of_complete(frequent(max_length and max_length + 1, _MOST_LISTED))
+        lattice = Lattice.of_complete(frequent(max_length and max_length + 1, most_listed))
     except TooManyResults:
         raise _Outgrown from None
     kept = lattice.unextended(kind)

@@ -48,7 +48,7 @@ class Keyed(NamedTuple):
 def in_blocks(table: EncodedTable, keyed: Callable[[EncodedRows], Keyed], size: int) -> Iterator[Keyed]:
     """Blocks of up to about `size` rows. Where they end does not depend on the table's parts."""
     n_ranges = -(-len(table) // size)
-    class_rows = table.unweighted().class_counts if table.weighing else table.class_counts
+    class_rows = table.class_rows
     class_starts = offsets_of(class_rows)
 
     def split(part: EncodedRows) -> Iterator[Keyed]:

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import product
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Plan:
         for repeat in range(self.repeats):
             folds = splitting.fold_numbers(table.classes, self.folds, self.seed + repeat, groups)
             for fold in np.unique(folds).tolist():
-                training, held_out = (table.take(np.flatnonzero(rows)) for rows in (folds != fold, folds == fold))
+                training, held_out = table.where(folds != fold), table.where(folds == fold)
                 for facts, model in self._fitted(training, learners, repeat, fold):
                     measures = Tallies.of_encoded(model, held_out, positive).measures()
                     yield Trial({**facts, "test_rows": len(held_out), **measures})
@@ -77,10 +78,10 @@ class Plan:
         for facts, model in self._fitted(table, learners, 0, 0):
             tallies = evaluation.tallies_of(model, test, weight, positive)
             if metric in ("accuracy", "rmse"):
-                pairs = np.concatenate(evaluation.labelled_answers(model, test, weight, _row_errors))
+                pairs = np.concatenate(list(evaluation.labelled_answers(model, test, weight, _row_errors)))
             else:
-                first, *others = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
-                slices = [sum(same, own) for own, *same in zip(first, *others, strict=True)]
+                answers = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
+                slices = reduce(lambda one, other: list(map(add, one, other)), answers)
                 pairs = np.array([each.measures()[metric] if each.sums["weight"] else None for each in slices], float)
             yield Trial({**facts, "test_rows": tallies.sums["rows"], **tallies.measures()}, pairs)
 

@@ -61,7 +61,7 @@ class AdditiveRules(Binning):
         from rulelode.engine.boosting.points import PointsGrower
 
         screening.note_giveaways(rows.summary)
-        class_counts = rows.table.unweighted().class_counts
+        class_counts = rows.table.class_rows
 
         def finish(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if len(class_counts) == 2:  # only the rarer class gets points, which are then its log odds

@@ -55,7 +55,7 @@ class Training:
             return replace(self._fit(table), decision=Decision(positive, self.threshold))
         table.require_local("Choosing a threshold runs")
         # The model that was measured is the one that is kept: a refitted one would give other probabilities.
-        training, held_out = map(table.take, splitting.holding_out(table, self.holdout, self.seed))
+        training, held_out = splitting.holding_out(table, self.holdout, self.seed)
         model = self._fit(training)
         curve = Tallies.of_encoded(model, held_out, positive).curves[positive]
         found = decisions.choose_threshold(curve, self.alert_rate, self.min_precision)

@@ -1,8 +1,9 @@
 """Measuring a model on a source that has the target."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rulelode.engine.items.columns import category_names
 from rulelode.engine.items.values import require_finite
 from rulelode.engine.model import decisions, drift
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.scoring import Scores, Unseen, needed_columns
+from rulelode.engine.model.scoring import Scores, Unseen, needed_columns, with_room_for_scores
 from rulelode.engine.model.tallies import Tallies, class_scores, error_sums
 from rulelode.engine.rows.codes import encode_column
 from rulelode.engine.rows.targets import check_labelled
@@ -67,16 +68,17 @@ class Labelled:
         return tallies
 
 
-def labelled_answers(model: Model, table: Table, weight: str | None, question: Any) -> list[Any]:
+def labelled_answers(model: Model, table: Table, weight: str | None, question: Any) -> Iterator[Any]:
     """What `question` says of each `Labelled` batch."""
     columns = [*needed_columns(model, plain_line=True).values(), model.vocabulary.target]
     names = [*(column.name for column in columns), *filter(None, [weight])]
-    return list(table.ask(names, lambda series: question(Labelled.of(series, model, weight)), category_names(columns)))
+    table = with_room_for_scores(table, model)
+    return table.ask(names, lambda series: question(Labelled.of(series, model, weight)), category_names(columns))
 
 
 def tallies_of(model: Model, table: Table, weight: str | None, positive: int | None) -> Tallies:
-    first, *others = labelled_answers(model, table, weight, partial(Labelled.tallies, positive=positive))
-    tallies, target = sum(others, first), model.vocabulary.target
+    tallies = reduce(add, labelled_answers(model, table, weight, partial(Labelled.tallies, positive=positive)))
+    target = model.vocabulary.target
     if weight and not tallies.sums["rows"] and not tallies.sums["unlabelled"]:
         raise RulelodeError(f"Every weight in {weight!r} is zero. At least one row needs a weight above zero.")
     check_labelled(target.name, tallies.sums["rows"], tallies.sums["unlabelled"])

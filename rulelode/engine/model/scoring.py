@@ -1,7 +1,7 @@
 """Applying a model to rows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any, Generic, TypeVar
@@ -30,6 +30,11 @@ def needed_columns(model: Model, plain_line: bool = False) -> dict[int, Column]:
     terms = model.lines.terms if model.lines and plain_line else [term for _, term in model.used_terms]
     column_ids = {*model.matcher.column_ids, *(term.column_id for term in terms)}
     return {column_id: model.vocabulary.columns[column_id] for column_id in sorted(column_ids)}
+
+
+def with_room_for_scores(table: Table, model: Model) -> Table:
+    """In shorter batches where each row gets very many probabilities."""
+    return replace(table, least_width=max(table.least_width, model.vocabulary.target.n_values))
 
 
 @dataclass(frozen=True)
@@ -209,7 +214,7 @@ class Scoring(Generic[Answer]):
 
     def in_order(self) -> Iterator[Answer]:
         unseen, n_rows = Unseen(), 0
-        for found, own_unseen, size in self.table.ask(*self._work()):
+        for found, own_unseen, size in with_room_for_scores(self.table, self.model).ask(*self._work()):
             unseen, n_rows = unseen + own_unseen, n_rows + size
             progress(f"Scored {counted(n_rows, 'row')}")
             yield found
@@ -217,8 +222,8 @@ class Scoring(Generic[Answer]):
 
     def on_cluster(self) -> Any:
         """For answers that are frames: a Spark DataFrame of them."""
-        names, of_batch, _ = self._work()
-        return self.table.mapped(names, lambda series: of_batch(series)[0])  # type: ignore[attr-defined]
+        (names, of_batch, _), table = self._work(), with_room_for_scores(self.table, self.model)
+        return table.mapped(names, lambda series: of_batch(series)[0])  # type: ignore[attr-defined]
 
     def _work(self) -> tuple[list[str], Callable[[Batch], tuple[Answer, Unseen, int]], set[str]]:
         model = self.model

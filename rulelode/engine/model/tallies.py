@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelode.engine.model.decisions import Curve
+from rulelode.engine.model.curves import Curve
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.scoring import Scores
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable

@@ -92,9 +92,17 @@ class EncodedTable:
         return pl.concat(self.parts.ask(counts)).group_by(GROUP).sum()["count"].to_numpy()
 
     @property
+    def class_rows(self) -> np.ndarray:
+        """Whatever their weights."""
+        n_classes = self.target.n_values
+        return (
+            self.parts.total(lambda part: totals(part.classes, n_classes, None)) if self.weighing else self.class_counts
+        )
+
+    @property
     def classes(self) -> np.ndarray:
         """Of every row, for splitting them on this machine."""
-        return np.concatenate(list(self.parts.ask(lambda part: part.classes)))
+        return np.concatenate(list(self.parts.ask(lambda part: part.classes.copy())))  # a view would keep its part
 
     def require_local(self, subject: str) -> None:
         if self.parts.is_remote:
@@ -152,12 +160,10 @@ class EncodedTable:
 
         return self.parts.total(labels)
 
-    def take(self, rows: np.ndarray) -> "EncodedTable":
-        """`rows` must ascend."""
-        starts = np.cumsum([0, *self.sizes])
-        pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-        parts, _ = self.parts.step(lambda number, part: (part.take(pieces[number] - starts[number]), None))
-        return replace(self, parts=parts, sizes=[len(piece) for piece in pieces])
+    def where(self, is_kept: np.ndarray) -> "EncodedTable":
+        pieces = np.split(is_kept, np.cumsum(self.sizes)[:-1])
+        parts, _ = self.parts.step(lambda number, part: (part.take(np.flatnonzero(pieces[number])), None))
+        return replace(self, parts=parts, sizes=[int(np.count_nonzero(piece)) for piece in pieces])
 
     def unweighted(self) -> "EncodedTable":
         return replace(self, parts=self.parts.derive(partial(replace, weights=None)), weighing=None)

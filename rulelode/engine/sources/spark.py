@@ -16,7 +16,6 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from rulelode.engine import memory
 from rulelode.engine.parts import Parts
 from rulelode.engine.sources.table import Answer, Batch, Table, unmarked
 from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, raised, reporting_spark_errors
@@ -96,7 +95,7 @@ class SparkTable(Table):
 
         own, frame = self._chosen(names)
         plain = replace(self, frame=None)
-        size = memory.batch_rows(len(names))
+        size = self.batch_rows(names)
         schema = from_arrow_schema(_as_arrow(make(self.head(names, 0))).schema, prefer_timestamp_ntz=True)
 
         def run(batches: Iterable[Any]) -> Iterator[Any]:
@@ -123,7 +122,7 @@ class SparkTable(Table):
     def _each_batch(self, names: Sequence[str], work: Callable[[Batch], tuple[Any, Any]]) -> Any:
         own, frame = self._chosen(names)
         plain = replace(self, frame=None)
-        size = memory.batch_rows(len(names))
+        size = self.batch_rows(names)
 
         def run(batches: Iterable[Any]) -> Iterator[Keyed]:
             # Coalescing runs several partitions in one task, so each row has said which it is from.

@@ -91,7 +91,10 @@ class Table:
         self, names: Sequence[str], as_written: Collection[str] = (), size: int | None = None
     ) -> Iterator[dict[str, pl.Series]]:
         """The same, in batches that suit the memory limit. There is always one."""
-        return self._batches(names, as_written, size or memory.batch_rows(max(len(set(names)), self.least_width)))
+        return self._batches(names, as_written, size or self.batch_rows(names))
+
+    def batch_rows(self, names: Sequence[str]) -> int:
+        return memory.batch_rows(max(len(set(names)), self.least_width))
 
     def ask(
         self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()

@@ -1,0 +1,96 @@
+"""How well a class's probability ranks the rows. Every row may have its own probability, so a long curve spills."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from rulelode import sql
+from rulelode.engine.parts import LocalParts
+from rulelode.engine.store.scratch import fetch_batches, registered, scratch
+from rulelode.engine.temporary import TemporaryFile
+
+_HELD_POINTS = 300_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The weight of the positive rows, and of the others, at each `threshold`, which is a probability that occurs."""
+
+    positives: float
+    others: float
+    held: pl.DataFrame  # threshold, positives, others; from the highest down
+    spilled: tuple[TemporaryFile, ...] = ()  # more such tables
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None) -> "Curve":
+        worth = np.ones(len(probabilities)) if weights is None else weights
+        rows = pl.DataFrame(
+            {"threshold": probabilities, "positives": worth * is_positive, "others": worth * ~is_positive}
+        )
+        table = _merged(rows if worth.all() else rows.filter(worth > 0))
+        return cls(float(table["positives"].sum()), float(table["others"].sum()), table)
+
+    def __add__(self, other: "Curve") -> "Curve":
+        held, spilled = pl.concat([self.held, other.held]), self.spilled + other.spilled
+        if held.height <= _HELD_POINTS:
+            return Curve(self.positives + other.positives, self.others + other.others, _merged(held), spilled)
+        with (file := TemporaryFile(".parquet")).writing() as opened:
+            held.write_parquet(opened, compression="lz4")
+        return Curve(self.positives + other.positives, self.others + other.others, held.clear(), (*spilled, file))
+
+    def points(self) -> Iterator[pl.DataFrame]:
+        """A stretch at a time, what alerting at each threshold or above gives, and the `positives` that it adds."""
+        hits = alerts = np.zeros(1)
+        for table in self._in_order:
+            hits = hits[-1] + table["positives"].cum_sum().to_numpy()
+            alerts = alerts[-1] + (table["positives"] + table["others"]).cum_sum().to_numpy()
+            yield table.with_columns(
+                alerts=alerts,
+                alert_rate=np.minimum(alerts / (self.positives + self.others), 1),
+                precision=hits / alerts,
+                recall=np.minimum(hits / (self.positives or np.nan), 1),
+            )
+
+    def first(self, condition: pl.Expr) -> dict[str, float] | None:
+        """The point with the highest threshold that meets the condition."""
+        return next((own.row(0, named=True) for points in self.points() if len(own := points.filter(condition))), None)
+
+    def last(self, condition: pl.Expr) -> dict[str, float] | None:
+        found = [own.row(-1, named=True) for points in self.points() if len(own := points.filter(condition))]
+        return found[-1] if found else None
+
+    def at(self, threshold: float) -> dict[str, float | None]:
+        nothing = {"alerts": 0, "alert_rate": 0.0, "precision": None, "recall": 0.0}
+        if (point := self.last(pl.col("threshold") >= threshold)) is None:
+            return nothing
+        return {name: None if np.isnan(point[name]) else point[name] for name in nothing}
+
+    def ranking_scores(self) -> tuple[float, float] | None:
+        """ROC AUC and average precision, as scikit-learn has them; None unless there are rows of both kinds."""
+        if not (self.positives and self.others):
+            return None
+        roc_auc = average_precision = 0.0
+        for points in self.points():
+            found = points["positives"].to_numpy() / self.positives
+            roc_auc += points["others"].to_numpy() @ (points["recall"].to_numpy() - found / 2) / self.others
+            average_precision += points["precision"].to_numpy() @ found
+        return min(float(roc_auc), 1.0), min(float(average_precision), 1.0)
+
+    @cached_property
+    def _in_order(self) -> Iterable[pl.DataFrame]:
+        if not self.spilled:
+            return [self.held]
+        files = ", ".join(sql.text(str(file.path)) for file in self.spilled)
+        query = (
+            "SELECT threshold, sum(positives) AS positives, sum(others) AS others "
+            f"FROM (FROM read_parquet([{files}]) UNION ALL FROM held) GROUP BY threshold ORDER BY threshold DESC"
+        )
+        with scratch("rank the rows") as connection, registered(connection, "held", self.held):
+            return LocalParts(fetch_batches(connection, query, _HELD_POINTS))
+
+
+def _merged(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.group_by("threshold").sum().sort("threshold", descending=True)
