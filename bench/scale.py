@@ -14,12 +14,17 @@ from bench import tables
 from bench.harness import RULELODE, Bench, command, require_equal
 from rulelode.engine.sources.opening import open_source
 
+_LINES = "mine lines_{size}.parquet --basket order --item sku"
 JOBS = {
     "mine": "mine {size}.parquet --target income --min-support 0.01 --max-conditions 3 --name mine_{run}",
     "cba": "train {size}.parquet --target income --model cba --name cba_{run}",
     "caar": "train {size}.parquet --target income --model caar --name caar_{run}",
+    "additive": "train {size}.parquet --target income --name additive_{run}",
+    "crqar": "train {size}.parquet --target income --model crqar --name crqar_{run}",
     "score": "score cba_10 {size}.parquet --output score_{run}.parquet",
-    "lines": "mine lines_{size}.parquet --basket order --item sku --min-support 0.0002 --name lines_{run}",
+    "lines": _LINES + " --min-support 0.0002 --name lines_{run}",
+    "groups": _LINES + " --group-by shop --min-support 0.002 --name groups_{run}",
+    "recommend": "recommend lines_1 lines_{size}.parquet --output recommend_{run}.parquet",
     "floats": "train floats_{size}.parquet --target y --model cba --name floats_{run}",
 }
 
@@ -44,7 +49,7 @@ def run(bench: Bench) -> None:
             seconds, peak = command([*RULELODE, *line.format(size=100, run="free").split()], folder)
             bench.figure(f"  100x with no limit: {seconds:.1f} s", peak, "MB")
             limited, free = (
-                pl.read_parquet(folder / f"score_{run}.parquet") if job == "score" else db.rules(f"{job}_{run}")
+                pl.read_parquet(folder / f"{job}_{run}.parquet") if "--output" in line else db.rules(f"{job}_{run}")
                 for run in (100, "free")
             )
             require_equal(f"{job} under the limit", limited.equals(free), True)
@@ -54,13 +59,15 @@ def _order_lines(baskets: pl.DataFrame, seed: int) -> pl.DataFrame:
     """A copy of the baskets under new ids, perturbed, with its lines in random order."""
     lines = baskets.with_row_index("order", offset=seed * baskets.height).explode("items")
     lines = lines.select(pl.col("order").cast(pl.Int64), sku=pl.format("sku-{}", "items"))
-    return tables.perturbed(lines, seed, "order").sample(fraction=1, shuffle=True, seed=seed)
+    lines = tables.perturbed(lines, seed, "order").with_columns(shop=pl.col("order") % 20)
+    return lines.sample(fraction=1, shuffle=True, seed=seed)
 
 
 def _measurements(seed: int) -> pl.DataFrame:
-    """No value occurs twice."""
+    """No number or id occurs twice."""
     x, z, noise = np.random.default_rng(seed).normal(size=(3, 200_000))
-    return pl.DataFrame({"x": x, "z": z, "y": np.sin(2 * x) + z > noise})
+    rows = pl.DataFrame({"x": x, "z": z, "y": np.sin(2 * x) + z > noise})
+    return rows.with_columns(id=pl.format(f"visit-{seed}-{{}}", pl.row_index()))
 
 
 def _grow(folder: Path, prefix: str, copy: Callable[[int], pl.DataFrame]) -> None:

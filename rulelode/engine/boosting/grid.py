@@ -59,6 +59,7 @@ class Block:
     n_rows: int
     by_row: Kept
     by_column: Kept
+    is_copied: np.ndarray
     classes: Kept
     weights: Kept  # in rows' worth
     copies: Kept  # that folds may share out
@@ -74,6 +75,7 @@ class Block:
             len(weights),
             shelves.cells.keep(cells.by_row),
             shelves.cells.keep(cells.by_column),
+            cells.is_copied,
             shelves.state.keep(rows.classes),
             shelves.state.keep(weights),
             shelves.cells.keep(np.maximum(np.rint(weights), 1) if weighing.as_copies else rows.n_rows),
@@ -83,8 +85,7 @@ class Block:
         )
 
     def cells(self) -> Cells:
-        by_column = self.by_column()
-        return Cells(self.by_row(), by_column, np.ones(len(by_column), bool))
+        return Cells(self.by_row(), self.by_column(), self.is_copied)
 
     def held_out(self, fold: int, n_folds: int) -> np.ndarray:
         """The weight of each row that is in a fold. Copies are dealt out in turn, so classes keep their shares."""

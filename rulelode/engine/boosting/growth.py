@@ -39,10 +39,11 @@ class Grower(ABC):
     ) -> None:
         self.grid, self.max_conditions, self._columns = grid, max_conditions, columns
         self.weights, self.held_out = [block.weights for block in grid.blocks], list[Kept]()
-        for number, block in enumerate(grid.blocks if fold is not None else ()):
-            held_out = block.held_out(fold or 0, N_FOLDS)
-            self.weights[number] = grid.shelves.state.keep(block.weights() - held_out)
-            self.held_out.append(grid.shelves.cells.keep(held_out))
+        if fold is not None:
+            for number, block in enumerate(grid.blocks):
+                held_out = block.held_out(fold, N_FOLDS)
+                self.weights[number] = grid.shelves.state.keep(block.weights() - held_out)
+                self.held_out.append(grid.shelves.cells.keep(held_out))
         self.random = np.random.default_rng(seed)
         self.steps: list[tuple[Item, ...]] = [()]
         self._spellings: dict[tuple[int, ...], tuple[tuple[Item, ...], bool]] = {}
@@ -77,6 +78,9 @@ class Grower(ABC):
 
     def record(self, step: int, members: Members) -> None:
         """Conditions that pick the same rows as earlier ones, or just the others, are taken as those."""
+        if self.held_out:  # a fold's rules are only counted
+            self.steps[step : step + 1] = [()]
+            return
         is_first_picked = 0 in members[0][:1]
 
         def fingerprint(number: int) -> int:

@@ -70,13 +70,12 @@ class LinesGrower(Grower):
         """Look for rows that a constant would help, and for rows that a slope would."""
         self._variance = self.loss(self.weights) / self._total
         self._thin()
-        n_terms = self._n_terms
+        n_slopes = _SCARCE_SLOPES_TRIED if self._is_scarce else _SLOPES_TRIED
         found = []
-        for term in (
-            0,
-            *(1 + self.random.permutation(n_terms - 1)[: _SCARCE_SLOPES_TRIED if self._is_scarce else _SLOPES_TRIED]),
-        ):
-            if conditions := self._search(np.eye(1, n_terms, term)[0]).best(1):
+        for term in (0, *(1 + self.random.permutation(self._n_terms - 1)[:n_slopes])):
+            line = np.zeros(self._n_terms)
+            line[term] = 1
+            if conditions := self._search(line).best(1):
                 found.append(self._fitted(Members(self.grid, conditions)))
         best = max(found, key=lambda rule: rule.gain, default=None)
         if best is None or best.gain <= self._negligible:
@@ -166,8 +165,13 @@ class LinesGrower(Grower):
     def _revised(self, rule: _Rule) -> _Rule:
         """With the conditions that best suit its own line, if those lead to a better rule."""
         grid, before = self.grid, rule.members.conditions
-        squares = grid.each(lambda i: np.array([np.sum((own := self._values(rule, i)) ** 2), len(own)]))
-        size = np.sqrt(np.divide(*reduce(add, squares)))
+
+        def squares(number: int) -> np.ndarray:
+            # Without BLAS, whose own threads would fight with the folds'.
+            values = np.einsum("rt,t->r", grid.blocks[number].terms().take(rule.members[number], axis=0), rule.line)
+            return np.array([np.sum(values**2), len(values)])
+
+        size = np.sqrt(np.divide(*reduce(add, grid.each(squares))))
         if size < 1e-150:
             return rule
         conditions = self._search(rule.line / size).improved(before)
@@ -189,11 +193,5 @@ class LinesGrower(Grower):
             self._apply(rule, -1)
 
     def _apply(self, rule: _Rule, sign: int) -> None:
-        def to_block(number: int) -> None:
-            self._residuals[number]()[rule.members[number]] += self._values(rule, number) * sign
-
-        list(self.grid.each(to_block))
-
-    def _values(self, rule: _Rule, number: int) -> np.ndarray:
-        # Without BLAS, whose own threads would fight with the folds'.
-        return np.einsum("rt,t->r", self.grid.blocks[number].terms().take(rule.members[number], axis=0), rule.line)
+        line = rule.line * sign
+        list(self.grid.each(lambda i: kernels.add_line(*self._state(i)[:2], rule.members[i], line)))

@@ -129,6 +129,20 @@ def line_gradients(
 
 
 @kernel
+def add_line(terms: np.ndarray, residuals: np.ndarray, rows: np.ndarray, line: np.ndarray) -> None:
+    """terms: [rows, terms], of which a line uses few."""
+    used, n_used = np.empty(len(line), np.uint64), 0
+    for term in range(len(line)):
+        used[n_used] = term
+        n_used += line[term] != 0
+    for row in rows:
+        value = 0.0
+        for place in range(n_used):
+            value += terms[row, used[place]] * line[used[place]]
+        residuals[row] += value
+
+
+@kernel
 def thinned(residuals: np.ndarray, weights: np.ndarray, spread: float, bar: float, chance: float) -> np.ndarray:
     """For each row, the weight that it has once taken, or 0. As for classes, its chance follows its stake."""
     taken = np.zeros(len(weights))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import ascending
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
@@ -18,6 +19,8 @@ from rulelode.messages import require_fraction
 
 ALPHAS = np.array([*range(80, 96), 100]) / 100
 INNER_FOLDS = 5
+_BYTES_PER_NODE = 300
+_BYTES_PER_CANDIDATE = 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +42,7 @@ class CausalTree(Binning):
         if self.alpha is None and len(table) > 1:
             details["alpha_search"] = search = self._alpha_search(table, rows)
             alpha = search.filter("chosen")["alpha"].item()
-        forest = Forest(rows.branches(), summary, np.array([alpha]))
-        model = _assemble(summary, list(forest.grow(summary.class_counts[None])))
+        model = _assemble(summary, _levels(rows, alpha))
         if not model.n_rules:
             screening.note_default_only(summary, "No column has two values or bins.")
         findings = {"alpha": float(alpha), "noise_rows": model.details["causal_nodes"]["noise"].sum()}
@@ -65,6 +67,18 @@ class CausalTree(Binning):
         accuracy, n_rules = right / rows.summary.n_rows, leaves / n_folds
         chosen = np.arange(len(ALPHAS)) == accuracy.argmax()
         return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
+
+
+def _levels(rows: Rows, alpha: float) -> list[Level]:
+    """The rows can spill, but the tree itself must fit."""
+    summary, levels, n_nodes, n_candidates = rows.summary, [], 1, 0
+    for level in Forest(rows.branches(), summary, np.array([alpha])).grow(summary.class_counts[None]):
+        levels.append(level)
+        n_nodes, n_candidates = n_nodes + len(level.children.items), n_candidates + len(level.candidates.columns)
+        node_bytes = _BYTES_PER_NODE + 20 * len(levels) + 50 * len(summary.class_counts)
+        size = n_nodes * node_bytes + n_candidates * _BYTES_PER_CANDIDATE
+        memory.require(size, f"A tree of {n_nodes:,} nodes or more", "give a lower --alpha, or use --sample")
+    return levels
 
 
 def _assemble(summary: Summary, levels: list[Level]) -> Model:

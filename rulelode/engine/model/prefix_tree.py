@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.mining.rules import Rules
+from rulelode.engine.rows.tally import summed_by_key
+from rulelode.engine.threads import in_pieces
 from rulelode.engine.trie import Trie
 
 
@@ -22,24 +24,25 @@ class PrefixTree:
 
 def _header(rules: Rules, n_items: int) -> pl.DataFrame:
     """Input items, then output items, each by the rules that hold them and then by importance."""
-    rule, position = np.nonzero(rules.antecedents >= 0)
-    pairs = pl.DataFrame(
-        {
-            "rule": rule,
-            "input": rules.antecedents[rule, position].astype(np.int64),
-            "output": rules.classes[rule] + n_items,
-        }
+    inputs, classes = rules.antecedents, rules.classes[:, None]
+    n_classes = int(classes.max(initial=0)) + 1
+    keys = (
+        (inputs[rows].astype(np.int64) * n_classes + classes[rows])[inputs[rows] >= 0] for rows in in_pieces(len(rules))
     )
-    # A pair's share of p(I, O) / (p(I) p(O)), with p taken over the rule base.
-    pairs = pairs.with_columns(
-        input_count=pl.len().over("input"), output_count=pl.col("rule").n_unique().over("output")
-    ).with_columns(lift=pl.col("rule").n_unique() / pl.col("input_count") / pl.col("output_count"))
-    sides = [
-        pairs.group_by(item_id=side).agg(
-            side=pl.lit(side), count=pl.first(f"{side}_count"), importance=pl.sum("lift").round(9)
-        )
-        for side in ("input", "output")
-    ]
+    pairs = pl.concat(summed_by_key(own, None).cast(pl.Int64) for own in keys).group_by("key").sum().sort("key")
+    items, outputs = np.divmod(pairs["key"].to_numpy(), n_classes)
+    input_counts = np.bincount(items, pairs["count"].to_numpy())
+    output_counts = np.bincount(rules.classes[rules.lengths > 0])
+    # Each pair's p(I, O) / (p(I) p(O)), with p taken over the rule base.
+    lifts = pairs["count"].to_numpy() * output_counts.sum() / input_counts[items] / output_counts[outputs]
+    sides = []
+    for side, ids, counts, first in (("input", items, input_counts, 0), ("output", outputs, output_counts, n_items)):
+        used = np.flatnonzero(counts)
+        columns = {
+            "count": counts[used].astype(np.uint32),
+            "importance": np.bincount(ids, lifts)[used].astype(float).round(9),
+        }
+        sides.append(pl.DataFrame({"item_id": used + first, "side": pl.repeat(side, len(used), eager=True), **columns}))
     ordered = pl.concat(sides).sort("side", "count", "importance", "item_id", descending=[False, True, True, False])
     return ordered.with_row_index("serial", offset=1)
 
