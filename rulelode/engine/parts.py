@@ -7,7 +7,7 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import add
 from typing import Any, Generic, TypeVar
 
@@ -124,6 +124,13 @@ class LocalParts(Parts[Part]):
                 self._parts.append(_Spilled(frame, buffers, mappings))
                 return
         self._parts.append(part)
+
+
+def peeked(batches: Iterable[Part]) -> tuple[Part | None, Iterator[Part]]:
+    """The only batch, if there are no more; and all of them, none of which is held past its turn."""
+    batches = iter(batches)
+    ahead = list(islice(batches, 2))
+    return ahead[0] if len(ahead) == 1 else None, chain((ahead.pop(0) for _ in range(len(ahead))), batches)
 
 
 _Mapping = tuple[TemporaryFile, np.ndarray]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rulelode.engine import memory
 from rulelode.engine.arrays import lists_of, row_lists, to_lists
 from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
@@ -18,7 +19,7 @@ from rulelode.engine.model.rule_frames import consequent_ids, count_columns
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.store.runs import RunTables
 
-_BATCH_RULES = 500_000
+_CELLS_PER_RULE = 20
 _TEXTS, _DOUBLES = pl.List(pl.String), pl.List(pl.Float64)
 
 
@@ -50,8 +51,9 @@ def summary_facts(source: str, summary: Summary) -> dict[str, Any]:
 
 def rule_tables(summary: Summary, rules: Rules) -> RunTables:
     """The rules come in batches."""
-    starts = range(0, max(1, len(rules)), _BATCH_RULES)
-    batches = (_rules_table(summary, rules.take(np.arange(i, min(i + _BATCH_RULES, len(rules)))), i) for i in starts)
+    size = memory.batch_rows(_CELLS_PER_RULE)
+    starts = range(0, max(1, len(rules)), size)
+    batches = (_rules_table(summary, rules.take(np.arange(i, min(i + size, len(rules)))), i) for i in starts)
     return {**summary_tables(summary), "rules": batches}
 
 

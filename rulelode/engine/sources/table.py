@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import polars as pl
 
 from rulelode.engine import memory
 from rulelode.engine.arrays import lists_of
-from rulelode.engine.parts import LocalParts, Parts
+from rulelode.engine.parts import LocalParts, Parts, peeked
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.dialect import Dialect
 from rulelode.engine.threads import THREADED_ROWS, in_threads
@@ -141,9 +141,9 @@ class Table:
         stream = _evened(self.stream(own, size), size)
         readers: dict[str, cells.Reader | None] | None = None
         if self.typing is not None:
-            ahead = list(islice(stream, 2))
-            is_long = len(ahead) > 1
-            stream = chain((ahead.pop(0) for _ in range(len(ahead))), stream)
+            only, stream = peeked(stream)
+            is_long = only is None
+            del only
             readers = {} if is_long else None
             if is_long and typed:
                 readers = self._readers(own, typed, stream)

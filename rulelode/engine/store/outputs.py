@@ -2,13 +2,14 @@
 
 import os
 import tempfile
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+from rulelode.engine.parts import peeked
 from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.engine.temporary import FOLDERS
 from rulelode.messages import RulelodeError, UsageError
@@ -95,12 +96,14 @@ def as_text(frames: Iterable[pl.DataFrame], suffix: str, exact: bool) -> Iterato
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
-    first, second = next(frames), next(frames, None)
-    if second is None:
-        first.write_parquet(path)
+    only, frames = peeked(frames)
+    if only is not None:
+        only.write_parquet(path)
         return
     from pyarrow import parquet
 
-    with parquet.ParquetWriter(path, first.to_arrow().schema, compression="zstd") as writer:
-        for frame in chain([first, second], frames):
-            writer.write_table(frame.to_arrow())
+    rows = next(frames).to_arrow()
+    with parquet.ParquetWriter(path, rows.schema, compression="zstd") as writer:
+        writer.write_table(rows)
+        del rows
+        deque(map(writer.write_table, map(pl.DataFrame.to_arrow, frames)), maxlen=0)

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from itertools import chain
+from contextlib import nullcontext
 
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine.parts import peeked
 from rulelode.engine.store.file import Store, relations
 from rulelode.engine.store.outputs import write_frames
 from rulelode.engine.store.scratch import Connection, execute, registered
@@ -30,24 +31,26 @@ def check_table_name(store: Store, name: str, replace: bool, source: str | None 
 
 def save_table(store: Store, name: str, frames: Iterable[pl.DataFrame], replace: bool) -> None:
     """Several frames wait in a temporary file, so that the database is held only while they are copied."""
-    frames = iter(frames)
-    first = next(frames)
-    second = next(frames, None)
+    only, frames = peeked(map(_with_distinct_names, frames))
     staged = TemporaryFile(".parquet")
-    spellings = [column.lower() for column in first.columns]
-    if len(set(spellings)) < len(spellings):
-        clashing = [column for column in first.columns if spellings.count(column.lower()) > 1]
-        raise RulelodeError(f"Columns {listing(clashing)} differ only in case, which SQL ignores. Rename one.")
-    if second is not None:
-        write_frames(chain([first, second], frames), staged.path)
+    if only is None:
+        write_frames(frames, staged.path)
 
     def create(connection: Connection) -> None:
         _check_name(connection, name, replace)
-        rows = "rulelode_rows" if second is None else f"read_parquet({sql.text(str(staged.path))})"
-        with registered(connection, "rulelode_rows", first):
+        rows = "rulelode_rows" if only is not None else f"read_parquet({sql.text(str(staged.path))})"
+        with nullcontext() if only is None else registered(connection, "rulelode_rows", only):
             execute(connection, f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM {rows}")
 
     store.change(f"write table {name!r}", create, rescued="the table")
+
+
+def _with_distinct_names(frame: pl.DataFrame) -> pl.DataFrame:
+    spellings = [column.lower() for column in frame.columns]
+    if len(set(spellings)) < len(spellings):
+        clashing = [column for column in frame.columns if spellings.count(column.lower()) > 1]
+        raise RulelodeError(f"Columns {listing(clashing)} differ only in case, which SQL ignores. Rename one.")
+    return frame
 
 
 def _check_name(connection: Connection, name: str, replace: bool) -> None:
