@@ -246,6 +246,11 @@ def test_bad_options(options, message):
         mine_rules([["milk", "bun"]], **{"min_count": 1, **options})
 
 
+def test_a_list_is_no_group():
+    with pytest.raises(RulelodeError, match="one value in each row"):
+        mine_rules({"items": [["a"]], "tags": [["b"]]}, item="items", group_by="tags", min_count=1)
+
+
 def test_a_class_rule_run_recommends_without_the_target(db, customers):
     db.mine(customers, target="churned", basket="customer_id", min_support=0.01, name="r")
     offers = db.recommend("r", customers[5:9].drop("churned"), top=1)

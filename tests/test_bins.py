@@ -52,6 +52,13 @@ def test_opening_only_some_blocks_finds_the_same_clusters(seed, monkeypatch):
     assert clusters.cluster_gaps(values, counts, n_clusters) == expected
 
 
+def test_a_far_outlier_leaves_the_other_clusters_alone():
+    values = np.random.default_rng(0).normal(size=30_000).tolist()
+    assert cuts([*values, 99_999_999], bins="cluster", n_bins=5)[:3] == pytest.approx(
+        cuts(values, bins="cluster", n_bins=4), abs=1e-3
+    )
+
+
 def test_quantile_width_and_given_cuts():
     values = [*range(1, 100), 201]
     assert cuts(values, bins="quantile") == [20.5, 40.5, 60.5, 80.5]

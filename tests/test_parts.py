@@ -17,8 +17,10 @@ from rulelode.engine.baskets import found, layouts, shared_search
 from rulelode.engine.boosting import conditions, grid, points
 from rulelode.engine.boosting import lines as line_rules
 from rulelode.engine.items import clusters
+from rulelode.engine.limits import limits
 from rulelode.engine.model import curves
 from rulelode.engine.rows import branches, histograms, many_values
+from rulelode.engine.threads import thread_count
 
 import generated
 
@@ -145,6 +147,10 @@ def visits():
         {"min_count": 3},
         {"min_count": 1},
         {"top_k": 40},
+        {"top_k": 40, "weight": "w"},
+        {"min_count": 3, "bar": ["ticket", "user=1.0"]},
+        {"min_count": 3, "require": "ticket"},
+        {"min_count": 3, "allow": ["ticket=t7", "y", "shop"]},
         {"min_support": 0.02, "group_by": "shop"},
         {"min_support": 0.004, "target": "y", "support_of": "class"},
         {"min_count": 3, "target": "y", "weight": "w"},
@@ -334,6 +340,12 @@ def test_spilled_parts_leave_no_files(awkward, in_parts):
     assert set(Path(temporary.folder()).iterdir()) <= before
 
 
+def test_a_low_limit_allows_few_threads():
+    for size, expected in (("500MB", 2), ("2GB", 4), ("64GB", 16)):
+        with limits(16, size):
+            assert thread_count() == expected
+
+
 def test_what_cannot_fit_says_so_with_its_need(cli):
     pl.DataFrame({"x": np.arange(300_000), "y": np.arange(300_000) % 2 == 0}).write_parquet("t.parquet")
     message = cli("train t.parquet --target y --categorical x --memory-limit 500MB", 1).stderr
@@ -358,8 +370,7 @@ def test_additive_rules_in_blocks(db, awkward, in_parts, monkeypatch, target, ma
     np.testing.assert_allclose(
         *(db.score(run, table)[:, -1 if target != "monthly_charge" else 0] for run in ("one", "blocks")), atol=0.01
     )
-    for module in (points, line_rules):
-        monkeypatch.setattr(module, "MOST_SEARCHED", 600)
+    monkeypatch.setattr(grid, "_MOST_SEARCHED", 600)
     db.train(table, name="thinned", **options)
     key = "rmse" if target == "monthly_charge" else "log_loss"
     assert db.evaluate("thinned", table)[key] < 1.05 * db.evaluate("one", table)[key]

@@ -121,16 +121,16 @@ class Mining(AssociationSearch, Reading):
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
         if any(map(may_have_many, table.headings)):
-            table = without_rare(table, self._least_count(table))
+            named = [label for name in _CONSTRAINTS for label in getattr(self, name)]
+            table = without_rare(table, self._least_count(table), named)
         return Rows.binned(table, bins)
 
-    def _least_count(self, table: EncodedTable) -> int:
-        """That any result has. Without a support, very many values that each occur once are taken for ids."""
-        weighing = table.weighing or UNWEIGHTED
+    def _least_count(self, table: EncodedTable) -> int | None:
+        """That any result has, if a support was given."""
         if self.min_support is None and self.min_count is None:
-            return weighing.least(2)
+            return None
         wholes = table.group_counts().min(keepdims=True) if self.group_by else table.class_counts
-        return int(self.min_counts(wholes, weighing).min())
+        return int(self.min_counts(wholes, table.weighing or UNWEIGHTED).min())
 
     def _binning(self, default: str) -> Binning:
         return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)

@@ -12,7 +12,7 @@ DATABASE_SHARE = 0.35
 _BASE = 300_000_000  # what Python and the libraries take before any row is read
 _BATCH_CELLS = 10_000_000
 _BYTES_PER_BATCH_CELL = 170  # a cell of text passes through DuckDB, Arrow and Polars
-_HELD_SHARE = 0.8
+_ROOMY_SHARE = 0.8
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", re.I)
 _limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
 
@@ -48,7 +48,7 @@ def share(fraction: float) -> float:
 
 
 def batch_rows(n_columns: int) -> int:
-    cells = min(_BATCH_CELLS, ((_limit.get() or 2**62) - _BASE) // _BYTES_PER_BATCH_CELL)
+    cells = min(_BATCH_CELLS, (limit() - _BASE) // _BYTES_PER_BATCH_CELL)
     return max(1, min(cells // max(1, n_columns), cells // 10))
 
 
@@ -58,7 +58,7 @@ def fits(size: float) -> bool:
 
 def holds(size: float) -> bool:
     """For work that can also spill: whether to keep it in memory, and still leave room for what is made of it."""
-    return fits(size / _HELD_SHARE)
+    return fits(size / _ROOMY_SHARE)
 
 
 def require(size: float, what: str, remedy: str) -> None:

@@ -14,8 +14,8 @@ class Shelf:
     def __init__(self, size: float) -> None:
         self._room = size
 
-    def holds(self, array: np.ndarray) -> bool:
-        """Whether there is room for it, which it then takes up for as long as it lasts."""
+    def reserve(self, array: np.ndarray) -> bool:
+        """Take up room for as long as it lasts, if there is any. Threads that race here can only add an array each."""
         if array.nbytes > self._room:
             return False
         self._add(-array.nbytes)
@@ -26,7 +26,7 @@ class Shelf:
         self._room += size
 
     def keep(self, array: np.ndarray) -> Kept:
-        if not array.size or self.holds(array):
+        if not array.size or self.reserve(array):
             return lambda: array
         file, dtype, shape = TemporaryFile(), array.dtype, array.shape
         with file.writing() as opened:

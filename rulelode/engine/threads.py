@@ -11,6 +11,7 @@ from operator import call
 from threading import current_thread
 from typing import TypeVar
 
+from rulelode.engine import memory
 from rulelode.messages import require_whole, setting
 
 Task = TypeVar("Task")
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 # Below this many rows, a task on one column is over before a thread has started.
 THREADED_ROWS = 20_000
 _PIECE_ROWS = 100_000
+_BYTES_PER_THREAD = 400_000_000
 _WORKER = "rulelode-worker"
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -30,8 +32,10 @@ def thread_limit(threads: int | None) -> AbstractContextManager[None]:
 
 
 def thread_count() -> int:
+    """Each works on rows of its own, so a low memory limit allows few."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _limit.get() or cores or 1
+    wanted = _limit.get() or cores or 1
+    return wanted if wanted <= 2 else min(wanted, max(2, int(memory.share(1) / _BYTES_PER_THREAD)))
 
 
 def in_pieces(n_rows: int) -> list[slice]:

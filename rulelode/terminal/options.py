@@ -28,7 +28,7 @@ Query = Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL. Runs are in t
 
 Db = Annotated[str, _value("FILE", "The database.", _RUNNING, "--db", envvar="RULELODE_DB")]
 Json = Annotated[bool, _switch("--json", "Print the summary as one JSON object.", _RUNNING)]
-Threads = Annotated[int | None, _value("N", "Default: all cores.", _RUNNING)]
+Threads = Annotated[int | None, _value("N", "Default: all cores, memory allowing.", _RUNNING)]
 MemoryLimit = Annotated[str | None, _value("SIZE", "Such as 2GB. Default: 80% of the machine's.", _RUNNING)]
 Seed = Annotated[int, _value("N", "For samples and folds.", _RUNNING)]
 Engine = Annotated[str | None, _value("NAME", "auto (default), sql, bitmap or spark.", _RUNNING)]

@@ -78,7 +78,7 @@ class Constraints:
             Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
         )
         for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
-            if not all((group & side.allowed).any() for group in side.required):
+            if not all((group & side.allowed).any() for group in side.required if group.any()):
                 raise UsageError(
                     "A required item is also barred, or not among the allowed ones. Remove one of the two."
                 )

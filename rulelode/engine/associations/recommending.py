@@ -35,7 +35,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
         table = np.hstack(offers)
         owners, ranks, rules, items = table[:, np.argsort(table[0], kind="stable")] if found.is_grouped else table
         columns = {
-            ID: n_done + owners + 1,
+            ID: n_done + owners + 1,  # unless the tags have ids
             **({} if batch.tags is None else batch.tags[owners].to_dict()),
             "rank": ranks,
             "item": run.labels.gather(items),

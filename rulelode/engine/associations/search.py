@@ -75,7 +75,7 @@ class AssociationSearch(Search, Constraints):
         if not n_results:
             note(f"No {noun} meets the thresholds. {self._looser(groups())}")
         elif self.top_k and not found.is_grouped and n_results < self.top_k:
-            note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these settings, and all are here.")
+            note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these items and settings.")
         return parts
 
     def _search_group(self, searched: "_Group", limit: int) -> Iterator[Part]:

@@ -62,9 +62,10 @@ class Catalog:
         """For each item: it has that label or, in a table, is on that column."""
         found, columns = (self.labels == name).to_numpy(), []
         if not found.any() and self.summary is not None:
-            columns = [self.summary.vocabulary.entry(item_id)[0].name for item_id in range(len(self))]
-            found = np.array([column == name for column in columns], bool)
-        if not found.any():
+            vocabulary = self.summary.vocabulary
+            columns = [column.name for column in (*vocabulary.columns, vocabulary.target) if column.name]
+            found = np.array([vocabulary.entry(item_id)[0].name == name for item_id in range(len(self))], bool)
+        if not found.any() and name not in columns:
             hint = suggestion(name, [*columns, *self.labels.head(20_000)], "Items are spelt as in the rules.")
             raise RulelodeError(f"{option} names {name!r}, which is no item{' or column' if columns else ''}. {hint}")
         return found

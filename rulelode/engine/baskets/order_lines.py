@@ -21,7 +21,7 @@ from rulelode.engine.sources.table import Batch, Table
 from rulelode.engine.threads import in_threads
 from rulelode.messages import RulelodeError, counted
 
-_BYTES_PER_LINE = 80  # while they are read
+_BYTES_PER_READ_LINE = 80
 _BYTES_PER_WEIGHT = 30
 
 
@@ -63,7 +63,7 @@ class OrderLines:
             if batch[0].dtype in (pl.List, pl.Array):
                 return None
             n_lines += len(batch[0])
-            if not memory.holds(n_lines * (_BYTES_PER_LINE + _BYTES_PER_WEIGHT * bool(self.weight))):
+            if not memory.holds(n_lines * (_BYTES_PER_READ_LINE + _BYTES_PER_WEIGHT * bool(self.weight))):
                 raise _TooMany
             weights += [checked_weights(series[self.weight])] if self.weight else []
             held.append(list(in_threads(_compact, list(zip(batch, dictionaries, strict=True)))))

@@ -247,6 +247,7 @@ class Reading:
         return Found(table.name, *layouts.of_rows(self._binned(encoded, bins)))
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
+        """A job that knows its support can make fewer items."""
         return Rows.binned(table, bins)
 
     def _with_target(self, table: Table, bins: Binning | Summary, tagging: Tagging) -> Found:

@@ -59,7 +59,7 @@ class Members:
         if (rows := self._listed[number]) is None:
             grid, conditions = self._grid, self.conditions
             rows = matching_rows(grid.blocks[number].cells(), grid.starts, conditions.allowed, conditions.costs)
-            if len(rows) < _FEW_ROWS or grid.shelves.members.holds(rows):
+            if len(rows) < _FEW_ROWS or grid.shelves.members.reserve(rows):
                 self._listed[number] = rows
         return rows
 

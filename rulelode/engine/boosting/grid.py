@@ -24,7 +24,7 @@ from rulelode.messages import UsageError
 Answer = TypeVar("Answer")
 
 MAX_CELLS = 256  # of a column
-MOST_SEARCHED = 200_000  # rows that a search for conditions takes, once a table has half as many again
+_LEAST_SEARCHED, _MOST_SEARCHED = 16_000, 200_000
 _BLOCK_BYTES = 32_000_000
 _MEMORY_SHARE = 0.7
 
@@ -105,7 +105,7 @@ class Grid:
     shelves: Shelves
 
     @classmethod
-    def of(cls, rows: Rows, design: Design | None, seed: int) -> "Grid":
+    def of(cls, rows: Rows, design: Design | None, seed: int, n_growers: int) -> "Grid":
         vocabulary, weighing = rows.summary.vocabulary, rows.summary.weighing
         counts = np.split(rows.summary.item_counts.sum(axis=1), vocabulary.column_starts[1:-1])
         column_ids = [i for i, own in enumerate(counts) if len(own) and own.max() < rows.summary.n_rows]
@@ -118,7 +118,9 @@ class Grid:
 
         n_classes = len(rows.summary.class_counts)
         row_bytes = 20 + 2 * len(columns) + 8 * n_classes + (0 if design is None else 16 * len(design.terms) + 24)
-        shelves = _shelves(len(rows.table), row_bytes, len(columns))
+        n_rows = len(rows.table)
+        search_bytes = min(n_rows, 1.5 * searched_rows(n_rows, design is not None)) * (60 + 3.4 * len(columns))
+        shelves = _shelves(search_bytes, min(_BLOCK_BYTES, n_rows * row_bytes), n_growers)
         blocks, class_copies = [], np.zeros(n_classes)
         for found in in_blocks(rows.table, keyed, max(1, _BLOCK_BYTES // row_bytes)):
             blocks.append(block := Block.of(found, len(columns), weighing, class_copies.sum(), shelves))
@@ -152,11 +154,15 @@ def joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _shelves(n_rows: int, row_bytes: int, n_columns: int) -> Shelves:
-    """From what is left once each thread has room for a block and a search."""
-    searched = min(n_rows, 1.5 * MOST_SEARCHED) * (60 + 3.4 * n_columns)
-    working = min(thread_count(), 6) * (searched + 2 * min(_BLOCK_BYTES, n_rows * row_bytes))
-    memory.require(working, "Training additive rules", "use fewer --threads, --ignore columns, or use --sample")
+def searched_rows(n_rows: int, is_numbers: bool) -> int:
+    """That a search for conditions takes, once the table has half as many again."""
+    return _MOST_SEARCHED if is_numbers else min(max(_LEAST_SEARCHED, n_rows // 10), _MOST_SEARCHED)
+
+
+def _shelves(search_bytes: float, block_bytes: int, n_growers: int) -> Shelves:
+    """From what is left once each thread has room for a block, and each running grower for a search."""
+    working = thread_count() * 2 * block_bytes + min(thread_count(), n_growers) * search_bytes
+    memory.require(working, "Training additive rules", "--ignore some columns, or use --sample")
     room = max(0, memory.share(_MEMORY_SHARE) - working)
     return Shelves(Shelf(0.6 * room), Shelf(0.2 * room), Shelf(0.2 * room))
 

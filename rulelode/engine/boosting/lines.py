@@ -9,7 +9,7 @@ import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
 from rulelode.engine.boosting.conditions import Conditions, Members, Search, Taste
-from rulelode.engine.boosting.grid import MOST_SEARCHED, Cells, Grid, joined
+from rulelode.engine.boosting.grid import Cells, Grid, joined, searched_rows
 from rulelode.engine.boosting.growth import N_FOLDS, Grower, total
 from rulelode.engine.shelves import Kept
 
@@ -111,10 +111,11 @@ class LinesGrower(Grower):
         return 0.002 * min(losses) + 1e-6 * losses[0]
 
     def _thin(self) -> None:
-        if self.grid.n_rows <= 1.5 * MOST_SEARCHED:
+        n_searched = searched_rows(self.grid.n_rows, is_numbers=True)
+        if self.grid.n_rows <= 1.5 * n_searched:
             return
         spread = self._variance**0.5 or 1.0
-        bar, chance = 2 * spread * self._total / MOST_SEARCHED, self.random.random()
+        bar, chance = 2 * spread * self._total / n_searched, self.random.random()
 
         def of_block(number: int) -> tuple[np.ndarray, np.ndarray]:
             weights = kernels.thinned(self._residuals[number](), self.weights[number](), spread, bar, chance)

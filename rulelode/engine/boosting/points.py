@@ -7,7 +7,7 @@ import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
 from rulelode.engine.boosting.conditions import Conditions, Members, Search, Taste
-from rulelode.engine.boosting.grid import MOST_SEARCHED, Grid, joined
+from rulelode.engine.boosting.grid import Grid, joined, searched_rows
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
 from rulelode.engine.shelves import Kept
 
@@ -18,7 +18,6 @@ _SEARCH_PENALTY = 8.0
 _CHARGE = 2.5
 _SPARSITY = 0.03  # with more than two classes, so that most get no points from a rule
 _STARTS = 4
-_SEARCHED_ROWS = 16_000
 _HELD_OUT_MINORITY = 1_000
 
 
@@ -38,7 +37,7 @@ class PointsGrower(Grower):
         self._moments = np.zeros((2, n_classes))
         self._stake_bars = np.full(n_classes, 1e-300)
         self._dispersion = 1.0
-        self._n_searched = min(max(_SEARCHED_ROWS, grid.n_rows // 10), MOST_SEARCHED)
+        self._n_searched = searched_rows(grid.n_rows, is_numbers=False)
 
     @classmethod
     def folds_needed(cls, grid: Grid) -> float:

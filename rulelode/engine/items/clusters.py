@@ -12,6 +12,7 @@ _BLOCKS_PER_CLUSTER = 128
 _PIECES = 32  # into which a block is cut
 _FEW_VALUES = 12  # for each block, and then searching them all is quicker
 _BYTES_PER_PLACE = 20  # for each cluster
+_ROUNDS_BESIDE_ENDS = 12
 _ROUNDING = 1e-14
 
 
@@ -60,12 +61,15 @@ def cluster_gaps(values: np.ndarray, counts: np.ndarray, n_clusters: int) -> lis
         return np.vstack(found)
 
     blocks = blocks_of(0, len(values), n_blocks)
+    n_rounds = 0
     while True:
         edges = np.append(blocks[:, 0], len(values)).astype(np.int64)
         curve = _Curve.of(blocks[:, 1], blocks[:, 2])
         gain, stops = _best(curve, n_clusters)
-        bounds = _bounds(curve, blocks, n_clusters)
-        opened = np.flatnonzero((bounds > gain * (1 + _ROUNDING)) & (np.diff(edges) > 1))
+        is_promising = _bounds(curve, blocks, n_clusters) > gain * (1 + _ROUNDING)
+        if (n_rounds := n_rounds + 1) <= _ROUNDS_BESIDE_ENDS:  # a far outlier's gain hides small ones in its rounding
+            is_promising[np.subtract.outer(stops, [0, 1])] = True
+        opened = np.flatnonzero(is_promising & (np.diff(edges) > 1))
         if not len(opened):
             return (edges[stops] - 1).tolist()
         # One wide block raises the bounds of all the others, so the widest go first.

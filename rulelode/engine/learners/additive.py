@@ -97,7 +97,7 @@ class AdditiveRules(Binning):
         from rulelode.engine.boosting.conditions import as_antecedents
         from rulelode.engine.boosting.grid import Grid
 
-        grid, details = Grid.of(rows, design, self.seed), {}
+        grid, details = Grid.of(rows, design, self.seed, 1 if self.max_rules else 1 + growth.N_FOLDS), {}
 
         def grower_for(fold: int | None) -> growth.Grower:
             return kind(grid, rows.summary.vocabulary.columns, fold, self.max_conditions, self.seed)

@@ -1,18 +1,19 @@
 """How well a class's probability ranks the rows. Every row may have its own probability, so a long curve spills."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.parts import LocalParts
+from rulelode.engine import memory
 from rulelode.engine.store.scratch import fetch_batches, registered, scratch
 from rulelode.engine.temporary import TemporaryFile
 
 _HELD_POINTS = 300_000
+_MEMORY_SHARE = 0.15
+_BYTES_PER_POINT = 60
 
 
 @dataclass(frozen=True)
@@ -21,30 +22,35 @@ class Curve:
 
     positives: float
     others: float
+    most_held: int
     held: pl.DataFrame  # threshold, positives, others; from the highest down
     spilled: tuple[TemporaryFile, ...] = ()  # more such tables
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None) -> "Curve":
+    def of(
+        cls, probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None, n_curves: int
+    ) -> "Curve":
+        """One of so many, which share the memory."""
         worth = np.ones(len(probabilities)) if weights is None else weights
         rows = pl.DataFrame(
             {"threshold": probabilities, "positives": worth * is_positive, "others": worth * ~is_positive}
         )
         table = _merged(rows if worth.all() else rows.filter(worth > 0))
-        return cls(float(table["positives"].sum()), float(table["others"].sum()), table)
+        most_held = min(_HELD_POINTS, int(memory.share(_MEMORY_SHARE) / _BYTES_PER_POINT / n_curves))
+        return cls(float(table["positives"].sum()), float(table["others"].sum()), most_held, table)
 
     def __add__(self, other: "Curve") -> "Curve":
-        held, spilled = pl.concat([self.held, other.held]), self.spilled + other.spilled
-        if held.height <= _HELD_POINTS:
-            return Curve(self.positives + other.positives, self.others + other.others, _merged(held), spilled)
-        with (file := TemporaryFile(".parquet")).writing() as opened:
-            held.write_parquet(opened, compression="lz4")
-        return Curve(self.positives + other.positives, self.others + other.others, held.clear(), (*spilled, file))
+        held, spilled = _merged(pl.concat([self.held, other.held])), self.spilled + other.spilled
+        if held.height > self.most_held:
+            with (file := TemporaryFile(".parquet")).writing() as opened:
+                held.write_parquet(opened, compression="lz4")
+            held, spilled = pl.DataFrame(schema=held.schema), (*spilled, file)
+        return Curve(self.positives + other.positives, self.others + other.others, self.most_held, held, spilled)
 
     def points(self) -> Iterator[pl.DataFrame]:
         """A stretch at a time, what alerting at each threshold or above gives, and the `positives` that it adds."""
         hits = alerts = np.zeros(1)
-        for table in self._in_order:
+        for table in self._in_order():
             hits = hits[-1] + table["positives"].cum_sum().to_numpy()
             alerts = alerts[-1] + (table["positives"] + table["others"]).cum_sum().to_numpy()
             yield table.with_columns(
@@ -79,17 +85,17 @@ class Curve:
             average_precision += points["precision"].to_numpy() @ found
         return min(float(roc_auc), 1.0), min(float(average_precision), 1.0)
 
-    @cached_property
-    def _in_order(self) -> Iterable[pl.DataFrame]:
+    def _in_order(self) -> Iterator[pl.DataFrame]:
         if not self.spilled:
-            return [self.held]
+            yield self.held
+            return
         files = ", ".join(sql.text(str(file.path)) for file in self.spilled)
         query = (
             "SELECT threshold, sum(positives) AS positives, sum(others) AS others "
             f"FROM (FROM read_parquet([{files}]) UNION ALL FROM held) GROUP BY threshold ORDER BY threshold DESC"
         )
         with scratch("rank the rows") as connection, registered(connection, "held", self.held):
-            return LocalParts(fetch_batches(connection, query, _HELD_POINTS))
+            yield from fetch_batches(connection, query, _HELD_POINTS)
 
 
 def _merged(rows: pl.DataFrame) -> pl.DataFrame:

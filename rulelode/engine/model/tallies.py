@@ -56,7 +56,7 @@ class Tallies:
         own = np.where(truth < n_classes, probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)], 0)
         sums |= {"confusion": confusion[:n_classes], "log_loss": -np.log(np.maximum(own, _LEAST_PROBABILITY)) @ worth}
         ranked = range(n_classes) if positive is None else [positive]
-        curves = {i: Curve.of(probabilities[:, i], truth == i, weights) for i in ranked}
+        curves = {i: Curve.of(probabilities[:, i], truth == i, weights, len(ranked)) for i in ranked}
         return cls(sums, curves, dict(zip(strange, confusion[n_classes:], strict=True)))
 
     def confusion(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Columns with very many categories, such as ids. They are counted a share of their values at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from rulelode.messages import note, progress
 
 MANY = 100_000
 _ROOM = 3  # that grouping a label takes, where merging a number takes 1
+_NONE = pl.lit(False)
 
 
 class Survey(NamedTuple):
@@ -30,8 +31,8 @@ def may_have_many(heading: Heading) -> bool:
     return not heading.has_numbers and heading.key[1] is None and heading.n_codes > MANY
 
 
-def survey(table: EncodedTable, heading: Heading, least: float = np.inf) -> Survey:
-    """The `common` values have at least that count."""
+def survey(table: EncodedTable, heading: Heading, is_common: pl.Expr = _NONE) -> Survey:
+    """`is_common` judges a value by its `label`, its `rows` and its `count`, which is their weight."""
     n_shares, key = 1 + _ROOM * heading.n_codes // histograms.most_in_memory(2), heading.key
     progress(f"Counting the values of {key[0]!r}")
 
@@ -44,7 +45,7 @@ def survey(table: EncodedTable, heading: Heading, least: float = np.inf) -> Surv
 
     def of_share(_: int, pieces: Iterable[pl.DataFrame]) -> Survey:
         found = pl.concat(pieces).group_by("label").sum()
-        common = found["label"].filter(found["count"] >= least)
+        common = found.filter(is_common)["label"]
         # As a list, since a few of Polars' strings would keep all the others in memory.
         return Survey(found.height, int((found["rows"] == 1).sum()), pl.Series(common.to_list(), dtype=pl.String))
 
@@ -55,15 +56,23 @@ def survey(table: EncodedTable, heading: Heading, least: float = np.inf) -> Surv
     return whole
 
 
-def without_rare(table: EncodedTable, least: int) -> EncodedTable:
-    """In a column of very many categories, those under the count that a result needs make no items."""
+def without_rare(table: EncodedTable, least: int | None, named: Collection[str]) -> EncodedTable:
+    """In a column of very many categories, those under the count that a result needs make no items.
+
+    Where the `least` count is not known, those of one row make none. Items with a `named` label stay.
+    """
+    is_common = pl.col("rows") > 1 if least is None else pl.col("count") >= least
     for place, heading in enumerate(table.headings):
-        if least > 1 and may_have_many(heading):
-            n_values, _, common = survey(table, heading, least)
+        if least != 1 and may_have_many(heading):
+            name = heading.key[0]
+            own = pl.Series([label.removeprefix(f"{name}=") for label in named], dtype=pl.String)
+            n_values, _, common = survey(table, heading, is_common | pl.col("label").is_in(own.implode()))
             if n_values > max(MANY, len(common)):
+                rare = f"{n_values - len(common):,} of the {n_values:,} values of {name!r}"
                 note(
-                    f"{n_values - len(common):,} of the {n_values:,} values of {heading.key[0]!r} are too rare for "
-                    "any result, so they make no items."
+                    f"{rare} occur once, like ids, so they make no items. --min-count 1 keeps them."
+                    if least is None
+                    else f"{rare} are too rare for any result, so they make no items."
                 )
                 parts, sizes = table.parts.step(partial(_with_only, key=heading.key, kept=common))
                 headings = [*table.headings[:place], replace(heading, n_codes=sum(sizes)), *table.headings[place + 1 :]]

@@ -103,7 +103,7 @@ def fold_numbers(classes: np.ndarray, n_folds: int, seed: int, groups: np.ndarra
 
 @dataclass(frozen=True)
 class Folds:
-    """The folds of `fold_numbers`, at a byte a row, and without seeing the rows.
+    """The stratified folds of `fold_numbers`, at a byte a row, and without seeing the rows.
 
     A stratified fold depends only on a row's place within its class, and on the order in which classes first appear.
     """

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rulelode.engine.items.values import as_labels
+from rulelode.messages import RulelodeError
 
 ID, GROUP = "basket", "group_value"
 
@@ -22,6 +23,8 @@ class Tagging:
         return [name for name in (self.basket, self.group) if name]
 
     def of(self, series: Mapping[str, pl.Series]) -> pl.DataFrame | None:
+        if self.group and (dtype := series[self.group].dtype).is_nested():
+            raise RulelodeError(f"--group-by needs one value in each row, and {self.group!r} holds {dtype} values.")
         columns = [series[self.basket].alias(ID)] if self.basket else []
         columns += [as_labels(series[self.group]).alias(GROUP)] if self.group else []
         return pl.DataFrame(columns) if columns else None
