@@ -7,6 +7,9 @@ from typer.testing import CliRunner
 
 import rulelode
 from rulelode.cli import app
+from rulelode.engine import arrays, memory, parts
+from rulelode.engine.baskets import layouts
+from rulelode.engine.rows import histograms
 
 ROOT = Path(__file__).parent.parent
 
@@ -36,6 +39,23 @@ def customers(folder):
     """The example table, as customers.csv in the working folder."""
     (folder / "customers.csv").write_bytes((ROOT / "examples/customers.csv").read_bytes())
     return pl.read_csv("customers.csv")
+
+
+@pytest.fixture(params=["held", "spilled"])
+def in_parts(request, monkeypatch):
+    """Call it to make batches of so many rows."""
+    if request.param == "spilled":
+        monkeypatch.setattr(arrays, "_STRETCH", 97)
+
+    def switch(n_rows):
+        monkeypatch.setattr(memory, "batch_rows", lambda _: n_rows)
+        if request.param == "spilled":
+            monkeypatch.setattr(parts, "_HELD_SHARE", 0)
+            monkeypatch.setattr(layouts, "BYTES_PER_LINE", 1e15)
+            monkeypatch.setattr(histograms, "most_in_memory", lambda _: 500)
+            monkeypatch.setattr(memory, "holds", lambda _: False)
+
+    return switch
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import RulelodeError
+from rulelode.engine.rows import histograms, many_values
 
 import exported
 import generated
@@ -88,6 +89,28 @@ def test_a_long_table_with_weights(spark):
     here, there = (rulelode.mine_rules(each, **options) for each in (lines, partitioned(spark, lines, [5])))
     assert here.height
     assert there.rows() == here.rows()
+
+
+def test_very_many_values_are_counted_there(db, skewed, monkeypatch):
+    monkeypatch.setattr(many_values, "MANY", 500)
+    monkeypatch.setattr(histograms, "most_in_memory", lambda _: 2500)
+    for name, source in zip(("here", "there"), skewed, strict=True):
+        db.mine(source, target="churned", min_support=0.05, name=name)
+    assert db.view("items", "there").height < 100
+    assert_frame_equal(db.rules("there"), db.rules("here"))
+
+
+def test_recommendations_keep_their_baskets(db, spark):
+    lists = pl.DataFrame({"sku": generated.baskets(5)}).with_columns(order=pl.row_index().cast(pl.Int64) * 7)
+    lines = lists.explode("sku")
+    db.mine(lines, basket="order", item="sku", min_count=2, name="r")
+    assert db.recommend("r", lines).height
+    assert_frame_equal(
+        db.recommend("r", partitioned(spark, lines, [5])), db.recommend("r", lines), check_row_order=False
+    )
+    assert_frame_equal(
+        db.recommend("r", partitioned(spark, lists.select("sku"), [2, 0, 9])), db.recommend("r", lists.select("sku"))
+    )
 
 
 @pytest.mark.parametrize("name", exported.MODELS)

@@ -47,9 +47,9 @@ class Parts(ABC, Generic[Part]):
     ) -> Iterator[Answer]:
         """Each part gives a piece for every group, and each group answers from its pieces."""
 
+    @abstractmethod
     def __iter__(self) -> Iterator[Part]:
-        """The parts themselves, brought here."""
-        return self.ask(lambda part: part)
+        """The parts themselves, brought here a few at a time."""
 
     def total(self, question: Callable[[Part], Answer]) -> Answer:
         return reduce(add, self.ask(question))

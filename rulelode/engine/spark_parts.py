@@ -30,6 +30,11 @@ class SparkParts(Parts[Part]):
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __iter__(self) -> Iterator[Part]:
+        with reporting_spark_errors():
+            for row in self._frame.repartitionByRange(len(self), "key").sortWithinPartitions("key").toLocalIterator():
+                yield pickle.loads(row["part"])
+
     def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         asked = mapped(self._frame, lambda batches: ((key, None, question(part)) for key, part in _parts_in(batches)))
         return iter(answers_in(asked).values())

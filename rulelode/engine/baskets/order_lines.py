@@ -75,10 +75,11 @@ class OrderLines:
 
     def _in_parts(self, lists: Table) -> Found:
         """From a row for each basket, with its lines' items and distinct weights as lists."""
+        name = lists.name  # a table on Spark cannot travel with the work
 
         def checked(series: Batch) -> Batch:
             ids = values.as_labels(series[self.basket]).alias("")
-            self._require_ids(lists.name, (ids.str.strip_chars().fill_null("") == "").to_numpy(), " or more")
+            self._require_ids(name, (ids.str.strip_chars().fill_null("") == "").to_numpy(), " or more")
             if not self.weight:
                 return series
             weights = series[self.weight].alias("")
