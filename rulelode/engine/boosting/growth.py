@@ -81,7 +81,7 @@ class Grower(ABC):
         if self.held_out:  # a fold's rules are only counted
             self.steps[step : step + 1] = [()]
             return
-        is_first_picked = 0 in members[0][:1]
+        is_first_picked = members[0][:1].tolist() == [0]
 
         def fingerprint(number: int) -> int:
             unlike_first = np.full(self.grid.blocks[number].n_rows, is_first_picked)

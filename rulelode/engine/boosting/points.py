@@ -1,5 +1,6 @@
 """Rules that give each class points. The softmax of a row's points is its probabilities."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -60,13 +61,11 @@ class PointsGrower(Grower):
         self._members.append(Members(self.grid, conditions))
         self.record(len(self.steps), self._members[-1])
         self._points.append(np.zeros_like(self._points[0]))
-        self._refit(len(self.steps) - 1)
-        self._refit(0)
+        self._refit([len(self.steps) - 1, 0])
         return True
 
     def settle(self) -> None:
-        for step in range(len(self.steps)):
-            self._refit(step)
+        self._refit(range(len(self.steps)))
 
     def polish(self) -> None:
         for _ in range(3):
@@ -127,12 +126,17 @@ class PointsGrower(Grower):
     def _state(self, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._probabilities[number](), self.grid.blocks[number].classes(), self.weights[number]()
 
-    def _refit(self, step: int) -> None:
-        penalty, sparsity = (_PENALTY * self._dispersion, _SPARSITY * (len(self._promise) > 2)) if step else (1e-3, 0.0)
-        grid, members, points = self.grid, self._members[step], self._points[step]
-        if len(grid.blocks) == 1:  # on a small table, the calls cost more than their work
-            kernels.refit_points(members[0], *self._state(0), points, penalty, sparsity)
-            return
-        slopes = np.sum(list(grid.each(lambda i: kernels.point_slopes(members[i], *self._state(i)))), axis=0)
-        factors = kernels.move_points(points, slopes, penalty, sparsity)
-        list(grid.each(lambda i: kernels.rescale(members[i], self._probabilities[i](), factors)))
+    def _refit(self, steps: Iterable[int]) -> None:
+        of_rules = _PENALTY * self._dispersion, _SPARSITY * (len(self._promise) > 2)
+        only = self._state(0) if len(self.grid.blocks) == 1 else None
+        for step in steps:
+            members, points, penalties = self._members[step], self._points[step], of_rules if step else (1e-3, 0.0)
+            if only:  # on a small table, the calls cost more than their work
+                kernels.refit_points(members[0], *only, points, *penalties)
+            else:
+                self._refit_in_blocks(members, points, penalties)
+
+    def _refit_in_blocks(self, members: Members, points: np.ndarray, penalties: tuple[float, float]) -> None:
+        slopes = np.sum(list(self.grid.each(lambda i: kernels.point_slopes(members[i], *self._state(i)))), axis=0)
+        factors = kernels.move_points(points, slopes, *penalties)
+        list(self.grid.each(lambda i: kernels.rescale(members[i], self._probabilities[i](), factors)))

@@ -111,7 +111,9 @@ def as_codes(series: pl.Series) -> tuple[list[str], np.ndarray]:
 
 
 def _filled(codes: pl.Series, missing: int) -> np.ndarray:
-    return (codes.cast(pl.UInt32).fill_null(missing) if codes.has_nulls() else codes).to_numpy()
+    if not codes.has_nulls():
+        return codes.to_numpy()
+    return (codes if codes.dtype == pl.UInt32 else codes.cast(pl.UInt32)).fill_null(missing).to_numpy()
 
 
 def code_type(largest: int) -> np.dtype:

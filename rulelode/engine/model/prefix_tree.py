@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.rows.tally import summed_by_key
 from rulelode.engine.threads import in_pieces
 from rulelode.engine.trie import Trie
 
@@ -24,27 +23,33 @@ class PrefixTree:
 
 def _header(rules: Rules, n_items: int) -> pl.DataFrame:
     """Input items, then output items, each by the rules that hold them and then by importance."""
-    inputs, classes = rules.antecedents, rules.classes[:, None]
-    n_classes = int(classes.max(initial=0)) + 1
-    keys = (
-        (inputs[rows].astype(np.int64) * n_classes + classes[rows])[inputs[rows] >= 0] for rows in in_pieces(len(rules))
-    )
-    pairs = pl.concat(summed_by_key(own, None).cast(pl.Int64) for own in keys).group_by("key").sum().sort("key")
-    items, outputs = np.divmod(pairs["key"].to_numpy(), n_classes)
-    input_counts = np.bincount(items, pairs["count"].to_numpy())
-    output_counts = np.bincount(rules.classes[rules.lengths > 0])
+    items, outputs, together = _pairs(rules)
+    input_counts, output_counts = np.bincount(items, together), np.bincount(rules.classes[rules.lengths > 0])
     # Each pair's p(I, O) / (p(I) p(O)), with p taken over the rule base.
-    lifts = pairs["count"].to_numpy() * output_counts.sum() / input_counts[items] / output_counts[outputs]
-    sides = []
-    for side, ids, counts, first in (("input", items, input_counts, 0), ("output", outputs, output_counts, n_items)):
-        used = np.flatnonzero(counts)
-        columns = {
-            "count": counts[used].astype(np.uint32),
-            "importance": np.bincount(ids, lifts)[used].astype(float).round(9),
-        }
-        sides.append(pl.DataFrame({"item_id": used + first, "side": pl.repeat(side, len(used), eager=True), **columns}))
-    ordered = pl.concat(sides).sort("side", "count", "importance", "item_id", descending=[False, True, True, False])
-    return ordered.with_row_index("serial", offset=1)
+    lifts = together * output_counts.sum() / input_counts[items] / output_counts[outputs]
+    item_ids, places = np.unique(np.append(items, outputs + n_items), return_inverse=True)
+    counts = np.append(input_counts[input_counts > 0], output_counts[output_counts > 0]).astype(np.int64)
+    importance, is_output = np.bincount(places, np.tile(lifts, 2)).astype(float).round(9), item_ids >= n_items
+    order = np.lexsort((-importance, -counts, is_output))
+    columns = {
+        "serial": np.arange(1, len(order) + 1, dtype=np.uint32),
+        "item_id": item_ids[order],
+        "side": pl.Series(np.where(is_output[order], "output", "input").tolist(), dtype=pl.String),
+        "count": counts[order].astype(np.uint32),
+        "importance": importance[order],
+    }
+    return pl.DataFrame(columns)
+
+
+def _pairs(rules: Rules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each item and class that share a rule, and how many they share."""
+    found = []
+    for rows in in_pieces(len(rules)):
+        inputs = rules.antecedents[rows].astype(np.int64)
+        found.append(np.unique((inputs << 32 | rules.classes[rows, None])[inputs >= 0], return_counts=True))
+    keys, counts = map(np.concatenate, zip(*found, strict=True))
+    keys, places = np.unique(keys, return_inverse=True)
+    return keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, counts)
 
 
 def _nodes(rules: Rules, header: pl.DataFrame) -> pl.DataFrame:
