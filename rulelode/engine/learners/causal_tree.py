@@ -140,5 +140,7 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
         }
     )
     details = {"causal_nodes": nodes, **({"degrees": pl.concat(degrees)} if degrees else {})}
-    model = Model.of_rule_list(summary, rules.take(order), evidence[order], details)
+    del paths  # a large tree's are most of its memory, so only the ordered copy stays
+    rules = rules.take(order)
+    model = Model.of_rule_list(summary, rules, evidence[order], details)
     return replace(model, n_rules=int(is_leaf[1:].sum()))
