@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 import rulelode
 from rulelode.cli import app
 from rulelode.engine import arrays, memory, parts
-from rulelode.engine.baskets import layouts
 from rulelode.engine.rows import histograms
 
 ROOT = Path(__file__).parent.parent
@@ -51,7 +50,6 @@ def in_parts(request, monkeypatch):
         monkeypatch.setattr(memory, "batch_rows", lambda _: n_rows)
         if request.param == "spilled":
             monkeypatch.setattr(parts, "_HELD_SHARE", 0)
-            monkeypatch.setattr(layouts, "BYTES_PER_LINE", 1e15)
             monkeypatch.setattr(histograms, "most_in_memory", lambda _: 500)
             monkeypatch.setattr(memory, "holds", lambda _: False)
 

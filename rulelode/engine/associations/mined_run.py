@@ -19,6 +19,7 @@ from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import restoring
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.rows.rows import Summary
+from rulelode.engine.rows.tags import members
 from rulelode.engine.sources.basket_signs import starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.opening import is_delimited, matching_files, open_source
@@ -76,8 +77,7 @@ class MinedRun:
     @cached_property
     def by_group(self) -> dict[str | None, np.ndarray]:
         """The positions of each group's results."""
-        found = self.results.select("group_value").with_row_index().group_by("group_value").agg("index")
-        return {group: rows.to_numpy() for group, rows in zip(*found, strict=True)}
+        return dict(members(self.results))
 
     def measures(self) -> pl.DataFrame:
         """Of the rules, as they were mined."""

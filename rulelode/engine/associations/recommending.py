@@ -9,10 +9,10 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import from_lists, offsets_of, spans
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.found import Found, members
+from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.walk import Hits, Walk
 from rulelode.engine.items.values import code_type
-from rulelode.engine.rows.tags import ID
+from rulelode.engine.rows.tags import ID, members
 from rulelode.messages import counted, note, progress
 
 _CELLS_PER_OFFER = 10
@@ -26,7 +26,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
     for batch in found.baskets.in_batches(memory.batch_rows(_CELLS_PER_OFFER * min(top, len(run.labels)))):
         progress(f"Matching {run.results.height:,} rules with {len(found.baskets):,} baskets: {n_done:,} done")
         offers = [np.zeros((4, 0), np.int64)]
-        for group, positions in members(batch) if found.is_grouped else [(None, np.arange(len(batch)))]:
+        for group, positions in members(batch.tags) if found.is_grouped else [(None, np.arange(len(batch)))]:
             if (rows := run.by_group.get(group)) is not None:
                 own = batch.take(positions) if found.is_grouped else batch
                 owners, ranks, rules, items = _best_missing(own, antecedents[rows], consequents[rows], top)

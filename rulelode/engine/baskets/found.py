@@ -13,7 +13,7 @@ from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.parts import LocalParts
-from rulelode.engine.rows.tags import GROUP
+from rulelode.engine.rows.tags import GROUP, group_totals, members
 
 _BUNDLE_SHARE = 0.35  # of the memory limit
 
@@ -34,29 +34,14 @@ class Found:
         return _of_spread(self.baskets) if isinstance(self.baskets, Spread) else _of_whole(self.baskets)
 
 
-def members(baskets: Baskets) -> Iterator[tuple[str | None, np.ndarray]]:
-    """Each group in order, with the positions of its baskets."""
-    found = _groups(baskets).with_row_index().group_by(GROUP).agg("index").sort(GROUP, nulls_last=True)
-    return ((group, rows.to_numpy().astype(np.int64)) for group, rows in zip(*found, strict=True))
-
-
-def _groups(baskets: Baskets) -> pl.DataFrame:
-    assert baskets.tags is not None
-    return baskets.tags.select(GROUP)
-
-
 def _of_whole(baskets: Baskets) -> Iterator[Group]:
     untagged = replace(baskets, tags=None)
-    return ((group, untagged.take(rows)) for group, rows in members(baskets))
+    return ((group, untagged.take(rows)) for group, rows in members(baskets.tags))
 
 
 def _of_spread(spread: Spread) -> Iterator[Group]:
     """Groups are dealt into *bundles* that fit in memory. One too large for that is alone, and stays in parts."""
-
-    def lines(part: Baskets) -> pl.DataFrame:
-        return _groups(part).with_columns(lines=np.diff(part.offsets) + 1).group_by(GROUP).sum()
-
-    sizes = pl.concat(spread.parts.ask(lines)).group_by(GROUP).sum().sort(GROUP, nulls_last=True)
+    sizes = group_totals(spread.parts, lambda part: np.diff(part.offsets) + 1)
     room = memory.share(_BUNDLE_SHARE) / BYTES_PER_LINE
     bundles, totals, firsts = [], list[int](), []
     for group, n_lines in sizes.iter_rows():
@@ -67,7 +52,8 @@ def _of_spread(spread: Spread) -> Iterator[Group]:
         bundles.append(len(totals) - 1)
 
     def split(part: Baskets) -> Iterator[Baskets]:
-        owners = _groups(part)[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
+        assert part.tags is not None
+        owners = part.tags[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
         return map(part.take, dealt(owners.to_numpy(), len(totals)))
 
     def groups_of(bundle: int, pieces: Iterable[Baskets]) -> Iterable[Group]:

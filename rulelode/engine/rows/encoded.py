@@ -13,7 +13,7 @@ from rulelode.engine.parts import Parts
 from rulelode.engine.rows import histograms
 from rulelode.engine.rows.codes import EncodedColumn, basket_column
 from rulelode.engine.rows.histograms import Histogram
-from rulelode.engine.rows.tags import GROUP
+from rulelode.engine.rows.tags import group_totals
 from rulelode.engine.rows.tally import tally, totals
 from rulelode.engine.rows.weights import Weighing
 from rulelode.messages import UsageError
@@ -82,14 +82,11 @@ class EncodedTable:
         return self.parts.total(lambda part: totals(part.classes, n_classes, part.weights))
 
     def group_counts(self) -> np.ndarray:
-        """Of a table tagged with groups, in no set order."""
-
-        def counts(part: EncodedRows) -> pl.DataFrame:
-            assert part.tags is not None
-            weights = np.ones(len(part), np.int64) if part.weights is None else part.weights
-            return part.tags.select(GROUP, count=weights).group_by(GROUP).sum()
-
-        return pl.concat(self.parts.ask(counts)).group_by(GROUP).sum()["count"].to_numpy()
+        """Of a table tagged with groups."""
+        found = group_totals(
+            self.parts, lambda part: np.ones(len(part), np.int64) if part.weights is None else part.weights
+        )
+        return found["total"].to_numpy()
 
     @property
     def class_rows(self) -> np.ndarray:

@@ -1,11 +1,14 @@
 """A row's or basket's id and group. They make no items, and travel with it from part to part."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rulelode.engine.items.values import as_labels
+from rulelode.engine.parts import Parts
 from rulelode.messages import RulelodeError
 
 ID, GROUP = "basket", "group_value"
@@ -31,3 +34,16 @@ class Tagging:
 
 
 UNTAGGED = Tagging()
+
+
+def members(tags: pl.DataFrame | None) -> Iterator[tuple[str | None, np.ndarray]]:
+    """Each group in order, with the positions of its rows."""
+    assert tags is not None
+    found = tags.select(GROUP).with_row_index().group_by(GROUP).agg("index").sort(GROUP, nulls_last=True)
+    return ((group, rows.to_numpy().astype(np.int64)) for group, rows in zip(*found, strict=True))
+
+
+def group_totals(parts: Parts[Any], amounts: Callable[[Any], np.ndarray]) -> pl.DataFrame:
+    """Each group in order, with the `total` of its rows' amounts, over parts that have `tags`."""
+    sums = parts.ask(lambda part: part.tags.select(GROUP, total=amounts(part)).group_by(GROUP).sum())
+    return pl.concat(sums).group_by(GROUP).sum().sort(GROUP, nulls_last=True)
