@@ -77,7 +77,11 @@ class Rows:
         weighing = table.weighing or UNWEIGHTED
         class_counts = table.class_counts
         columns, item_counts, statistics = [], [class_counts[None][:0]], []
+        n_categories = 0
         for histogram in table.histograms() if histograms is None else histograms:
+            if histogram.numbers is None:
+                n_categories += histogram.n_present
+                require_room_for_categories(histogram.name, n_categories, len(class_counts))
             columns.append(column := _learn(histogram, binning, weighing, absence_is_item))
             item_counts.append(histogram.by_slot(column)[: column.n_items])
             if with_intervals:
@@ -133,7 +137,6 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
     if kind == "basket":
         return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
     if histogram.numbers is None:
-        require_room_for_categories(name, histogram.n_present, histogram.counts.shape[1])
         categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
