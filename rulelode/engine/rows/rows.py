@@ -77,11 +77,12 @@ class Rows:
         weighing = table.weighing or UNWEIGHTED
         class_counts = table.class_counts
         columns, item_counts, statistics = [], [class_counts[None][:0]], []
-        n_categories = 0
+        n_categories, largest = 0, (0, "")
         for histogram in table.histograms() if histograms is None else histograms:
             if histogram.numbers is None:
                 n_categories += histogram.n_present
-                require_room_for_categories(histogram.name, n_categories, len(class_counts))
+                largest = max(largest, (histogram.n_present, histogram.name))
+                require_room_for_categories(largest[1], n_categories, len(class_counts))
             columns.append(column := _learn(histogram, binning, weighing, absence_is_item))
             item_counts.append(histogram.by_slot(column)[: column.n_items])
             if with_intervals:
