@@ -14,7 +14,7 @@ import polars as pl
 import rulelode
 from bench import peers, tables
 from bench.harness import RULELODE, Bench, best_of, command, peer_module, require_equal, table
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.reader import Reader
 
 Cells = dict[str, str]  # by row of the printed table
 ESTIMATORS = [getattr(rulelode, name) for name in rulelode.__all__ if name.endswith(("Classifier", "Regressor"))]
@@ -67,7 +67,7 @@ def _shapes(bench: Bench) -> Iterator[tuple[str, pl.DataFrame]]:
 
 
 def _basket_shapes(bench: Bench) -> Iterator[tuple[str, tuple[pl.Series, int]]]:
-    retail = open_source(bench.data / "baskets/retail.dat.gz").read(["items"])["items"]
+    retail = Reader().open(bench.data / "baskets/retail.dat.gz").read(["items"])["items"]
     random = np.random.default_rng(0)
     yield "tiny", (retail[:200], 3)
     yield "usual", (retail, 20)

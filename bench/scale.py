@@ -12,7 +12,7 @@ from pyarrow import parquet
 import rulelode
 from bench import tables
 from bench.harness import RULELODE, Bench, command, require_equal
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.reader import Reader
 
 _LINES = "mine lines_{size}.parquet --basket order --item sku"
 JOBS = {
@@ -33,7 +33,7 @@ def run(bench: Bench) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         census = tables.census(bench)
-        retail = pl.DataFrame(open_source(bench.data / "baskets/retail.dat.gz").read(["items"]))
+        retail = pl.DataFrame(Reader().open(bench.data / "baskets/retail.dat.gz").read(["items"]))
         _grow(folder, "", lambda seed: tables.perturbed(census, seed, "income"))
         _grow(folder, "lines_", partial(_order_lines, retail))
         _grow(folder, "floats_", _measurements)

@@ -10,7 +10,7 @@ import polars as pl
 import rulelode
 from bench import tables
 from bench.harness import Bench, best_of, peer_module, require_equal
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.reader import Reader
 
 JOBS = {"retail": 9, "chess": 1598}  # a sparse set and a dense one, with their least counts
 
@@ -31,7 +31,7 @@ def run(bench: Bench) -> None:
         return spread.localCheckpoint()
 
     for name, count in JOBS.items():
-        baskets = pl.DataFrame(open_source(bench.data / f"baskets/{name}.dat.gz").read(["items"]))
+        baskets = pl.DataFrame(Reader().open(bench.data / f"baskets/{name}.dat.gz").read(["items"]))
         frame = on_cluster(baskets)
         miner = peer_module("pyspark.ml.fpm").FPGrowth(minSupport=(count - 0.5) / baskets.height)
         theirs, expected = best_of(lambda frame=frame, miner=miner: miner.fit(frame).freqItemsets.toArrow(), 3)

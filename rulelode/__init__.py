@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rulelode import forks  # noqa: F401  # it must hear of every fork
 from rulelode.messages import Note, RulelodeError
 
 if TYPE_CHECKING:

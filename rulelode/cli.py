@@ -8,9 +8,9 @@ from typer import Option
 import rulelode
 from rulelode.messages import UsageError
 from rulelode.terminal import options as opt
-from rulelode.terminal.commands import Call, command
+from rulelode.terminal.commands import Call, Program, command
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _print_version(asked: bool) -> None:
@@ -58,6 +58,7 @@ def mine(
     replace: opt.Replace = False,
     basket: opt.Basket = None,
     item: opt.Item = None,
+    item_separator: opt.ItemSeparator = None,
     layout: opt.Layout = None,
     group_by: opt.GroupBy = None,
     min_support: opt.MinSupport = None,
@@ -176,6 +177,7 @@ def evaluate(
     positive: opt.Positive = None,
     basket: opt.Basket = None,
     item: opt.Item = None,
+    item_separator: opt.ItemSeparator = None,
     layout: opt.Layout = None,
     output: opt.Output = None,
     into: opt.Into = None,
@@ -201,6 +203,7 @@ def recommend(
     order_by: opt.OrderBy = None,
     basket: opt.Basket = None,
     item: opt.Item = None,
+    item_separator: opt.ItemSeparator = None,
     layout: opt.Layout = None,
     output: opt.Output = None,
     into: opt.Into = None,

@@ -14,6 +14,9 @@ from typing import Any
 class RulelodeError(ValueError):
     """A fault in the input. The message gives the cause and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(abridged(message))
+
 
 class UsageError(RulelodeError):
     """An option that is out of range, or that contradicts another."""
@@ -23,6 +26,7 @@ class Note(UserWarning):
     """Something rulelode assumed or left out, which the user should know."""
 
 
+_LONGEST_MESSAGE = 1_000
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 
@@ -37,7 +41,12 @@ def note(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, Note, stacklevel=level)
+    warnings.warn(abridged(message), Note, stacklevel=level)
+
+
+def abridged(message: str) -> str:
+    """A message may quote a value of any length. The cause is at its start, and the remedy at its end."""
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:400]} [...] {message[-300:]}"
 
 
 def progress(message: str) -> None:

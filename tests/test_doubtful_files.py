@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from rulelode import Note, RulelodeError
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.reader import Reader
 
 from conftest import loaded
 
@@ -26,7 +26,6 @@ NUMBERS = "".join(f"{n}.5\n" for n in range(30))
         ("t.csv", "x\n" + NUMBERS + "unknown\n" * 60, "--missing-value 'unknown'"),
         ("t.csv", "d\n13/02/2024\n02/14/2024\n", "day first, such as '13/02/2024'"),
         ("t.csv", "price\n$5\n€6\n", "mixes the currencies"),
-        ("t.csv", "```csv\ntea\ntea,bun\nbun\n```\n", "Markdown fence"),
         ("t.csv", "Report,Sales\ncity,n\n" + PAIRS, "'Report Sales' could be a title.* --skip-lines 1"),
         ("t.csv", "Report\nkind\n" + "a\nb\n" * 9, "'Report' could be a title"),
         ("t.jsonl", '{"a":1}\n\n{"a":2}\n{"a" 3}\n{"a":4}\n', "Line 4 .* is not a JSON record"),
@@ -145,7 +144,7 @@ def test_a_column_read_in_batches_is_typed_as_if_whole(tmp_path, last):
 
     def outcome(size):
         try:
-            column = pl.concat(batch["x"] for batch in open_source(tmp_path / "t.csv").batches(["x"], size=size))
+            column = pl.concat(batch["x"] for batch in Reader().open(tmp_path / "t.csv").batches(["x"], size=size))
         except RulelodeError as error:
             return str(error)
         return column.dtype, column.to_list()

@@ -52,7 +52,7 @@ def test_commands_take_a_file_for_a_run(cli, db, customers, model):
     ("change", "message"),
     [
         (lambda text: text[: len(text) // 2], "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 7'), "version 7.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 7'), "version 7.*Upgrade"),
         (lambda text: "[1, 2]", "not a rulelode model file"),
         (lambda text: "", "damaged"),
         (lambda text: text.replace('"antecedent_ids": [', '"antecedent_ids": [999, ', 1), "rule 1 has a wrong item"),

@@ -1,9 +1,9 @@
 """Rows in many parts, in memory or spilled, give exactly what one part gives."""
 
 import gc
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -136,12 +136,14 @@ def test_scores_stream_to_every_destination(cli, db, customers, in_parts, monkey
     assert pl.read_parquet("big.parquet").height == 2000
 
 
-def test_spilled_parts_leave_no_files(awkward, in_parts):
+def test_spilled_parts_leave_no_files(awkward, in_parts, tmp_path, monkeypatch):
     in_parts(300)
-    before = set(Path(temporary.folder()).iterdir())
+    gc.collect()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(temporary, "_shared", lambda: None)
     rulelode.CBAClassifier().fit(awkward, "churned")
     gc.collect()
-    assert set(Path(temporary.folder()).iterdir()) <= before
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_low_limit_allows_few_threads():

@@ -114,5 +114,5 @@ def test_yes_and_no_still_match_once_an_engine_has_made_them_booleans(db):
 
 def test_sqlite_refuses_dates_that_it_cannot_read():
     model, rows = exported.case("additive")
-    with pytest.raises(sqlite3.OperationalError, match="write dates as"):
+    with pytest.raises(sqlite3.OperationalError, match="write day as a date such as"):
         on_sqlite(rows.with_columns(day=pl.lit("15/03/2024")), model.to_sql(TABLE, "sqlite"))

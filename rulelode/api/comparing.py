@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,10 +14,12 @@ from rulelode.api.options import LEARNERS, given, names_of, parsed_model, tasks_
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.learners import Learner
+from rulelode.engine.model.model import Model
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.targets import TASKS
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
 from rulelode.messages import RulelodeError, UsageError
@@ -55,6 +59,8 @@ def compare(
     """
     samples = () if sample is None else np.atleast_1d(sample).tolist()
     plan = Plan(folds=folds, repeats=repeats, seed=seed, samples=samples, positive=positive, metric=metric)
+    if model is not None and models is not None:
+        raise UsageError("model= is another name for models=. Give one of them.")
     models = model if models is None else models
     task = task or _task_of_estimators(models)
     contenders = _contenders(models)
@@ -65,10 +71,10 @@ def compare(
     if test is not None and (len(sources) > 1 or group is not None or repeats > 1):
         raise UsageError("--test replaces cross-validation, so it takes one SOURCE, and no --group or --repeats.")
     trials: dict[str, list[Trial]] = {}
-    with job(shared):
-        tables = [open_source(each, _store) for each in sources]
-        ignore, categorical = names_of(ignore), names_of(categorical)
-        _require_somewhere(tables, [*ignore, *categorical])
+    ignore, categorical, numeric = map(names_of, (ignore, categorical, shared.pop("numeric", None)))
+    with job(shared, store=_store) as reader:
+        tables = [replace(table, plan=replace(table.plan, numeric=numeric)) for table in map(reader.open, sources)]
+        _require_somewhere(tables, [*ignore, *categorical, *numeric])
         for number, (each, table) in enumerate(zip(sources, tables, strict=True), start=1):
             here = [[name for name in names if table.has(name)] for names in (ignore, categorical)]
             encoded, groups = _encoded(table, target, here[0], here[1], group, task, tasks, weight)
@@ -82,11 +88,13 @@ def compare(
             if test is None:
                 trials[name] = list(plan.cross_validate(encoded, learners, groups))
             else:
-                test_table = open_source(test, _store)
-                trials[name] = list(
-                    plan.test_on(encoded, learners, test_table, weight if weight and test_table.has(weight) else None)
-                )
+                rows = partial(_test_rows, reader, test, table.worked_out())
+                trials[name] = list(plan.test_on(encoded, learners, rows, weight))
     return Comparison.of(trials, str(metric))
+
+
+def _test_rows(reader: Reader, source: Any, plan: ReadPlan, model: Model) -> Table:
+    return reader.following(model.vocabulary.precedent(plan)).open(source)
 
 
 def _task_of_estimators(models: Any) -> str | None:

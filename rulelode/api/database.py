@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
@@ -15,15 +16,18 @@ from rulelode.api.mining_job import Mining
 from rulelode.api.options import given, names_of
 from rulelode.api.stored_runs import Run
 from rulelode.api.training import TrainingJob
+from rulelode.engine import commits
 from rulelode.engine.associations import recommending, recounting
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation, tables
 from rulelode.engine.model.score_frames import score_frames
-from rulelode.engine.sources.opening import open_source
-from rulelode.engine.store import outputs, queries, runs, user_tables
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.reader import Reader
+from rulelode.engine.store import queries, runs, user_tables
 from rulelode.engine.store.file import Store
-from rulelode.messages import RulelodeError, UsageError, require_choice, require_whole
+from rulelode.engine.store.outputs import Output
+from rulelode.messages import RulelodeError, UsageError, flag, require_choice, require_whole
 
 if TYPE_CHECKING:
     from rulelode.api.estimator_base import RuleEstimator
@@ -71,9 +75,9 @@ class Database:
         """Copy a source into the table `name`, and say how each column was read. A basket file becomes `items`."""
         if layout is not None:
             require_choice("layout", layout, ("table", "baskets"))
-        with job(shared):
+        with self._job(shared) as reader:
             user_tables.check_table_name(self._store, name, replace)
-            table = open_source(source, self._store, ragged=None if layout is None else layout == "baskets")
+            table = reader.open(source, ragged=None if layout is None else layout == "baskets")
             return loading.load(self._store, table, name, table.find_all(names_of(categorical)), replace)
 
     def mine(
@@ -90,10 +94,11 @@ class Database:
                 )
             options["engine"] = "sql"
         statements: list[str] = []
-        with job(jobs.taken_from(options), options.get("engine")):
+        with self._job(jobs.taken_from(options), options.get("engine")) as reader:
             mining = Mining.of(**options)
             runs.check_run_name(self._store, name, replace)
-            stored = self._save(*mining.as_run(source, self._store, statements), name, replace)
+            facts, settings, frames = mining.as_run(source, reader, statements)
+            stored = self._save(facts, settings, reader.worked_out(), frames, name, replace)
         return {**stored, "statements": statements} if explain_sql else stored
 
     def train(
@@ -118,7 +123,7 @@ class Database:
         With `from_run`, CBA is built from that run's rules, or from those that meet the SQL condition `where`.
         """
         engine = options.pop("engine") if options.get("engine") == "spark" else None
-        with job(jobs.taken_from(options), engine):
+        with self._job(jobs.taken_from(options), engine) as reader:
             runs.check_run_name(self._store, name, replace)
             training = TrainingJob(
                 target=target,
@@ -132,9 +137,8 @@ class Database:
                 where=where,
                 options=given(options),
             )
-            with jobs.meaning_of(self._run(from_run).facts["settings"] if from_run else {}, ()):
-                facts, settings, fitted = training.run(source, self._store)
-                return self._save(facts, settings, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
+            facts, settings, plan, fitted = training.run(source, reader, self._store)
+            return self._save(facts, settings, plan, tables.model_tables(fitted), name, replace) | dict(fitted.findings)
 
     def compare(self, source: Any, *, name: str | None = None, replace: bool = False, **options: Any) -> Comparison:
         """Compare models as `rulelode.compare` does, and store the result of each fold."""
@@ -147,7 +151,7 @@ class Database:
             options["test"] = "the data"
         settings = given(options) | {"metric": result.metric}
         frames = {"folds": result.folds, "duels": result.duels}
-        return dataclasses.replace(result, run=self._save(facts, settings, frames, name, replace)["run"])
+        return dataclasses.replace(result, run=self._save(facts, settings, ReadPlan(), frames, name, replace)["run"])
 
     def score(
         self,
@@ -168,15 +172,14 @@ class Database:
 
         `on_rows` is handed the rows a batch at a time instead. With neither, Spark data gives a Spark DataFrame.
         """
-        with job(shared, engine):
+        with self._job(shared, engine) as reader:
             destination = Destination.checked(self._store, run, source, output, into, exact, replace)
             found = self._run(run)
-            with jobs.meaning_of(found.facts["settings"], found.model.vocabulary.categories()):
-                table = open_source(source, self._store)
-                frames = score_frames(found.model, table, table.find_all(names_of(keep)), explain)
-                if frames.is_remote and not (destination.is_given or on_rows):
-                    return frames.on_cluster()
-                return destination.deliver(frames.in_order(), on_rows)
+            table = found.rows(reader, source)
+            frames = score_frames(found.model, table, table.find_all(names_of(keep)), explain)
+            if frames.is_remote and not (destination.is_given or on_rows):
+                return frames.on_cluster()
+            return destination.deliver(frames.in_order(), on_rows)
 
     def evaluate(
         self,
@@ -185,8 +188,9 @@ class Database:
         *,
         weight: str | None = None,
         positive: Any = None,
-        basket: str | None = None,
+        basket: Columns = None,
         item: str | None = None,
+        item_separator: str | None = None,
         layout: str | None = None,
         output: FilePath | None = None,
         into: str | None = None,
@@ -199,22 +203,20 @@ class Database:
 
         The summary has the frame `results`, with a row for each rule, which `output` and `into` also write.
         """
-        with job(shared, engine):
+        where_items = {"basket": basket, "item": item, "item_separator": item_separator, "layout": layout}
+        with self._job(shared, engine) as reader:
             destination = Destination.checked(self._store, run, source, output, into, exact, replace)
             found = self._run(run)
             if found.facts["kind"] == "model":
-                if any((basket, item, layout)):
-                    raise UsageError(f"Run {found.name!r} is a model, so --basket, --item and --layout do not apply.")
-                with jobs.meaning_of(found.facts["settings"], found.model.vocabulary.categories()):
-                    summary = evaluation.evaluate(found.model, open_source(source, self._store), weight, positive)
+                for option in given(where_items):
+                    raise UsageError(f"Run {found.name!r} is a model, so {flag(option)} does not apply.")
+                model = found.with_details(["rule_errors"]) if found.model.lines else found.model
+                summary = evaluation.evaluate(model, found.rows(reader, source), weight, positive)
             elif positive is not None:
                 raise UsageError(f"--positive is for a model, and run {found.name!r} is not one.")
             else:
                 mined = MinedRun.load(self._store, found.name)
-                with jobs.meaning_of(found.facts["settings"], mined.spellings()):
-                    baskets = mined.read(
-                        source, self._store, with_target=True, weight=weight, basket=basket, item=item, layout=layout
-                    )
+                baskets = mined.read(source, reader, with_target=True, weight=weight, **where_items)
                 summary = recounting.recount(mined, baskets)
             destination.deliver([summary["results"]])
             return {"run": found.name, **summary}
@@ -227,8 +229,9 @@ class Database:
         top: int = 5,
         where: str | None = None,
         order_by: str | None = None,
-        basket: str | None = None,
+        basket: Columns = None,
         item: str | None = None,
+        item_separator: str | None = None,
         layout: str | None = None,
         output: FilePath | None = None,
         into: str | None = None,
@@ -242,13 +245,13 @@ class Database:
         The rows go where those of `score` do.
         """
         require_whole("top", top or 0)
-        with job(shared):
+        where_items = {"basket": basket, "item": item, "item_separator": item_separator, "layout": layout}
+        with self._job(shared) as reader:
             destination = Destination.checked(self._store, None, source, output, into, exact, replace)
             mined = MinedRun.load(self._store, run, where, order_by)
             if mined.facts["kind"] != "rules":
                 raise RulelodeError(f"Run {run!r} holds itemsets, not rules. Mine it again without --itemsets.")
-            with jobs.meaning_of(mined.facts["settings"], mined.spellings()):
-                found = mined.read(source, self._store, with_target=False, basket=basket, item=item, layout=layout)
+            found = mined.read(source, reader, with_target=False, **where_items)
             return destination.deliver(recommending.recommend(mined, found, top), on_rows)
 
     def rules(
@@ -287,10 +290,10 @@ class Database:
         """A model as "sql" or "json", or any run's rules as "csv", "parquet" or "xlsx". Without `output`, the text."""
         found = self._run(run)
         protected = [self.path, *input_files(run, found.facts["source"])]
-        path = None if output is None else outputs.check_output(output, replace, protected, None)
+        file = None if output is None else Output.checked(output, replace, protected, None)
         kept = None if keep is None else names_of(keep)
         return exporting.export(
-            found, format, path, exact, dialect=dialect, table=table, keep=kept, where=where, order_by=order_by
+            found, format, file, exact, dialect=dialect, table=table, keep=kept, where=where, order_by=order_by
         )
 
     def charts(
@@ -299,8 +302,8 @@ class Database:
         """The report's pictures, as Plotly figures by name."""
         from rulelode.api.reporting import report_of
 
-        with job(shared):
-            return {chart.name: chart.figure for chart in report_of(self._run(run), self._store, data, positive).charts}
+        with self._job(shared) as reader:
+            return {chart.name: chart.figure for chart in report_of(self._run(run), reader, data, positive).charts}
 
     def report(
         self,
@@ -315,18 +318,19 @@ class Database:
         """Write one HTML page that works offline: by default RUN.html. `data` adds how a model does on those rows."""
         from rulelode.api.reporting import default_output, report_of
 
-        with job(shared):
+        with self._job(shared) as reader:
             found = self._run(run)
-            path = outputs.check_output(
+            page = Output.checked(
                 output or default_output(found), replace, [self.path, *input_files(run, data)], (".html", ".htm")
             )
-            report = report_of(found, self._store, data, positive)
-            outputs.write_text(report.html(), path)
-        return {"run": found.name, "output": str(path), "charts": [chart.name for chart in report.charts]}
+            report = report_of(found, reader, data, positive)
+            page.write_text(report.html())
+        return {"run": found.name, "output": str(page.path), "charts": [chart.name for chart in report.charts]}
 
     def sql(self, query: str, *, write: bool = False) -> pl.DataFrame:
         """The result of the last statement. Anything but a query needs `write=True`."""
-        return queries.run_query(self._store, query, write)
+        with commits.recording():
+            return queries.run_query(self._store, query, write)
 
     def runs(self) -> pl.DataFrame:
         """`lode.runs`, oldest first."""
@@ -337,6 +341,9 @@ class Database:
         runs.drop_run(self._store, run)
         return {"dropped": run}
 
+    def _job(self, shared: Mapping[str, Any], engine: str | None = None) -> AbstractContextManager[Reader]:
+        return job(shared, engine, self._store)
+
     def _run(self, run: FilePath) -> Run:
         return Run.find(self._store, run)
 
@@ -344,9 +351,11 @@ class Database:
         self,
         facts: dict[str, Any],
         settings: Mapping[str, Any],
+        plan: ReadPlan,
         frames: "tables.RunTables",
         name: str | None,
         replace: bool,
     ) -> dict[str, Any]:
-        frames = {"runs": tables.run_table(facts, {**jobs.meaning_settings(), **settings}), **frames}
+        settings = {"missing_value": plan.missing_value, "merge_case": plan.merge_case, **settings}
+        frames = {"runs": tables.run_table(facts, settings, plan), **frames}
         return {"run": runs.save_run(self._store, frames, name, facts.get("model") or facts["kind"], replace), **facts}

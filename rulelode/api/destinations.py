@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from rulelode.engine import memory
-from rulelode.engine.sources.opening import matching_files
+from rulelode.engine.sources.reader import matching_files
 from rulelode.engine.store import outputs, user_tables
 from rulelode.engine.store.file import Store
+from rulelode.engine.store.outputs import Output
 from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import note
 
@@ -20,14 +21,15 @@ _RETURNED_SHARE = 0.2  # of the memory limit, for rows that have also been writt
 
 
 def input_files(*sources: Any) -> list[Path]:
+    """Standard input is among them, since the shell may have opened a file as that."""
     named = (os.fspath(source) for source in sources if isinstance(source, str | os.PathLike))
-    return [path for name in named if name != "-" for path in matching_files(name)]
+    return [path for name in named for path in ([Path("/dev/stdin")] if name == "-" else matching_files(name))]
 
 
 @dataclass(frozen=True)
 class Destination:
     store: Store
-    path: Path | None
+    output: Output | None
     table: str | None
     exact: bool
     replace: bool
@@ -39,14 +41,12 @@ class Destination:
         """Before the work, so that a wrong name costs no time."""
         if into is not None:
             user_tables.check_table_name(store, into, replace, source if isinstance(source, str) else None)
-        path = (
-            None if output is None else outputs.check_output(output, replace, [store.path, *input_files(run, source)])
-        )
-        return cls(store, path, into, exact, replace)
+        file = None if output is None else Output.checked(output, replace, [store.path, *input_files(run, source)])
+        return cls(store, file, into, exact, replace)
 
     @property
     def is_given(self) -> bool:
-        return self.path is not None or self.table is not None
+        return self.output is not None or self.table is not None
 
     def deliver(
         self, frames: Iterable[pl.DataFrame], on_rows: Callable[[pl.DataFrame], None] | None = None
@@ -70,15 +70,14 @@ class Destination:
                 yield frame
 
         rows: Iterable[pl.DataFrame] = passing()
-        if self.path is not None and self.table is not None:
-            staged = TemporaryFile(".parquet")
-            outputs.write_frames(rows, staged.path)
-            outputs.write_frames(_batches(staged), self.path, self.exact)
+        if self.output is not None and self.table is not None:
+            staged = outputs.staged(rows)
+            self.output.write_frames(_batches(staged), self.exact)
             rows = _batches(staged)
         if self.table is not None:
             user_tables.save_table(self.store, self.table, rows, self.replace)
-        elif self.path is not None:
-            outputs.write_frames(rows, self.path, self.exact)
+        elif self.output is not None:
+            self.output.write_frames(rows, self.exact)
         deque(rows, maxlen=0)
         return pl.concat(kept)
 

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from rulelode import forks
 from rulelode.api import exporting, jobs
 from rulelode.api.options import names_of, settings_of, training_for
 from rulelode.api.stored_runs import Run
@@ -27,13 +28,13 @@ from rulelode.engine.model.sentences import rule_texts
 from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_inputs, encode_table
-from rulelode.engine.sources.frames import frame_table, has_names, is_spark, to_series
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.frames import frame_table, has_names, to_series
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
-from rulelode.engine.store import outputs
+from rulelode.engine.store.outputs import Output
 from rulelode.messages import RulelodeError, counted
 
-_NOT_SETTINGS = ("categorical", "threads", "memory_limit")
+_NOT_SETTINGS = ("categorical", "numeric", "threads", "memory_limit")
 _NOTEBOOK_RULES = 50
 
 
@@ -47,6 +48,7 @@ class RuleEstimator(BaseEstimator):
     n_bins: int = 5
     cuts: Mapping[str, Sequence[object]] | None = None
     categorical: str | Iterable[str] | None = None
+    numeric: str | Iterable[str] | None = None
     threads: int | None = None
     memory_limit: str | int | None = None
 
@@ -61,14 +63,16 @@ class RuleEstimator(BaseEstimator):
         """`y` and `sample_weight` may also both name columns of `X`, which can then be a file or a Spark DataFrame."""
         training = training_for(self._model, self.task, self.learner_settings()[1])
         is_named = isinstance(y, str)
-        with self._job():
-            table = open_source(X) if is_named or is_spark(X) else frame_table(X)
+        with self._job(numeric=self.numeric) as reader:
+            table = reader.open(X)
             model = training.fit(self._encoded(table, y, sample_weight))
-        aside = table.find_all(filter(None, (y, sample_weight))) if is_named else []
-        facts = {"source": table.name, "settings": settings_of(training)}
-        return self._adopt(
-            model, facts, [name for name in table.column_names if name not in aside], is_named or has_names(X)
+        aside = table.find_all(filter(None, (y, sample_weight or table.default_weight))) if is_named else []
+        plan = replace(
+            table.worked_out(),
+            inputs=[name for name in table.column_names if name not in aside],
+            has_names=is_named or _has_names(X),
         )
+        return self._adopt(model, {"source": table.name, "settings": settings_of(training), "read_plan": plan})
 
     def explain(self, X: Any) -> pl.DataFrame:
         """For each row: what `score --explain` writes."""
@@ -80,20 +84,20 @@ class RuleEstimator(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], replace: bool = False) -> None:
         """Write a model file, which `rulelode.load_model` and the command line read."""
-        outputs.write_text(exporting.as_json(self._run()), outputs.check_output(path, replace, (), (".json",)))
+        Output.checked(path, replace, (), (".json",)).write_text(exporting.as_json(self._run()))
 
     def charts(self, data: Any = None) -> dict[str, Any]:
         """The report's pictures, as Plotly figures by name. `data` has the inputs and the target."""
         from rulelode.api.reporting import report_of
 
-        with self._job():
-            return {chart.name: chart.figure for chart in report_of(self._run(), None, data, None).charts}
+        with self._job() as reader:
+            return {chart.name: chart.figure for chart in report_of(self._run(), reader, data, None).charts}
 
     @property
     def rules_(self) -> pl.DataFrame:
         """The rules in order, each also as a sentence in `text`."""
-        check_is_fitted(self)
-        frame = rules_frame(self.model_.summary, self.model_.rules, predicate=True)
+        self._require_fitted()
+        frame = rules_frame(self.model_.summary, self.model_.rules, predicate=True).fill_nan(None)
         if self.model_.is_additive and self.model_.lines is None:
             frame = frame.with_columns(points=pl.Series(self.model_.outputs).arr.to_list())
         return frame.with_columns(text=pl.Series(rule_texts(self.model_)))
@@ -101,11 +105,11 @@ class RuleEstimator(BaseEstimator):
     @property
     def n_rules_(self) -> int:
         """Without the default; for a tree, its leaves."""
-        check_is_fitted(self)
+        self._require_fitted()
         return int(self.model_.n_rules)
 
     def _detail(self, name: str) -> pl.DataFrame:
-        check_is_fitted(self)
+        self._require_fitted()
         detail: pl.DataFrame = self.model_.details.get(name, pl.DataFrame())
         return detail
 
@@ -122,7 +126,8 @@ class RuleEstimator(BaseEstimator):
         beside = (
             {"y": target} if sample_weight is None else {"y": target, "sample_weight": _weight_series(sample_weight)}
         )
-        columns, names = table.read(inputs), []
+        declared = table.find_all(name for name in categorical if name != target.name)
+        columns, names = table.read(inputs, as_written=declared), []
         for role, column in beside.items():
             if len(column) != len(columns[inputs[0]]):
                 raise RulelodeError(f"X has {len(columns[inputs[0]]):,} rows, but {role} has {len(column):,}.")
@@ -131,10 +136,8 @@ class RuleEstimator(BaseEstimator):
                 names[-1] += "_"
             columns[names[-1]] = column
         task = self.task if target.name in categorical else None
-        categorical = table.find_all(name for name in categorical if name != target.name)
-        encoded = encode_inputs(
-            frame_table(columns), inputs, categorical, (*names, None)[1], names[0], task, [self.task]
-        )
+        together = replace(frame_table(columns), categories=table.categories)
+        encoded = encode_inputs(together, inputs, declared, (*names, None)[1], names[0], task, [self.task])
         return replace(encoded, target=replace(encoded.target, name=target.name))
 
     def _answers(
@@ -145,43 +148,54 @@ class RuleEstimator(BaseEstimator):
         explain: bool = False,
     ) -> Any:
         """Spark data stays where it is, and gets what `score` gives beside its own columns."""
-        check_is_fitted(self)
-        with self._job(), jobs.meaning_of(self._facts["settings"], self.model_.vocabulary.categories()):
-            table = self._aligned(X)
+        self._require_fitted()
+        with self._job() as reader:
+            table = self._aligned(reader.following(self.model_.vocabulary.precedent(self._facts["read_plan"])), X)
             if table.is_remote:
                 return score_frames(self.model_, table, table.column_names, explain).on_cluster()
             return join(list(Scoring(self.model_, table, lambda scores, _: answer(scores)).in_order()))
 
-    def _job(self) -> AbstractContextManager[None]:
-        return jobs.job({"threads": self.threads, "memory_limit": self.memory_limit})
+    def _job(self, **options: Any) -> AbstractContextManager[Reader]:
+        return jobs.job({"threads": self.threads, "memory_limit": self.memory_limit, **options})
+
+    def _require_fitted(self) -> None:
+        forks.require_threads()
+        check_is_fitted(self)
 
     def _run(self) -> Run:
-        check_is_fitted(self)
+        self._require_fitted()
         facts = {**self._facts, **summary_facts(self._facts["source"], self.model_.summary), **model_facts(self.model_)}
         return Run(type(self).__name__, facts, given=self.model_)
 
-    def _adopt(self, model: Model, facts: Mapping[str, Any], column_names: Sequence[str], has_names: bool) -> Self:
-        self.model_ = model
-        self._column_names = list(column_names)
-        self.n_features_in_ = len(column_names)
-        self._facts = {"kind": "model", "model": self._model, "source": facts["source"], "settings": facts["settings"]}
-        if has_names:
-            self.feature_names_in_ = np.array(column_names, dtype=object)
+    def _adopt(self, model: Model, facts: Mapping[str, Any]) -> Self:
+        self.model_, plan = model, facts["read_plan"]
+        self._facts: dict[str, Any] = {"kind": "model", "model": self._model}
+        self._facts |= {name: facts[name] for name in ("source", "settings", "read_plan")}
+        inputs = self._column_lists()[0]
+        self.n_features_in_ = len(inputs)
+        if plan.has_names:
+            self.feature_names_in_ = np.array(inputs, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
 
-    def _aligned(self, X: Any) -> Table:
+    def _column_lists(self) -> list[Sequence[str]]:
+        """What data without names may hold: the columns that training was given, or the model's own, without ids."""
+        own = list(dict.fromkeys(column.name for column in self.model_.vocabulary.columns))
+        return [self._facts["read_plan"].inputs or own, own]
+
+    def _aligned(self, reader: Reader, X: Any) -> Table:
         """Columns are found by name, or by position where either side has no names."""
-        table = open_source(X)
-        if (isinstance(X, str | os.PathLike) or has_names(X)) and hasattr(self, "feature_names_in_"):
+        table = reader.open(X)
+        if _has_names(X) and hasattr(self, "feature_names_in_"):
             return table
-        if len(table.column_names) != self.n_features_in_:
-            raise RulelodeError(
-                f"X has {len(table.column_names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return table.renamed(self._column_names)
+        for names in self._column_lists():
+            if len(names) == len(table.column_names):
+                return table.renamed(names)
+        raise RulelodeError(
+            f"X has {len(table.column_names)} features, but {type(self).__name__} is expecting "
+            f"{self.n_features_in_} features as input."
+        )
 
     def _repr_html_(self) -> str:
         """In a notebook, a fitted model shows its rules."""
@@ -230,10 +244,10 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
         """Accuracy, over the rows that have a target."""
         return _scored(accuracy_score, self.predict(X), y, sample_weight)
 
-    def _adopt(self, model: Model, *others: Any) -> Self:
+    def _adopt(self, model: Model, facts: Mapping[str, Any]) -> Self:
         known = model.vocabulary.target
         self.classes_ = values.restored(list(known.categories), known.value_type).to_numpy()
-        return super()._adopt(model, *others)
+        return super()._adopt(model, facts)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`."""
@@ -242,7 +256,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
     @property
     def threshold_(self) -> float | None:
         """The probability of the positive class from which a row gets it, if one was given or chosen."""
-        check_is_fitted(self)
+        self._require_fitted()
         return self.model_.decision.threshold if self.model_.decision else None
 
 
@@ -259,11 +273,15 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     @property
     def coefficients_(self) -> pl.DataFrame:
         """The main columns of `lode.coefficients`."""
-        check_is_fitted(self)
+        self._require_fitted()
         assert self.model_.lines is not None
         tables = line_tables(self.model_.vocabulary, self.model_.lines)
         coefficients = tables["coefficients"]
         return coefficients.select("rule_id", term=tables["terms"]["term"][coefficients["term_id"]], value="value")
+
+
+def _has_names(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike) or has_names(X)
 
 
 def _target_series(y: Any, default_name: str) -> pl.Series:

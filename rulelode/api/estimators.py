@@ -167,6 +167,4 @@ def estimator_of(run: Run) -> RuleEstimator:
     estimator.set_params(
         **{name: value for name, value in run.facts["settings"].items() if name in estimator.get_params()}
     )
-    return estimator._adopt(
-        model, run.facts, list(dict.fromkeys(column.name for column in model.vocabulary.columns)), True
-    )
+    return estimator.set_params(numeric=list(run.plan.numeric) or None)._adopt(model, run.facts)

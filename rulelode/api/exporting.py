@@ -3,22 +3,25 @@
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from rulelode.api.stored_runs import Run
 from rulelode.engine.store import outputs
+from rulelode.engine.store.outputs import Output
 from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice
 
 FORMATS = ("sql", "json", "csv", "parquet", "xlsx")
 _OPTIONS = {"sql": ("dialect", "table", "keep"), "json": ()}
 
 
-def export(run: Run, kind: str | None, path: Path | None, exact: bool, **options: Any) -> str | None:
-    """The text, if there is no path to write it to."""
-    suffix = path.suffix.lower().lstrip(".") if path else None
+def export(run: Run, kind: str | None, output: Output | None, exact: bool, **options: Any) -> str | None:
+    """The text, if there is no output to write it to."""
+    suffix = output.path.suffix.lower().lstrip(".") if output else None
     if kind is None and suffix not in FORMATS:
         raise UsageError(f"Say what to export with --format: {', '.join(FORMATS)}.")
     require_choice("format", kind := kind or suffix, FORMATS)
-    if suffix in FORMATS and suffix != kind:
-        raise UsageError(f"--format is {kind}, but the name {path} says {suffix}. Change one of them.")
+    if output and suffix in FORMATS and suffix != kind:
+        raise UsageError(f"--format is {kind}, but the name {output.path} says {suffix}. Change one of them.")
     for name, value in options.items():
         if value is not None and name not in _OPTIONS.get(str(kind), ("where", "order_by")):
             raise UsageError(f"{flag(name)} does not go with --format {kind}.")
@@ -28,11 +31,12 @@ def export(run: Run, kind: str | None, path: Path | None, exact: bool, **options
                 f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format csv or parquet."
             )
         text = as_sql(run, options["table"], options["dialect"], options["keep"]) if kind == "sql" else as_json(run)
-        if path is None:
+        if output is None:
             return text
-        outputs.write_text(text, path)
-    elif path is not None:
-        outputs.write_frames(run.rule_batches(options["where"], options["order_by"]), path, exact, f".{kind}")
+        output.write_text(text)
+    elif output is not None:
+        batches = run.rule_batches(options["where"], options["order_by"])
+        output.write_frames(map(_for_excel, batches) if kind == "xlsx" else batches, exact, f".{kind}")
     elif kind == "csv":
         return "".join(outputs.as_text(run.rule_batches(options["where"], options["order_by"]), ".csv", exact))
     else:
@@ -40,17 +44,27 @@ def export(run: Run, kind: str | None, path: Path | None, exact: bool, **options
     return None
 
 
+def _for_excel(rules: pl.DataFrame) -> pl.DataFrame:
+    """A default's predicate names every other rule, which can be more than a cell holds."""
+    from rulelode.engine.store.workbook import CHARACTERS
+
+    if "antecedent" not in rules.columns:
+        return rules
+    is_too_long = (rules["antecedent"].list.len() == 0) & (rules["predicate"].str.len_chars() > CHARACTERS)
+    if is_too_long.any():
+        note("The default's predicate is too long for an Excel cell, and was left out. CSV and Parquet have it.")
+    return rules.with_columns(rules["predicate"].set(is_too_long, None))
+
+
 def as_sql(run: Run, table: str | None, dialect: str | None, keep: list[str] | None) -> str:
     from rulelode.engine.export.select import model_sql
 
-    settings, source = run.facts["settings"], run.facts["source"]
+    source = run.facts["source"]
     if table is None:
         is_table = run.home is not None and run.home.relation_named(source) is not None
         table = source if is_table else Path(source).name.partition(".")[0].replace("the data", "data") or "data"
         note(f"The query reads the table {table!r}. --table names another.")
-    if used := [flag(name) for name in ("missing_value", "merge_case") if settings.get(name)]:
-        note(f"The query takes values as they are stored. Load the table with the model's {' and '.join(used)}.")
-    return model_sql(run.model, table, dialect or "duckdb", keep)
+    return model_sql(run.model, run.plan, table, dialect or "duckdb", keep)
 
 
 def as_json(run: Run) -> str:

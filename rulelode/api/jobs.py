@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypedDict
 
+from rulelode import forks
 from rulelode.api.options import names_of
+from rulelode.engine import commits
 from rulelode.engine.limits import limits
 from rulelode.engine.mining.search import ENGINES
-from rulelode.engine.sources.dialect import Dialect, current_dialect, using
-from rulelode.engine.sources.spark import on_spark
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.reader import Reader
+from rulelode.engine.sources.spark import Cluster
+from rulelode.engine.store.file import Store
 from rulelode.messages import UsageError, flag, noting_once, require_choice, suggestion
-
-_REMEMBERED = ("missing_value", "merge_case")  # they say what values mean, so they hold wherever a run is applied
 
 
 class Shared(TypedDict, total=False):
@@ -27,6 +28,7 @@ class Shared(TypedDict, total=False):
     date_order: str | None
     missing_value: str | Iterable[str] | None
     merge_case: bool
+    numeric: str | Iterable[str] | None
     threads: int | None
     memory_limit: str | int | None
     master: str | None
@@ -38,7 +40,9 @@ def taken_from(options: MutableMapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def job(shared: Mapping[str, Any], engine: str | None = None) -> Iterator[None]:
+def job(shared: Mapping[str, Any], engine: str | None = None, store: Store | None = None) -> Iterator[Reader]:
+    """Holds the limits for as long as it lasts, and gives the reader of its sources."""
+    forks.require_threads()
     options = {name: value for name, value in shared.items() if value is not None}
     for name in options.keys() - Shared.__annotations__.keys():
         raise UsageError(f"There is no option {flag(name)} here. {suggestion(name, Shared.__annotations__)}".strip())
@@ -47,37 +51,24 @@ def job(shared: Mapping[str, Any], engine: str | None = None) -> Iterator[None]:
     threads, memory_limit, master = (options.pop(name, None) for name in ("threads", "memory_limit", "master"))
     if master is not None and engine != "spark":
         raise UsageError("--master needs --engine spark.")
-    with limits(threads, memory_limit), using(_dialect(options)), on_spark(engine == "spark", master), noting_once():
-        yield
+    with limits(threads, memory_limit), noting_once(), commits.recording():
+        yield Reader(_plan(options), store, Cluster(master) if engine == "spark" else None)
 
 
-def meaning_settings() -> dict[str, Any]:
-    return {name: getattr(current_dialect(), name) for name in _REMEMBERED}
-
-
-@contextmanager
-def meaning_of(settings: Mapping[str, Any], labels: Iterable[str]) -> Iterator[None]:
-    """Read values as a stored run did."""
-    dialect = current_dialect()
-    missing = [*dialect.missing_value, *(settings.get("missing_value") or ())]
-    merge_case = dialect.merge_case or bool(settings.get("merge_case"))
-    with using(
-        replace(dialect, missing_value=missing, merge_case=merge_case, spellings=list(labels) if merge_case else ())
-    ):
-        yield
-
-
-def _dialect(options: dict[str, Any]) -> Dialect:
+def _plan(options: dict[str, Any]) -> ReadPlan:
     if options.pop("no_header", False):
+        if options.get("header"):
+            raise UsageError("Give --header or --no-header, not both.")
         options["header"] = False
     columns = names_of(options.pop("columns", None))
     columns = [name.strip() for name in (columns[0].split(",") if len(columns) == 1 else columns)]
     missing = [word.strip() for word in names_of(options.pop("missing_value", None))]
     for name, spellings in (
-        ("separator", {"tab": "\t", "\\t": "\t"}),
+        ("separator", {"tab": "\t", "\\t": "\t", "space": " "}),
         ("decimal", {".": "point", ",": "comma"}),
         ("sheet", {}),
     ):
         if name in options:
             options[name] = spellings.get(options[name], str(options[name]))
-    return Dialect(columns=columns, missing_value=missing, **options)
+    options |= {name: bool(options[name]) for name in ("header", "merge_case") if name in options}
+    return ReadPlan(columns=columns, missing_value=missing, numeric=names_of(options.pop("numeric", None)), **options)

@@ -21,8 +21,9 @@ Names = str | Iterable[object] | None
 def mine_itemsets(
     source: Any,
     *,
-    basket: str | None = None,
+    basket: Names = None,
     item: str | None = None,
+    item_separator: str | None = None,
     layout: str | None = None,
     group_by: str | None = None,
     weight: str | None = None,
@@ -54,8 +55,8 @@ def mine_itemsets(
         itemsets=True,
         **{name: value for name, value in locals().items() if name not in ("source", "shared")},
     )
-    with jobs.job(shared, engine):
-        found, parts = job.run(source)
+    with jobs.job(shared, engine) as reader:
+        found, parts = job.run(source, reader)
         return frames.itemsets_frame(parts, found.catalog, group_by is not None)
 
 
@@ -63,8 +64,9 @@ def mine_rules(
     source: Any,
     *,
     target: str | None = None,
-    basket: str | None = None,
+    basket: Names = None,
     item: str | None = None,
+    item_separator: str | None = None,
     layout: str | None = None,
     group_by: str | None = None,
     weight: str | None = None,
@@ -115,9 +117,9 @@ def mine_rules(
     further = list(MEASURES) if measures == "all" else names_of(measures)
     for name in set(further) - set(MEASURES):
         raise UsageError(f"No measure {name!r}. {suggestion(name, MEASURES, 'Choose from ' + ', '.join(MEASURES))}")
-    with jobs.job(shared, engine):
+    with jobs.job(shared, engine) as reader:
         if job.is_class_search(source):
-            _, summary, rules = job.run_class_search(source)
+            _, summary, rules = job.run_class_search(source, reader)
             return rules_frame(summary, rules, further, predicate)
-        found, parts = job.run(source)
+        found, parts = job.run(source, reader)
         return frames.rules_frame(parts, found.catalog, group_by is not None, further, predicate)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rulelode.api.options import given, names_of
+from rulelode.api.options import given, names_of, note_idle_n_bins
 from rulelode.engine.associations.constraints import Constraints
 from rulelode.engine.associations.counts import Part
 from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch
 from rulelode.engine.associations.stored import run_tables
+from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
 from rulelode.engine.items.bins import Binning
@@ -27,8 +28,7 @@ from rulelode.engine.rows.encoding import encode_table
 from rulelode.engine.rows.many_values import may_have_many, without_rare
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.weights import UNWEIGHTED
-from rulelode.engine.sources.opening import open_source
-from rulelode.engine.store.file import Store
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import RunTables
 from rulelode.messages import UsageError, flag, note, suggestion
 
@@ -64,60 +64,69 @@ class Mining(AssociationSearch, Reading):
             if name in _FOR_RULES and options.get("itemsets"):
                 raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets.")
         is_guessing = not {"min_support", "min_count", "top_k"} & options.keys()
-        options |= {name: names_of(options.get(name)) for name in ("ignore", "categorical", *_CONSTRAINTS)}
+        options |= {name: names_of(options.get(name)) for name in ("basket", "ignore", "categorical", *_CONSTRAINTS)}
         if is_guessing:
             options["top_k"] = min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))
         job = cls(**options)
+        if job.correction != cls.correction and job.max_p_value is None:
+            note("--correction had no effect: it is for --max-p-value.")
         if is_guessing:
             what = "itemsets" if job.itemsets else "rules that meet the confidence"
             note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")
         return job
 
     def as_run(
-        self, source: Any, store: Store, statements: list[str]
+        self, source: Any, reader: Reader, statements: list[str]
     ) -> tuple[dict[str, Any], dict[str, Any], RunTables]:
         """Its facts, settings and stored tables."""
         if self.is_class_search(source):
-            name, summary, rules = self.run_class_search(source, store, statements)
+            name, summary, rules = self.run_class_search(source, reader, statements)
             facts = {"kind": "rules", **tables.summary_facts(name, summary), "n_rules": len(rules)}
-            return facts, asdict(self) | {"layout": "table"}, tables.rule_tables(summary, rules)
-        found, parts = self.run(source, store, statements)
+            return facts, self._settings(Catalog("table")), tables.rule_tables(summary, rules)
+        found, parts = self.run(source, reader, statements)
         kind = "itemsets" if self.itemsets else "rules"
         table = found.catalog.summary
         facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
         facts |= tables.summary_facts(found.name, table) if table and table.vocabulary.class_items else {}
         facts[f"n_{kind}"] = sum(len(part.results) for part in parts)
-        return facts, asdict(self) | {"layout": found.catalog.layout}, run_tables(found, parts, self.itemsets)
+        return facts, self._settings(found.catalog), run_tables(found, parts, self.itemsets)
 
     def is_class_search(self, source: Any) -> bool:
         """Plain class rules have a search of their own, which counts every class at once."""
         has_target = self.target or (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".num"))
-        is_plain = self.kind == "frequent" and not (self.itemsets or self.item or self.layout == "baskets")
+        is_plain = self.kind == "frequent" and not (
+            self.itemsets or self.item or self.item_separator or self.layout == "baskets"
+        )
         return bool(has_target and is_plain and all(getattr(self, name) in (None, []) for name in _BEYOND_CLASS_SEARCH))
 
-    def run(
-        self, source: Any, store: Store | None = None, statements: list[str] | None = None
-    ) -> tuple[Found, Parts[Part]]:
+    def run(self, source: Any, reader: Reader, statements: list[str] | None = None) -> tuple[Found, Parts[Part]]:
         if self.support_of != "all":
             raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
         found = self.read(
             source,
-            store,
+            reader,
             self._binning("mdl" if self.target else "quantile"),
-            every_id_used=store is not None or any(getattr(self, name) for name in _CONSTRAINTS),
+            every_id_used=reader.store is not None or any(getattr(self, name) for name in _CONSTRAINTS),
         )
+        if found.catalog.summary is None and (idle := [flag(name) for name in ("bins", "cuts") if getattr(self, name)]):
+            note(f"{' and '.join(idle)} had no effect: {found.name} was read as baskets. --layout table has bins.")
         return found, self.search(found, [] if statements is None else statements)
 
     def run_class_search(
-        self, source: Any, store: Store | None = None, statements: list[str] | None = None
+        self, source: Any, reader: Reader, statements: list[str] | None = None
     ) -> tuple[str, Summary, Rules]:
-        table = open_source(source, store)
+        table = reader.open(source)
         encoded = encode_table(table, self.target, self.ignore, self.categorical, weight=self.weight)
         rows = self._binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
         rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
         if not len(rules):
             note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
         return table.name, *with_row_counts(rows.table, rows.summary, rules)
+
+    def _settings(self, catalog: Catalog) -> dict[str, Any]:
+        basket = self.basket[0] if len(self.basket) == 1 else self.basket or None
+        item = catalog.columns[0] if self.item_separator else self.item
+        return asdict(self) | {"layout": catalog.layout, "basket": basket, "item": item}
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
         if any(map(may_have_many, table.headings)):
@@ -133,6 +142,7 @@ class Mining(AssociationSearch, Reading):
         return int(self.min_counts(wholes, table.weighing or UNWEIGHTED).min())
 
     def _binning(self, default: str) -> Binning:
+        note_idle_n_bins(self.bins or default, self.n_bins, Mining.n_bins)
         return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)
 
     def _looser_for_classes(self, summary: Summary) -> str:

@@ -11,7 +11,7 @@ from rulelode.engine.learners.cba import CBA
 from rulelode.engine.learners.crqar import CRQARClasses, CRQARNumbers
 from rulelode.engine.learners.training import Training
 from rulelode.engine.rows.targets import TASKS
-from rulelode.messages import UsageError, flag, require_choice, suggestion
+from rulelode.messages import UsageError, flag, note, require_choice, suggestion
 
 LEARNERS: Mapping[str, Mapping[str, Any]] = {
     "additive": {"classification": AdditiveRules, "regression": AdditiveRules},
@@ -55,8 +55,14 @@ def training_for(model: str, task: str, options: Mapping[str, Any]) -> Training:
             hint = suggestion(option, [*known, *FOR_TRAINING], f"It takes {', '.join(map(flag, known))}.")
             subject = "The" if len(set(LEARNERS[model].values())) == 1 else f"For {task}, the"
             raise UsageError(f"{subject} {model} model has no option {flag(option)}. {hint}")
+    note_idle_n_bins(options.get("bins", getattr(kind, "bins", None)), options.get("n_bins"), kind.n_bins)
     own, shared = ({name: options[name] for name in names if name in options} for names in (known, FOR_TRAINING))
     return Training(learner=kind(**own), **shared)
+
+
+def note_idle_n_bins(bins: str | None, n_bins: int | None, default: int | None) -> None:
+    if bins == "mdl" and n_bins not in (None, default):
+        note("--n-bins had no effect: mdl chooses the number of bins itself. Add --bins quantile, for one.")
 
 
 def settings_of(training: Training) -> dict[str, Any]:
@@ -82,7 +88,9 @@ def parsed_model(spec: str) -> tuple[str, dict[str, Any]]:
         key, _, text = map(str.strip, setting.partition("="))
         if not text:
             raise UsageError(f"Write a model's settings as in cba:min_support=0.05,max_conditions=2, not {spec!r}.")
-        options[key.lstrip("-").replace("-", "_")] = _parsed_value(text)
+        if (key := key.lstrip("-").replace("-", "_")) in options:
+            raise UsageError(f"{spec!r} sets {key} twice.")
+        options[key] = _parsed_value(text)
     return model.strip(), options
 
 

@@ -9,12 +9,10 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
-from rulelode.api import jobs
 from rulelode.api.stored_runs import Run
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation
-from rulelode.engine.sources.opening import open_source
-from rulelode.engine.store.file import Store
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import chosen
 from rulelode.messages import UsageError
 from rulelode.report import mined, models, results
@@ -36,7 +34,7 @@ def default_output(run: Run) -> str:
     return re.sub(r"[^\w.-]+", "_", run.path.stem if run.path else run.name) + ".html"
 
 
-def report_of(run: Run, store: Store | None, data: Any, positive: Any) -> Report:
+def report_of(run: Run, reader: Reader, data: Any, positive: Any) -> Report:
     kind, facts = run.facts["kind"], run.facts
     if positive is not None and data is None:
         raise UsageError("--positive chooses the precision-recall curve, so it needs --data.")
@@ -56,11 +54,11 @@ def report_of(run: Run, store: Store | None, data: Any, positive: Any) -> Report
     if kind != "model":
         return _of_mining(run, report)
     report = _of_model(run, report)
-    return report if data is None else _with_data(run, report, store, data, positive)
+    return report if data is None else _with_data(run, report, reader, data, positive)
 
 
 def _of_comparison(run: Run, report: Report) -> Report:
-    folds = run.query(f"SELECT * EXCLUDE (run) FROM lode.stored_folds WHERE run = {sql.text(run.name)} ORDER BY rowid")
+    folds = run.query(f"SELECT * EXCLUDE (run) FROM lode.stored_folds WHERE run = {sql.text(run.name)}")
     folds = folds.select(column for column in folds if column.count() or column.name == "sample")
     result = Comparison(
         folds,
@@ -122,10 +120,9 @@ def _of_model(run: Run, report: Report) -> Report:
     return replace(report, facts=facts, charts=charts, table=table, n_rows=len(model.rules), chosen=", the first")
 
 
-def _with_data(run: Run, report: Report, store: Store | None, data: Any, positive: Any) -> Report:
+def _with_data(run: Run, report: Report, reader: Reader, data: Any, positive: Any) -> Report:
     model, classes = run.model, list(run.model.vocabulary.classes)
-    with jobs.meaning_of(run.facts["settings"], model.vocabulary.categories()):
-        table = open_source(data, store)
+    table = run.rows(reader, data)
     tallies = evaluation.tallies_of(model, table, None, evaluation.positive_of(model, positive))
     n_rows, measures = tallies.sums["rows"], tallies.measures()
     if model.lines is None:

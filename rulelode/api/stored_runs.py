@@ -1,7 +1,7 @@
 """A RUN: a name in the database, or a model file."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +9,17 @@ from typing import Any, get_args
 
 import polars as pl
 
+from rulelode import forks
 from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import DetailName, Model
 from rulelode.engine.model.sentences import outcomes, rule_texts
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.reader import Reader
+from rulelode.engine.sources.table import Table
 from rulelode.engine.store import runs
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.scratch import fetch, fetch_batches
-from rulelode.messages import RulelodeError, require_whole
+from rulelode.messages import RulelodeError, UsageError, require_whole
 
 _BATCH_ROWS = 100_000
 
@@ -31,6 +35,11 @@ class Run:
     @classmethod
     def find(cls, store: Store, run: str | os.PathLike[str]) -> "Run":
         """A file comes before a run of the same name."""
+        if not isinstance(run, str | os.PathLike):
+            raise UsageError(
+                f"A run is a stored name or a model file, not a {type(run).__name__}. "
+                "A fitted estimator has its own methods, and save() makes a model file of it."
+            )
         name, path = os.fspath(run), Path(run).expanduser()
         if path.suffix.lower() == ".json" and (path.is_file() or name not in runs.names_in(store)):
             return cls.of_file(path)
@@ -41,6 +50,7 @@ class Run:
     def of_file(cls, path: Path) -> "Run":
         from rulelode.engine.export.model_file import read_model
 
+        forks.require_threads()
         facts, model = read_model(path)
         return cls(str(path), facts | tables.summary_facts(facts["source"], model.summary), None, path, model)
 
@@ -50,7 +60,7 @@ class Run:
             return self.home
         store = Store.temporary()
         facts = {name: value for name, value in self.facts.items() if name != "settings"}
-        frames = {"runs": tables.run_table(facts, self.facts["settings"]), **tables.model_tables(self.model)}
+        frames = {"runs": tables.run_table(facts, self.facts["settings"], self.plan), **tables.model_tables(self.model)}
         runs.save_run(store, frames, self.name, "", False, doing=f"use {self.name}")
         return store
 
@@ -58,11 +68,20 @@ class Run:
     def model(self) -> Model:
         return self.given or restoring.load_model(self.store, self.name)
 
-    def with_details(self) -> Model:
+    @property
+    def plan(self) -> ReadPlan:
+        plan: ReadPlan = self.facts["read_plan"]
+        return plan
+
+    def rows(self, reader: Reader, source: Any) -> Table:
+        """A source for the model, read as its training rows were."""
+        return reader.following(self.model.vocabulary.precedent(self.plan)).open(source)
+
+    def with_details(self, names: Iterable[str] = get_args(DetailName)) -> Model:
         if self.given:
             return self.given
         with runs.reading_run(self.store, self.name) as connection:
-            details = {name: runs.stored(connection, self.name, name, "rowid") for name in get_args(DetailName)}
+            details = {name: runs.stored(connection, self.name, name, by_id=False) for name in names}
         return replace(self.model, details={name: frame for name, frame in details.items() if frame.height})
 
     def view(self, name: str) -> pl.DataFrame:

@@ -12,7 +12,8 @@ from rulelode.engine.model.model import Model
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable, not_on_spark
 from rulelode.engine.rows.encoding import encode_as_run, encode_table
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.file import Store
 from rulelode.messages import UsageError, flag, folded
 
@@ -32,8 +33,8 @@ class TrainingJob:
     where: str | None
     options: Mapping[str, Any]  # all set
 
-    def run(self, source: Any, store: Store) -> tuple[dict[str, Any], dict[str, Any], Model]:
-        """The run's facts and settings, and the model."""
+    def run(self, source: Any, reader: Reader, store: Store) -> tuple[dict[str, Any], dict[str, Any], ReadPlan, Model]:
+        """The run's facts and settings, how its source was read, and the model."""
         tasks = tasks_of(self.model, self.task)
         settings = {name: getattr(self, name) for name in _SETTINGS}
         if self.from_run is None:
@@ -41,7 +42,7 @@ class TrainingJob:
                 raise UsageError(
                     "--where needs --from-run." if self.where else "Name a SOURCE to train on, or use --from-run."
                 )
-            table, model = open_source(source, store), self.model or DEFAULT_MODEL
+            table, model = reader.open(source), self.model or DEFAULT_MODEL
             if len(set(LEARNERS[model].values())) == 1:  # its options do not depend on the task, so check them at once
                 training_for(model, self.task or min(tasks), self.options)
             if table.is_remote and model in ("additive", "crqar"):
@@ -56,7 +57,7 @@ class TrainingJob:
                     raise UsageError(
                         f"{flag(option)} does not go with --from-run, which builds CBA from the rules in --where."
                     )
-            name, encoded, learner = self._from_run(source, store, self.from_run)
+            name, encoded, learner = self._from_run(source, reader, store, self.from_run)
             model, training = "cba", Training(learner=learner, **self.options)
             settings |= {**self.options, "from_run": self.from_run, "where": self.where}
         fitted = training.fit(encoded if self.sample is None else splitting.sample(encoded, self.sample, training.seed))
@@ -66,15 +67,18 @@ class TrainingJob:
             **tables.summary_facts(name, fitted.summary),
             **tables.model_facts(fitted),
         }
-        return facts, settings, fitted
+        inputs = list(dict.fromkeys(heading.key[0] for heading in encoded.headings))
+        return facts, settings, replace(reader.worked_out(), inputs=inputs), fitted
 
-    def _from_run(self, source: Any, store: Store, run: str) -> tuple[str, EncodedTable, CBAFromRules]:
+    def _from_run(self, source: Any, reader: Reader, store: Store, run: str) -> tuple[str, EncodedTable, CBAFromRules]:
         facts, summary, rules = restoring.load_rules(store, run, self.where)
         if self.target is not None and folded(self.target) != folded(facts["target"]):
             raise UsageError(f"Run {run!r} predicts {facts['target']!r}, not {self.target!r}. Leave out --target.")
-        table = open_source(facts["source"] if source is None else source, store)
-        vocabulary = summary.vocabulary
-        weight = self.weight or (facts["settings"].get("weight") if source is None else None)
+        vocabulary, plan = summary.vocabulary, facts["read_plan"]
+        if source is None:  # the same file, whose cells are where they were
+            reader = replace(reader, plan=reader.plan.laid_out_as(plan))
+        table = reader.following(vocabulary.precedent(plan)).open(facts["source"] if source is None else source)
+        weight = self.weight or (facts["settings"].get("weight") if source is None else None) or table.default_weight
         categorical = [*table.find_all(self.categorical), *facts["settings"]["categorical"]]
         learner = CBAFromRules(vocabulary, rules, table.find_all(self.ignore))
         encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight)

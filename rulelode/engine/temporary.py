@@ -1,30 +1,49 @@
 """Temporary files that last as long as something refers to them."""
 
-import atexit
 import mmap
 import os
+import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 from rulelode.messages import RulelodeError
 
-FOLDERS: set[str] = set()  # to clear away if the process must end at once
+_FOLDERS: set[Path] = set()
+_shared: Callable[[], "Folder | None"] = lambda: None  # noqa: E731  # a weak reference, once there is a folder
+
+
+class Folder:
+    """By default among the system's temporary files."""
+
+    def __init__(self, parent: Path | None = None, prefix: str = "rulelode-") -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+        _FOLDERS.add(self.path)
+        self._remove = weakref.finalize(self, _remove, self.path, os.getpid())
+
+    def __enter__(self) -> Path:
+        return self.path
+
+    def __exit__(self, *_exception: object) -> None:
+        self._remove()
 
 
 class TemporaryFile:
     def __init__(self, suffix: str = "") -> None:
-        with _reporting_a_full_disk(), tempfile.NamedTemporaryFile(suffix=suffix, dir=folder(), delete=False) as file:
+        self._folder = _shared_folder()
+        with (
+            reporting_a_full_disk(),
+            tempfile.NamedTemporaryFile(suffix=suffix, dir=self._folder.path, delete=False) as file,
+        ):
             self.path = Path(file.name)
-        weakref.finalize(self, _remove, self.path)
+        weakref.finalize(self, _remove, self.path, os.getpid())
 
     @contextmanager
     def writing(self, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
-        with _reporting_a_full_disk(), self.path.open(mode, **options) as file:
+        with reporting_a_full_disk(), self.path.open(mode, **options) as file:
             yield file
 
     def mapped(self, is_shared: bool = False) -> mmap.mmap:
@@ -37,7 +56,7 @@ class TemporaryFile:
 
 
 @contextmanager
-def _reporting_a_full_disk() -> Iterator[None]:
+def reporting_a_full_disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -48,19 +67,28 @@ def _reporting_a_full_disk() -> Iterator[None]:
         ) from None
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):  # whatever is left goes with the folder
-        path.unlink()
+def _shared_folder() -> Folder:
+    """It goes with its last file, so a process that is ended between jobs leaves nothing."""
+    global _shared
+    if (folder := _shared()) is None:
+        with reporting_a_full_disk():
+            folder = Folder()
+        _shared = weakref.ref(folder)
+    return folder
 
 
-def folder() -> str:
-    return _folder().name
+def remove_all() -> None:
+    """For a process that must end at once."""
+    for path in list(_FOLDERS):
+        _remove(path, os.getpid())
 
 
-@cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    with _reporting_a_full_disk():
-        made = tempfile.TemporaryDirectory(prefix="rulelode-", ignore_cleanup_errors=True)
-    FOLDERS.add(made.name)
-    atexit.register(made.cleanup)
-    return made
+def _remove(path: Path, maker: int) -> None:
+    if maker != os.getpid():  # a forked process leaves its parent's files alone
+        return
+    if path in _FOLDERS:
+        shutil.rmtree(path, ignore_errors=True)
+        _FOLDERS.discard(path)
+    else:
+        with suppress(OSError):  # whatever is left goes with the folder
+            path.unlink()

@@ -2,13 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from operator import call
-from threading import current_thread
+from threading import Thread, current_thread
 from typing import TypeVar
 
 from rulelode.engine import memory
@@ -61,37 +60,46 @@ def in_threads(
     if is_serial or current_thread().name.startswith(_WORKER):
         yield from map(work, tasks)
         return
-    yield from _in_pool(_pool(threads, os.getpid()), work, tasks, ahead * threads, on_exit)
-
-
-def aside(work: Callable[[], Result], on_exit: Callable[[], None]) -> Result:
-    """One long call that only waits for a library's own threads. They may need the pool, so it takes no place there."""
-    with ThreadPoolExecutor(1, _WORKER) as own:
-        (result,) = _in_pool(own, call, [work], 1, on_exit)
-    return result
-
-
-def _in_pool(
-    pool: ThreadPoolExecutor,
-    work: Callable[[Task], Result],
-    tasks: Sequence[Task],
-    most_ahead: int,
-    on_exit: Callable[[], None] | None,
-) -> Iterator[Result]:
+    pool = _pool(threads, os.getpid())
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
             running.append(pool.submit(copy_context().run, work, task))
-            if len(running) > most_ahead:
+            if len(running) > ahead * threads:
                 yield _first_result(running)
         while running:
             yield _first_result(running)
     finally:
-        started = {future for future in running if not future.cancel()}
-        while started:
-            if on_exit:
-                on_exit()  # again and again, since a task that has only just begun may miss it
-            started = wait(started, timeout=0.1).not_done
+        _wind_up(running, on_exit)
+
+
+def aside(work: Callable[[], Result], on_exit: Callable[[], None] | None = None) -> Result:
+    """One call on a thread of its own, which Ctrl-C cannot break into. However this returns, the call is over.
+
+    It takes no place in the pool, which a library's own threads may need.
+    """
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        Thread(target=copy_context().run, args=[run], name=_WORKER).start()
+        return _first_result(deque([future]))
+    finally:
+        _wind_up([future], on_exit)
+
+
+def _wind_up(futures: Iterable[Future[Result]], on_exit: Callable[[], None] | None) -> None:
+    started = {future for future in futures if not (future.done() or future.cancel())}
+    while started:
+        if on_exit:
+            on_exit()  # again and again, since a task that has only just begun may miss it
+        started = wait(started, timeout=0.1).not_done
 
 
 def _first_result(running: deque[Future[Result]]) -> Result:

@@ -4,12 +4,14 @@ import atexit
 import gc
 import inspect
 import os
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import rulelode
 from rulelode.messages import UsageError
@@ -28,6 +30,26 @@ class Call:
     show: "Views"
 
 
+class Program(TyperGroup):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # On Windows, typer would expand "parts/*.csv" and --missing-value "*", quoted or not.
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option that takes one value would silently keep the last of several."""
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(given).items():
+            names = [name for name in (*option.opts, *option.secondary_opts) if name in args] or option.opts
+            if len(names) > 1:
+                ctx.fail(f"Give {' or '.join(names)}, not both.")
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{names[0]} takes one value, and was given {times}.")
+        return super().parse_args(ctx, args)
+
+
 def _for_all(db: opt.Db = opt.DB, as_json: opt.Json = False) -> None: ...
 
 
@@ -42,6 +64,7 @@ def _for_reading(
     date_order: opt.DateOrder = None,
     missing_value: opt.MissingValue = None,
     merge_case: opt.MergeCase = False,
+    numeric: opt.Numeric = None,
     threads: opt.Threads = None,
     memory_limit: opt.MemoryLimit = None,
 ) -> None: ...
@@ -61,7 +84,7 @@ def command(app: typer.Typer, reads: bool = False) -> Callable[[Body], Body]:
 
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        return app.command()(run)
+        return app.command(cls=_Command)(run)
 
     return register
 
@@ -80,12 +103,16 @@ def _run(body: Callable[[Call], None], options: dict[str, Any]) -> None:
         database = rulelode.connect(options.pop("db"))
         views = Views(database, reporter, options.pop("as_json"))
         if options.get("cuts"):
-            options["cuts"] = dict(map(_parsed_cuts, options["cuts"]))
+            options["cuts"] = _parsed_cuts(options["cuts"])
         body(Call(database, options, views))
 
 
-def _parsed_cuts(option: str) -> tuple[str, list[str]]:
-    name, _, cuts = option.rpartition("=")
-    if not name or not cuts:
-        raise UsageError(f"--cuts takes a column and its cuts, such as age=30,50, not {option!r}.")
-    return name, cuts.split(",")
+def _parsed_cuts(options: list[str]) -> dict[str, list[str]]:
+    """A column that is named twice gets the cuts of both."""
+    parsed: dict[str, list[str]] = {}
+    for option in options:
+        name, _, cuts = option.rpartition("=")
+        if not name or not cuts:
+            raise UsageError(f"--cuts takes a column and its cuts, such as age=30,50, not {option!r}.")
+        parsed.setdefault(name, []).extend(cuts.split(","))
+    return parsed

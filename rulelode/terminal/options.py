@@ -20,7 +20,7 @@ def _switch(name: str, text: str, panel: str | None = None) -> Any:
     return Option(name, help=text, rich_help_panel=panel)
 
 
-Source = Annotated[str, Argument(metavar="SOURCE", help="A file, a glob, a table or view, or - for a pipe.")]
+Source = Annotated[str, Argument(metavar="SOURCE", help="A file, glob or folder, a table or view, or - for a pipe.")]
 OptionalSource = Annotated[str | None, Argument(metavar="SOURCE", help="A file, a glob, or a table or view.")]
 Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Several sources give one ranking.")]
 Run = Annotated[str, Argument(metavar="RUN", help="The name of a stored run, or a model file.")]
@@ -57,8 +57,9 @@ AlertRate = Annotated[float | None, _value("SHARE", "Choose a threshold that ale
 MinPrecision = Annotated[float | None, _value("SHARE", "Choose a threshold with at least this precision.", _RARE)]
 Holdout = Annotated[float | None, _value("SHARE", "Of the rows, to choose the threshold on. Default: 0.25.", _RARE)]
 
-Basket = Annotated[str | None, _value("COL", "The column that identifies a basket.", _SOURCE)]
+Basket = Annotated[list[str] | None, _value("COL", "Identifies a basket. Repeat for a key of several.", _SOURCE)]
 Item = Annotated[str | None, _value("COL", "A column of items, or of lists of items.", _SOURCE)]
+ItemSeparator = Annotated[str | None, _value("TEXT", "Between the items in one cell.", _SOURCE)]
 Layout = Annotated[str | None, _value("KIND", "long, baskets, wide, one-hot or table. Default: as it looks.", _SOURCE)]
 FileLayout = Annotated[str | None, _value("KIND", "table or baskets. Default: as it looks.")]
 GroupBy = Annotated[str | None, _value("COL", "Mine each value's baskets on their own.", _SOURCE)]
@@ -129,6 +130,7 @@ Sheet = Annotated[str | None, _value("NAME", "Of a workbook. Default: the first.
 Decimal = Annotated[str | None, _value("MARK", "point or comma.", _FILE)]
 DateOrder = Annotated[str | None, _value("ORDER", "day-first or month-first.", _FILE)]
 MissingValue = Annotated[list[str] | None, _value("TEXT", "A value that means unknown. Repeatable.", _FILE)]
+Numeric = Annotated[list[str] | None, _value("COL", "Read a column of text as numbers. Repeatable.", _FILE)]
 MergeCase = Annotated[bool, _switch("--merge-case", "Merge values that differ only in case.", _FILE)]
 
 ExportFormat = Annotated[

@@ -14,7 +14,7 @@ from rich.status import Status
 
 from rulelode.messages import Note, RulelodeError, UsageError
 from rulelode.terminal.grids import plain
-from rulelode.terminal.interrupts import EXIT_CODE, MESSAGE, ending_on_interrupt
+from rulelode.terminal.interrupts import ending_on_interrupt
 
 _SECONDS_BETWEEN_LINES = 3.0
 
@@ -59,22 +59,25 @@ def reporting() -> Iterator[Reporter]:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # whatever the locale, as files are
     logger.addHandler(reporter)
     logger.setLevel(logging.INFO)
-    try:
-        with ending_on_interrupt(), warnings.catch_warnings(action="default", category=Note):
-            warnings.showwarning = reporter.note
-            yield reporter
-            sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (RulelodeError, OSError) as error:
-        reporter.say(f"Error: {error}", "red")
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
-    except KeyboardInterrupt:
-        reporter.say(MESSAGE)
-        raise typer.Exit(EXIT_CODE) from None
-    except MemoryError:
-        reporter.say("Error: Out of memory. Give a lower --memory-limit, or raise --min-support.", "red")
-        raise typer.Exit(1) from None
-    finally:
-        reporter.stop()
-        logger.removeHandler(reporter)
+    with ending_on_interrupt() as interruption:
+        try:
+            with warnings.catch_warnings(action="default", category=Note):
+                warnings.showwarning = reporter.note
+                yield reporter
+                sys.stdout.flush()
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (Exception, KeyboardInterrupt) as error:
+            # A library that is interrupted may report that as a fault of its own.
+            if interruption.signal or isinstance(error, KeyboardInterrupt):
+                reporter.say(interruption.message)
+                raise typer.Exit(interruption.exit_code) from None
+            if isinstance(error, MemoryError):
+                error = RulelodeError("Out of memory. Give a lower --memory-limit, or raise --min-support.")
+            if not isinstance(error, RulelodeError | OSError):
+                raise
+            reporter.say(f"Error: {error}", "red")
+            raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+        finally:
+            reporter.stop()
+            logger.removeHandler(reporter)

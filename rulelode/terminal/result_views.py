@@ -92,7 +92,11 @@ def _drift(results: pl.DataFrame) -> Iterator[RenderableType]:
                 rule["rule_id"],
                 rule["antecedent"] or "all rows",
                 *moves,
-                *([_number(rule["mean_error"])] if "mean_error" in rule else []),
+                *(
+                    [" -> ".join(_number(rule[name]) for name in ("trained_mean_error", "mean_error"))]
+                    if "mean_error" in rule
+                    else []
+                ),
             ]
         )
     if rows:

@@ -21,8 +21,7 @@ def rule_list(rules: pl.DataFrame) -> RenderableType:
         clauses.append(("THEN" if clauses else "ELSE", ", ".join(rule["consequent"])))
         if rule["group_value"] is not None:
             clauses.insert(0, ("IN", rule["group_value"]))
-        # A default's confidence over all rows says nothing about the rows that reach it.
-        figures = _figures(rule) if rule["antecedent"] else [""] * 3
+        figures = _figures(rule)
         for position, (word, label) in enumerate(clauses):
             number, *shown = [""] * 4 if position else [str(rule["rule_id"]), *figures]
             lines.append([number, Text(word, "dim"), label, *shown])

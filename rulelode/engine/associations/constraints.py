@@ -25,30 +25,29 @@ class Side:
             admitted &= np.append(group[item_ids], False)[sets].any(axis=1)
         return admitted
 
+    def narrowed(self, baskets: AnyBaskets) -> AnyBaskets:
+        """What a search for such sets needs of the baskets.
+
+        Itemsets that meet the constraints keep their counts; others may lose baskets.
+        """
+        return baskets if self.allowed.all() and not self.required else baskets.mapped(self._narrow)
+
+    def _narrow(self, baskets: Baskets) -> Baskets:
+        needed = np.ones(len(baskets), bool)
+        for group in self.required:
+            needed &= baskets.holding_any(group)
+        if not needed.all():
+            baskets = baskets.take(np.flatnonzero(needed))
+        if not self.allowed.all():
+            baskets = baskets.recoded(np.where(self.allowed, np.arange(baskets.n_items), -1), baskets.n_items)
+        return baskets
+
 
 @dataclass(frozen=True)
 class Sides:
     antecedent: Side
     consequent: Side
     whole: Side
-
-    def narrowed(self, baskets: AnyBaskets) -> tuple[AnyBaskets, bool]:
-        """What a search needs of the baskets, and whether that is all of them.
-
-        Itemsets that meet the constraints keep their counts; others may lose baskets.
-        """
-        narrow = baskets if self.whole.allowed.all() and not self.whole.required else baskets.mapped(self._narrow)
-        return narrow, len(narrow) == len(baskets)
-
-    def _narrow(self, baskets: Baskets) -> Baskets:
-        needed = np.ones(len(baskets), bool)
-        for group in self.whole.required:
-            needed &= baskets.holding_any(group)
-        if not needed.all():
-            baskets = baskets.take(np.flatnonzero(needed))
-        if not self.whole.allowed.all():
-            baskets = baskets.recoded(np.where(self.whole.allowed, np.arange(baskets.n_items), -1), baskets.n_items)
-        return baskets
 
 
 @dataclass(frozen=True, kw_only=True)

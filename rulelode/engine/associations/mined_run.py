@@ -1,7 +1,6 @@
 """A stored run of mined rules or itemsets, and reading new baskets in its terms."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -22,7 +21,8 @@ from rulelode.engine.rows.rows import Summary
 from rulelode.engine.rows.tags import members
 from rulelode.engine.sources.basket_signs import starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
-from rulelode.engine.sources.opening import is_delimited, matching_files, open_source
+from rulelode.engine.sources.precedent import Precedent
+from rulelode.engine.sources.reader import Reader, is_delimited
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
@@ -91,65 +91,66 @@ class MinedRun:
     def _enum(self) -> pl.Series:
         return self.labels.cast(pl.Enum(self.labels.unique(maintain_order=True)))
 
-    def spellings(self) -> Iterator[str]:
-        yield from self.labels if self.summary is None else self.summary.vocabulary.categories()
-
-    def read(self, source: Any, store: Store, with_target: bool, **reading: str | None) -> Found:
+    def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Found:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
-        given = {name: value for name, value in reading.items() if value}
+        given, plan = {name: value for name, value in reading.items() if value}, self.facts["read_plan"]
+        given |= {"basket": _names(given["basket"])} if "basket" in given else {}
         if self.summary is None:
-            return self._read_baskets(source, store, given, with_ids=not with_target)
-        if "item" in given or given.get("layout", "table") != "table":
+            reader = reader.following(Precedent(plan, items=self.labels))
+            return self._read_baskets(source, reader, given, with_ids=not with_target)
+        if given.keys() & {"item", "item_separator"} or given.get("layout", "table") != "table":
             raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
         vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
-        options = self._own_options(open_source(source, store).column_names) | given | {"layout": "table"}
+        reader = reader.following(vocabulary.precedent(plan))
+        options = self._own_options(reader.open(source).column_names) | given | {"layout": "table"}
         options |= (
             {"class_weight": self.facts["settings"].get("class_weight"), "target": self.facts["target"]}
             if with_target
             else {}
         )
         found = Reading(**options).read(
-            source, store, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
+            source, reader, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
         )
         return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
 
     def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
         settings = self.facts["settings"]
         known = set(map(folded, columns))
-        named = {
-            name: settings[name] for name in ("basket", "item", "weight") if folded(settings.get(name) or "?") in known
-        }
+        named = {name: settings[name] for name in ("item", "weight") if folded(settings.get(name) or "?") in known}
+        if any(folded(name) in known for name in _names(settings["basket"])):
+            named["basket"] = _names(settings["basket"])  # all of a key, since part of it would merge baskets
         return named | {
             "ignore": [name for name in settings["ignore"] if folded(name) in known],
             "group_by": settings["group_by"],
         }
 
-    def _read_baskets(self, source: Any, store: Store, given: dict[str, str], with_ids: bool) -> Found:
+    def _read_baskets(self, source: Any, reader: Reader, given: dict[str, Any], with_ids: bool) -> Found:
         settings = self.facts["settings"]
         known = {label: item_id for item_id, label in enumerate(self.labels)}
         aside = [
             settings["group_by"],
-            settings["basket"],
+            *_names(settings["basket"]),
             settings.get("weight"),
-            given.get("basket"),
+            *given.get("basket", ()),
             given.get("weight"),
             *settings["ignore"],
         ]
         source = basket_source(source, list(filter(None, aside)))
-        paths = matching_files(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-        is_text = bool(paths) and is_delimited(paths[0])
-        if is_text and not given and starts_with_items(paths[0], known):
+        files = reader.files(source)
+        is_text = bool(files) and is_delimited(files[0].path)
+        if is_text and not given and starts_with_items(files[0], known):
             given = {"layout": "baskets"}
-        is_ragged = is_text and given.get("layout") == "baskets" and "item" not in given
-        columns = list(
-            source.aside if isinstance(source, Sparse) else open_source(source, store, is_ragged).column_names
-        )
+        is_ragged = is_text and given.get("layout") == "baskets" and not given.keys() & {"item", "item_separator"}
+        table = None if isinstance(source, Sparse) else reader.open(source, is_ragged)
+        columns = list(source.aside if table is None else table.column_names)
         options = self._own_options(columns)
+        if table and settings.get("item_separator") and (item := (options | given).get("item")):
+            is_split = table.is_remote or next(table.batches([item], [item], size=1))[item].dtype.is_nested()
+            options["item_separator"] = None if is_split else settings["item_separator"]
         is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
         if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
             options["layout"] = settings["layout"]
-
-        found = Reading(**options | given).read(source, store, Binning(bins="quantile"), with_ids=with_ids)
+        found = Reading(**options | given).read(source, reader, Binning(bins="quantile"), with_ids=with_ids)
         if found.catalog.summary is not None:
             raise RulelodeError(
                 f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "
@@ -161,3 +162,7 @@ class MinedRun:
                 f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
             )
         return replace(found, baskets=found.baskets.mapped(methodcaller("recoded", item_ids, len(known))))
+
+
+def _names(columns: str | Iterable[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())

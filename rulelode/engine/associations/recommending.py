@@ -10,8 +10,10 @@ from rulelode.engine.arrays import from_lists, offsets_of, spans
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.reshaping import key_columns
 from rulelode.engine.baskets.walk import Hits, Walk
 from rulelode.engine.items.values import code_type
+from rulelode.engine.model.score_frames import names_beside
 from rulelode.engine.rows.tags import ID, members
 from rulelode.messages import counted, note, progress
 
@@ -42,6 +44,9 @@ def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
             "rule_id": run.results["rule_id"].gather(rules),
             "antecedent": run.labelled(antecedents[rules]),
         }
+        if found.key:
+            ids = columns.pop(ID)
+            columns = key_columns(ids, names_beside(found.key, [*columns, *measures.columns])) | columns
         yield pl.DataFrame(columns).hstack(measures[rules])
         n_done += len(batch)
     if found.is_grouped and n_matched < n_done:

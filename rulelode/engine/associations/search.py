@@ -4,21 +4,23 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
 
-from rulelode.engine.associations import filters, thresholds
-from rulelode.engine.associations.constraints import Constraints, Sides
+from rulelode.engine.associations import improvement, significance, thresholds
+from rulelode.engine.associations.constraints import Constraints, Side, Sides
 from rulelode.engine.associations.counts import Part
 from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
+from rulelode.engine.associations.significance import Family, SearchSpace
 from rulelode.engine.baskets.finding import KINDS, Finder
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.search import Search, TooManyResults, least_count
 from rulelode.engine.parts import LocalParts, Parts
 from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole
@@ -46,7 +48,7 @@ class AssociationSearch(Search, Constraints):
     def __post_init__(self) -> None:
         Search.__post_init__(self)
         require_choice("kind", self.kind, KINDS)
-        require_choice("correction", self.correction, filters.CORRECTIONS)
+        require_choice("correction", self.correction, significance.CORRECTIONS)
         for name in ("top_k", "max_length", "max_consequents", "max_results"):
             require_whole(name, getattr(self, name))
         for name in ("min_improvement", "max_p_value"):
@@ -74,13 +76,24 @@ class AssociationSearch(Search, Constraints):
         parts = LocalParts(results())
         if not n_results:
             note(f"No {noun} meets the thresholds. {self._looser(groups())}")
-        elif self.top_k and not found.is_grouped and n_results < self.top_k:
+        elif self.top_k and not found.is_grouped and n_results < self.top_k and self.max_p_value is None:
             note(f"Only {n_results:,} of the top {self.top_k:,} {noun}s exist with these items and settings.")
+        if (summary := found.catalog.summary) and summary.vocabulary.class_items and not self.itemsets:
+            self._note_classes(summary.vocabulary, parts, sides)
         return parts
+
+    def _note_classes(self, vocabulary: Vocabulary, parts: Parts[Part], sides: Sides) -> None:
+        n_rules = np.zeros(len(sides.consequent.allowed), np.int64)
+        for rules in (part.results for part in parts):
+            predicted = rules.source.consequent_sets[np.unique(rules.consequents), 0]
+            n_rules[rules.item_ids[predicted]] += 1
+        is_wanted = np.logical_and.reduce([sides.consequent.allowed, *sides.consequent.required])
+        first = len(vocabulary.items)
+        self.note_classes_without_rules(list(compress(vocabulary.classes, is_wanted[first:])), n_rules[is_wanted])
 
     def _search_group(self, searched: "_Group", limit: int) -> Iterator[Part]:
         baskets, attempt = searched.baskets, searched.attempt
-        min_count = least_count(self.min_support, baskets.total) if self.min_support else 1
+        min_count = least_count(baskets.weighing.eased(self.min_support), baskets.total) if self.min_support else 1
         min_count = baskets.weighing.least(self.min_count) if self.min_count else min_count
         try:
             if self.top_k is None or self.kind == "maximal":
@@ -94,7 +107,9 @@ class AssociationSearch(Search, Constraints):
         if not self.itemsets:
             rules = results[0] if len(results) == 1 else Associations.joined(results)
             if self.max_p_value is not None:
-                rules = filters.significant(rules, baskets, self.max_p_value, self.correction)
+                least = int(rules.counts.min()) if len(rules) == self.top_k else min_count
+                family = searched.family(least) if len(rules) and self.correction != "none" else None
+                rules = significance.significant(rules, baskets, family, self.max_p_value, self.correction)
             results = [ranked(rules)]
         yield from (Part.of(searched.name, result, baskets) for result in results)
 
@@ -117,8 +132,9 @@ class AssociationSearch(Search, Constraints):
 
     def _looser(self, groups: Iterator["_Group"]) -> str:
         """A threshold that finds something, where looking for one is quick."""
-        best, unit = 0, 1.0
+        best, unit, longest = 0, 1.0, 0
         for group in groups:
+            longest = max(longest, group.baskets.longest)
             if group.baskets.n_lines * group.baskets.longest > _MOST_PAIRS_FOR_ADVICE:
                 return "Lower --min-support or --min-count."
             if self.top_k is None and self.max_p_value is None and group.highest > best:
@@ -128,6 +144,10 @@ class AssociationSearch(Search, Constraints):
             unit = group.baskets.weighing.unit
         if best := int(best / unit):
             return f"--min-count {best} would find some."
+        if longest < 2 and not self.itemsets:
+            return "No basket has two items, and a rule needs two. Check --basket, --item and --layout."
+        if self.max_p_value is not None:
+            return "Either none is frequent and confident enough, or chance could explain all that are."
         return "Loosen the constraints." if self.itemsets else "Lower --min-confidence, or loosen the filters."
 
 
@@ -138,8 +158,8 @@ class _Group:
         self, search: AssociationSearch, name: str | None, baskets: AnyBaskets, sides: Sides, finder: Finder
     ) -> None:
         self.name, self.baskets, self._search, self._sides = name, baskets, search, sides
-        self._narrowed, self._is_whole = sides.narrowed(baskets)
-        self._find = partial(finder.find, self._narrowed)
+        self._finder, self._narrowed = finder, sides.whole.narrowed(baskets)
+        self._min_confidence = baskets.weighing.eased(search.min_confidence)
 
     @property
     def highest(self) -> int:
@@ -149,8 +169,8 @@ class _Group:
         search, sides = self._search, self._sides
         by_sides = search.max_conditions and search.max_conditions + search.max_consequents
         longest = min(filter(None, (max_length, search.max_length, by_sides)), default=None)
-        itemsets: Itemsets = self._find(min_count, longest, search.kind, limit)
-        is_complete = self._is_whole and search.kind == "frequent"
+        itemsets = self._finder.find(self._narrowed, min_count, longest, search.kind, limit)
+        is_complete = len(self._narrowed) == len(self.baskets) and search.kind == "frequent"
         if sides.whole.required and (search.itemsets or not is_complete):
             itemsets = itemsets.take(np.flatnonzero(sides.whole.admits(itemsets.item_ids, itemsets.padded())))
         if search.itemsets:
@@ -158,8 +178,34 @@ class _Group:
         depth = search.max_consequents if search.min_improvement is None else self.baskets.n_items
         lattice = Lattice.of_complete(itemsets) if is_complete else Lattice.around(itemsets, depth, self.baskets, limit)
         rules = make_rules(
-            lattice, self.baskets, sides, search.min_confidence, search.max_conditions, search.max_consequents, limit
+            lattice, self.baskets, sides, self._min_confidence, search.max_conditions, search.max_consequents, limit
         )
         if search.min_improvement is None:
             return rules
-        return filters.improving(rules, self.baskets.total, search.min_improvement)
+        return improvement.improving(rules, self.baskets.total, search.min_improvement)
+
+    def family(self, min_count: int) -> Family | SearchSpace:
+        """What could have been found, judged by each side's own count and never by how often two sides meet."""
+        search, sides, baskets, min_confidence = self._search, self._sides, self.baskets, self._min_confidence
+        if not significance.counts_as_rows(baskets):  # the test is of rows, of which the heaviest need the fewest
+            heaviest = max(baskets.summed(lambda part: [part.weights.max(initial=1)]))
+            baskets, min_count, min_confidence = baskets.unweighted(), -(-min_count // int(heaviest)), 0
+        longest = min(filter(None, (search.max_conditions, search.max_length and search.max_length - 1)), default=None)
+        # Sets with the same baskets are one test, and closed sets can be listed where frequent ones cannot.
+        kind = "frequent" if search.kind == "frequent" or longest else "closed"
+
+        def frequent(side: Side, longest: int | None, kind: str) -> Itemsets:
+            found = self._finder.find(side.narrowed(baskets), min_count, longest, kind, MAX_RESULTS)
+            return found.take(np.flatnonzero(side.admits(found.item_ids, found.padded()))) if side.required else found
+
+        try:
+            antecedents = frequent(sides.antecedent, longest, kind)
+            consequents = frequent(sides.consequent, search.max_consequents, "frequent")
+        except TooManyResults:
+            is_frequent = baskets.item_counts >= min_count
+            n_items = (int(np.sum(is_frequent & side.allowed)) for side in (sides.antecedent, sides.consequent))
+            return SearchSpace(next(n_items), next(n_items), search.max_consequents > 1)
+        n_baskets = int(baskets.weighing.in_rows(np.array(baskets.total)))
+        return Family(
+            antecedents, consequents, kind == "frequent", n_baskets, min_count, min_confidence, baskets.weighing
+        )

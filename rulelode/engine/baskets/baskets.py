@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import offsets_of, spans
+from rulelode.engine.parts import Answer
 from rulelode.engine.rows.tally import totals
 from rulelode.engine.rows.weights import UNWEIGHTED, Extent, Weighing
 
@@ -65,7 +67,7 @@ class Baskets:
         return int(np.diff(self.offsets).max(initial=0))
 
     # With these three, a search need not know whether baskets are in one piece or a `Spread`.
-    def summed(self, question: Callable[["Baskets"], np.ndarray]) -> np.ndarray:
+    def summed(self, question: Callable[[Any], Answer]) -> Answer:
         return question(self)
 
     def mapped(self, change: Callable[["Baskets"], "Baskets"]) -> "Baskets":

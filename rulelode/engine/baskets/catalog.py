@@ -21,6 +21,7 @@ class Catalog:
     columns: Sequence[str] = ()  # where the items were, unless the columns are the items
     values: pl.Series | None = None
     summary: Summary | None = None
+    cell_items: str | None = None  # SQL for the list of items in a cell, where a separator parts them
 
     def __len__(self) -> int:
         return len(self.labels if self.values is None else self.values)
@@ -51,6 +52,9 @@ class Catalog:
             "wide": lambda label: f"{sql.text(label)} IN ({cells})",
             "one-hot": lambda label: f"nullif(TRY_CAST({sql.identifier(label)} AS DOUBLE), 'NaN') > 0",
         }[self.layout]
+        if self.cell_items:
+            test = "bool_or(list_contains({}, {}))" if self.layout == "long" else "list_contains({}, {})"
+            spell = lambda label: test.format(self.cell_items, sql.text(label))  # noqa: E731
         return pl.Series(map(spell, self.labels), dtype=pl.String)
 
     def predicates_of(self, itemsets: np.ndarray) -> pl.Series:

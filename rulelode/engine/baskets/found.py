@@ -1,6 +1,6 @@
 """A source's baskets, and their groups."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -26,6 +26,7 @@ class Found:
     baskets: AnyBaskets
     catalog: Catalog
     is_grouped: bool = False
+    key: Sequence[str] = ()  # the columns behind its ids, where there are several
 
     def by_group(self) -> Iterator[Group]:
         """Each group in order, with its baskets, which are made only when their turn comes."""

@@ -17,9 +17,13 @@ from rulelode.engine.rows.encoding import encode_as_run
 from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.tags import Tagging
+from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError
+
+_PRESENCE = dict.fromkeys(("true", "t", "yes", "y", "x"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
+_NO_QUANTITY = [word.lower() for word in (*cells.MISSING, *cells.MISSING_NUMBER)]
 
 
 def of_earlier_run(table: Table, summary: Summary, weight: str | None, tagging: Tagging) -> tuple[AnyBaskets, Catalog]:
@@ -69,7 +73,8 @@ def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) ->
         raise RulelodeError(
             f"Baskets need one column of lists, named with --item, and {name!r} "
             f"{'is one of several' if len(columns) > 1 else f'holds {column.dtype} values'}. "
-            "For a table with one item a row, give --basket COL and --item COL."
+            "For a table with one item a row, give --basket COL and --item COL. "
+            "For several in one cell, add --item-separator."
         )
     flat = column.explode(empty_as_null=False, keep_nulls=False)
     lengths = column.list.len().fill_null(0).to_numpy()
@@ -133,9 +138,20 @@ def _coded_integers(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
 
 
 def quantities(column: pl.Series) -> np.ndarray:
-    if column.dtype == pl.String:
-        column = column.alias("").str.to_lowercase().replace({"true": "1", "false": "0"}).alias(column.name)
+    if column.dtype != pl.List and cells.is_text(column):
+        words = column.alias("").cast(pl.String).str.strip_chars().str.to_lowercase()
+        numbers = words.replace(_PRESENCE)
+        if len(strays := words.filter(numbers.cast(pl.Float64, strict=False).is_null() & ~words.is_in(_NO_QUANTITY))):
+            raise RulelodeError(
+                f"Column {column.name!r} has the value {strays[0]!r}, which is no quantity, yes or no. "
+                f"Correct it, or add --ignore {column.name}."
+            )
+        column = numbers.cast(pl.Float64, strict=False)
     return values.as_doubles(column, "number")
+
+
+def holds_presence(texts: pl.Series) -> bool:
+    return bool(texts.str.to_lowercase().is_in(list(_PRESENCE)).all())
 
 
 def holds_quantities(column: pl.Series) -> bool:

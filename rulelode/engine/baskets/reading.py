@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine import memory
-from rulelode.engine.baskets import layouts
+from rulelode.engine.baskets import layouts, misreadings, reshaping
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.in_parts import read_in_parts
 from rulelode.engine.baskets.order_lines import OrderLines
-from rulelode.engine.items import look_alikes
 from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.rows.class_weights import with_class_weights
@@ -25,10 +24,9 @@ from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
-from rulelode.engine.sources.opening import open_source
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import LIST_WIDTH, Batch, Table
-from rulelode.engine.store.file import Store
 from rulelode.messages import RulelodeError, UsageError, note, require_choice
 
 LAYOUTS = ("long", "baskets", "wide", "one-hot", "table")
@@ -44,8 +42,9 @@ class Reading:
     """How to find the baskets in a source."""
 
     layout: str | None = None
-    basket: str | None = None
+    basket: Sequence[str] = ()  # the columns that identify one
     item: str | None = None
+    item_separator: str | None = None
     group_by: str | None = None
     target: str | None = None
     weight: str | None = None
@@ -58,9 +57,13 @@ class Reading:
             require_choice("layout", self.layout, LAYOUTS)
         if self.layout == "long" and not (self.basket and self.item):
             raise UsageError("A long table needs --basket COL and --item COL.")
-        if self.target and (self.item or self.layout not in (None, "table")):
+        if self.item_separator is not None and not (isinstance(self.item_separator, str) and self.item_separator):
+            raise UsageError(f"--item-separator must be some text, such as a comma, not {self.item_separator!r}.")
+        if self.item_separator and self.layout not in (None, "long", "baskets"):
+            raise UsageError(f"--item-separator does not go with --layout {self.layout}.")
+        if self.target and (self.item or self.item_separator or self.layout not in (None, "table")):
             raise UsageError("--target is for tables. To choose what baskets' rules predict, use --allow-consequent.")
-        named = [name for name in (self.basket, self.item, self.group_by, self.target, self.weight) if name]
+        named = [name for name in (*self.basket, self.item, self.group_by, self.target, self.weight) if name]
         if len(set(named)) < len(named):
             raise UsageError("--basket, --item, --group-by, --target and --weight must name different columns.")
         if self.class_weight is not None and not self.target:
@@ -69,7 +72,7 @@ class Reading:
     def read(
         self,
         source: Any,
-        store: Store | None,
+        reader: Reader,
         bins: Binning | Summary,
         every_id_used: bool = True,
         with_ids: bool = False,
@@ -81,33 +84,53 @@ class Reading:
         """
         if with_ids and self.weight:
             unweighted = replace(self, weight=None, ignore=[*self.ignore, self.weight])
-            return unweighted.read(source, store, bins, every_id_used, with_ids)
-        if not self.target and self.item in (None, "items"):
+            return unweighted.read(source, reader, bins, every_id_used, with_ids)
+        if not (self.target or self.item_separator) and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
         if isinstance(source, Sparse):
-            return self._checked(self._sparse(source, self._tagging(with_ids)))
+            return self._checked(self._sparse(source, with_ids))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
-        ragged = False if has_header or self.item else {"baskets": True}.get(self.layout or "")
-        table = open_source(source, store, ragged)
-        named: dict[str, Any] = {name: table.find_all(getattr(self, name)) for name in ("ignore", "categorical")}
-        named |= {
-            name: table.find(given)
-            for name in ("basket", "item", "group_by", "weight")
-            if (given := getattr(self, name))
-        }
-        reading = replace(self, **named)
+        ragged = False if has_header or self.item or self.item_separator else {"baskets": True}.get(self.layout or "")
+        table = reader.open(source, ragged)
+        reading, cell_items = self._named_as_in(table, with_ids), None
+        if separator := reading.item_separator:
+            item = reading.item or reshaping.column_with(table, reading._item_columns(table), separator)
+            as_lines = bool(reading.basket) and reading.layout != "baskets"
+            table = reshaping.with_items_split(table, item, separator, as_lines)
+            reading, cell_items = replace(reading, item=item), reshaping.items_in_sql(item, separator)
+        if key := reading.basket if len(reading.basket) > 1 else ():
+            table, column = reshaping.with_key(table, key)
+            reading = replace(reading, basket=[column], ignore=[*reading.ignore, *key])
         found = self._checked(reading._read_table(table, bins, every_id_used, reading._tagging(with_ids)))
-        if found.catalog.values is not None and found.catalog.values.dtype == pl.String:
-            look_alikes.note_look_alikes(", ".join(found.catalog.columns) or found.name, found.catalog.values.to_list())
-        return found
+        misreadings.note_items(found)
+        catalog = replace(found.catalog, cell_items=cell_items) if cell_items else found.catalog
+        return replace(found, catalog=catalog, key=key)
+
+    def _named_as_in(self, table: Table, with_ids: bool) -> "Reading":
+        """With the columns as the source spells them, and with any weights that it declares."""
+        named: dict[str, Any] = {
+            name: table.find_all(getattr(self, name)) for name in ("basket", "ignore", "categorical")
+        }
+        named |= {name: table.find(given) for name in ("item", "group_by", "weight") if (given := getattr(self, name))}
+        if table.default_weight and not self.weight and table.default_weight not in named["ignore"]:
+            named |= (
+                {"ignore": [*named["ignore"], table.default_weight]} if with_ids else {"weight": table.default_weight}
+            )
+        return replace(self, **named)
 
     @property
     def _aside(self) -> list[str]:
         """The columns that say something of a basket, and hold no items."""
-        return [name for name in (self.basket, self.group_by, self.weight) if name]
+        return [name for name in (*self.basket, self.group_by, self.weight) if name]
+
+    def _item_columns(self, table: Table) -> list[str]:
+        aside = [*self._aside, *self.ignore]
+        if not (names := [self.item] if self.item else [name for name in table.column_names if name not in aside]):
+            raise UsageError(f"No column of {table.name} is left to take items from.")
+        return names
 
     def _tagging(self, with_ids: bool) -> Tagging:
-        return Tagging(self.basket if with_ids else None, self.group_by)
+        return Tagging(self.basket[0] if with_ids and self.basket else None, self.group_by)
 
     def _checked(self, found: Found) -> Found:
         _check_items(found.name, found.baskets.n_items)
@@ -122,16 +145,13 @@ class Reading:
         if table.is_remote and self.group_by:
             raise UsageError("--group-by does not run on Spark. Filter the DataFrame, and mine each group.")
         if self.basket and self.item and self.layout in (None, "long"):
-            lines = OrderLines(self.basket, self.item, self.weight, tagging)
+            lines = OrderLines(self.basket[0], self.item, self.weight, tagging)
             if (found := lines.read(table)) is not None:
                 return found
         has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
         if has_target and not self.item and self.layout != "baskets":
             return self._with_target(table, bins, tagging)
-        aside = [*self._aside, *self.ignore]
-        names = [self.item] if self.item else [name for name in table.column_names if name not in aside]
-        if not names:
-            raise UsageError(f"No column of {table.name} is left to take items from.")
+        names = self._item_columns(table)
         if isinstance(table, SparkTable):
             return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins, tagging)
         table = replace(table, least_width=LIST_WIDTH) if len(names) == 1 else table
@@ -149,6 +169,8 @@ class Reading:
         if layout == "table":
             in_memory = replace(frame_table(series), name=table.name, categories=table.categories)
             return self._in_parts(in_memory, names, layout, bins, tagging)
+        if self.layout == "one-hot":
+            misreadings.note_ids(series, names)
         baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used)
         return Found(table.name, self._described(baskets, series, tagging), catalog)
 
@@ -174,14 +196,16 @@ class Reading:
         baskets = replace(baskets, tags=tagging.of(series))
         return baskets.with_weights(self.weight, checked_weights(series[self.weight])) if self.weight else baskets
 
-    def _sparse(self, source: Sparse, tagging: Tagging) -> Found:
+    def _sparse(self, source: Sparse, with_ids: bool) -> Found:
         """Items are the column numbers, or the names of a sparse pandas frame."""
         for name in (*self._aside, *self.ignore):
             if name not in source.aside:
                 raise RulelodeError(
                     f"No column {name!r} in the sparse data. To name columns, use a sparse pandas frame."
                 )
-        matrix = source.matrix
+        if len(self.basket) > 1:
+            raise UsageError("Each row of sparse data is a basket, so --basket takes one column there.")
+        matrix, tagging = source.matrix, self._tagging(with_ids)
         if not matrix.shape[0]:
             raise RulelodeError("The sparse matrix has no rows.")
         _check_items("The sparse matrix", matrix.shape[1])
@@ -218,11 +242,10 @@ class Reading:
             if self._is_lists(series, names):
                 return "baskets"
             if not self._is_counts(series, names):
-                note(
-                    "Took each row as a basket of column=value items. For order lines, give --basket and --item; "
-                    "for an item in each cell or column, --layout wide or one-hot."
-                )
+                misreadings.note_table(series, names)
                 return "table"
+            if not n_cells:
+                misreadings.note_ids(series, names)
             for quantities in (layouts.quantities(series[name]) for name in names):
                 n_cells += len(quantities)
                 n_zeros += int(np.count_nonzero(~(quantities > 0)))
@@ -254,7 +277,7 @@ class Reading:
         if isinstance(bins, Summary):
             encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, tagging)
         else:
-            ignore = [*self.ignore, *filter(None, (self.basket, self.group_by))]
+            ignore = [*self.ignore, *self.basket, *filter(None, [self.group_by])]
             encoded = encode_table(table, self.target, ignore, self.categorical, weight=self.weight, tagging=tagging)
         encoded = with_class_weights(encoded, self.class_weight)
         rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.parts import Parts
+from rulelode.engine.parts import Answer, Parts
 from rulelode.engine.rows.weights import Weighing
 
 
@@ -44,7 +44,7 @@ class Spread:
     def n_items(self) -> int:
         return len(self.item_counts)
 
-    def summed(self, question: Callable[[Baskets], np.ndarray]) -> np.ndarray:
+    def summed(self, question: Callable[[Any], Answer]) -> Answer:
         return self.parts.total(question)
 
     def mapped(self, change: Callable[[Baskets], Baskets]) -> "Spread":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rulelode.engine.boosting.grid import Cells
+from rulelode.engine.boosting.cells import Cells
 from rulelode.engine.boosting.histogram_kernels import Histogram, add_failing, clear, recount
 from rulelode.engine.compiling import inner_kernel, kernel
 
@@ -113,7 +113,7 @@ def _best_range(
 def _best_set(
     sums: np.ndarray, others: float, goal: Goal, sign: float, mask: np.ndarray, order: np.ndarray
 ) -> tuple[float, float]:
-    """A few categories from either end of their order by mean gradient, or all but those."""
+    """A few categories from either end of their order by mean gradient, or all but those, or any value at all."""
     n_present, all_gradient, all_hessian = 0, 0.0, 0.0
     for cell in range(len(sums) - 1):
         all_gradient = all_gradient + sums[cell, 0]
@@ -125,7 +125,11 @@ def _best_set(
                 place -= 1
             order[place] = cell
             n_present += 1
-    best, best_first, best_stop, is_excluding = _NONE, 0, 0, False
+    best, best_first, best_stop, is_excluding = _NONE, 0, 0, True
+    # "is present" lists nothing, so it costs less than leaving out one stray category.
+    if sums[-1, 1] > 0 and n_present > 1:
+        cost = others + 1 - _LISTED_COST
+        best = _score(all_gradient, all_hessian, cost, goal.discount**cost, goal, sign)
     for from_top in range(2):
         gradient, hessian = 0.0, 0.0
         for n_listed in range(1, min(n_present, _MOST_LISTED) + 1):

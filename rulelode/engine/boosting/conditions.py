@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulelode.engine.boosting import condition_kernels as kernels
-from rulelode.engine.boosting.grid import MAX_CELLS, Cells, Grid
+from rulelode.engine.boosting.cells import Cells
+from rulelode.engine.boosting.grid import MAX_CELLS, Grid
 from rulelode.engine.boosting.histogram_kernels import Histogram, matching_rows, round_gradients
 from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.items.vocabulary import Vocabulary

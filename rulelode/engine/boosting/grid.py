@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from rulelode.engine import memory
+from rulelode.engine.boosting.cells import Cells
 from rulelode.engine.boosting.distinct_rows import Keyed, in_blocks
 from rulelode.engine.items.columns import Column
 from rulelode.engine.rows.encoded import EncodedRows
@@ -27,23 +28,6 @@ MAX_CELLS = 256  # of a column
 _LEAST_SEARCHED, _MOST_SEARCHED = 16_000, 200_000
 _BLOCK_BYTES = 32_000_000
 _MEMORY_SHARE = 0.7
-
-
-class Cells(NamedTuple):
-    """Some rows, for counting, and their columns, for comparing. A column is copied out when it is first tested."""
-
-    by_row: np.ndarray  # uint8 [rows, columns]
-    by_column: np.ndarray  # uint8 [columns, rows], in whole words of 64 rows
-    is_copied: np.ndarray  # [columns]
-
-    @classmethod
-    def of(cls, by_row: np.ndarray, copied: bool = False) -> "Cells":
-        """Threads can share them only if all are `copied` at once."""
-        n_rows, n_columns = by_row.shape
-        by_column = np.empty((n_columns, n_rows + -n_rows % 64), np.uint8)
-        if copied:
-            by_column[:, :n_rows] = by_row.T
-        return cls(by_row, by_column, np.full(n_columns, copied))
 
 
 class Shelves(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rulelode.engine.boosting.grid import Cells
+from rulelode.engine.boosting.cells import Cells
 from rulelode.engine.compiling import inner_kernel, kernel
 from rulelode.engine.intrinsics import add_pair, lowest_bit, popcount, within
 

@@ -1,7 +1,7 @@
 """Training and measuring each contender on each fold."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
@@ -20,7 +20,7 @@ from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
-from rulelode.messages import UsageError, progress, quietly, require_choice, require_whole
+from rulelode.messages import UsageError, note, progress, quietly, require_choice, require_whole
 
 METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "log_loss"),
@@ -72,10 +72,19 @@ class Plan:
                     yield Trial({**facts, "test_rows": len(held_out), **measures})
 
     def test_on(
-        self, table: EncodedTable, learners: Mapping[str, Learner], test: Table, weight: str | None
+        self,
+        table: EncodedTable,
+        learners: Mapping[str, Learner],
+        test_for: Callable[[Model], Table],
+        weighed_by: str | None,
     ) -> Iterator[Trial]:
+        """`test_for` gives the test rows as a model reads them. They may lack the weights."""
         positive, metric = self._positive(table), self.metric_for(table.task)
         for facts, model in self._fitted(table, learners, 0, 0):
+            test = test_for(model)
+            weight = weighed_by if weighed_by and test.has(weighed_by) else test.default_weight
+            if weighed_by and not weight:
+                note(f"{test.name} has no column {weighed_by!r}, so its rows all weigh the same.")
             tallies = evaluation.tallies_of(model, test, weight, positive)
             if metric in ("accuracy", "rmse"):
                 pairs = np.concatenate(list(evaluation.labelled_answers(model, test, weight, _row_errors)))

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from rulelode import sql
+from rulelode.engine.sources.notations import ISO_MOMENT
 from rulelode.messages import RulelodeError
 
 BREAK = "\0"  # stands for a line end until the query is whole, so that indenting cannot reach into a user's text
@@ -16,16 +17,43 @@ def indented(text: str) -> str:
     return text.replace(BREAK, BREAK + "    ")
 
 
+def block(lines: list[str], end: str = "") -> str:
+    return indented(BREAK + (end + BREAK).join(lines)) + BREAK
+
+
+def case(subject: str, whens: list[str], otherwise: str = "") -> str:
+    return f"CASE{subject and ' ' + subject}{block([*whens, *([f'ELSE {otherwise}'] if otherwise else [])])}END"
+
+
 @dataclass(frozen=True)
 class Dialect:
     """DuckDB's spelling, from which the others depart."""
 
+    name: str = "DuckDB"
     text_type: str = "VARCHAR"
     double_type: str = "DOUBLE"
-    number: str = "NULLIF(CAST({} AS DOUBLE), 'NaN')"  # with NaN as missing
-    timestamp: str = "epoch_us(CAST({} AS TIMESTAMP))"  # in microseconds
-    timestamptz: str = "epoch_us(CAST({} AS TIMESTAMPTZ))"
-    contains: str = "list_contains(CAST({list} AS VARCHAR[]), {item})"
+    # A query cannot know its table's types, so it asks. `{0}` is a column, and `{text}` its text.
+    is_number: str = "NOT regexp_matches(typeof({0}), '^(VARCHAR|ENUM)')"
+    is_instant: str = "regexp_matches(typeof({0}), '^TIMESTAMP.*(ZONE|TZ)')"
+    is_clock_time: str = "regexp_matches(typeof({0}), '^(DATE|TIMESTAMP)')"  # a date or a timestamp with no zone
+    exact: str = '{} COLLATE "binary"'  # text that is compared byte by byte, whatever its column's collation
+    typed_number: str = "CAST({0} AS DOUBLE)"
+    printed_number: str = "TRY_CAST({text} AS DOUBLE)"  # for which a 32-bit 0.1 is 0.1
+    parsed_number: str = "CAST({text} AS DOUBLE)"  # or an error
+    without_nan: str = "NULLIF({}, 'NaN')"
+    instant: str = (
+        "COALESCE(epoch_us(CAST({0} AS TIMESTAMPTZ)), TRY_CAST(CAST({0} AS VARCHAR) AS DOUBLE))"  # or infinity
+    )
+    clock_time: str = "COALESCE(epoch_us(CAST({0} AS TIMESTAMP)), TRY_CAST(CAST({0} AS VARCHAR) AS DOUBLE))"
+    matches: str = "regexp_matches({text}, {pattern})"
+    failure: str = "error({})"
+    trim: str = "TRIM({text}, {characters})"
+    trim_end: str = "RTRIM({text}, {characters})"
+    contains: str = (
+        """list_contains(list_transform({list}, lambda item: CAST(item AS VARCHAR) COLLATE "binary"), {item})"""
+    )
+    most_columns: int = 1_000_000
+    ignores_case: bool = True  # of names
     indexed: str = "(CAST('[{numbers}]' AS DOUBLE[]))[{place}]"
     whole_row: str | None = "source"  # as one value, so that it can pass through the steps
     row_columns: str = "{}.*"
@@ -34,8 +62,6 @@ class Dialect:
     least: str = "LEAST"
     date: str = "DATE {}"
     factor: str = "{}"  # a number that is about to be multiplied
-    true_texts: tuple[str, ...] = ("true", "True", "TRUE")
-    false_texts: tuple[str, ...] = ("false", "False", "FALSE")
 
     def identifier(self, name: str) -> str:
         if not name or "\0" in name:
@@ -44,6 +70,25 @@ class Dialect:
 
     def text(self, value: str) -> str:
         return sql.text(value)
+
+    def characters(self, value: str) -> str:
+        """Text of characters that cannot be seen, spelt by their numbers."""
+        escaped = "".join(f"\\x{octet:02X}" for octet in value.encode())
+        return f"decode('{escaped}')"
+
+    def moment(self, column: str, text: str, otherwise: str) -> str:
+        """Microseconds since 1970, in any session zone. Text must be ISO: engines each read the rest their own way."""
+        is_iso, has_offset = (
+            self.matches.format(text=text, pattern=self.text(pattern.replace(r"\d", "[0-9]")))
+            for pattern in (ISO_MOMENT, "[ T].*[-+ZU]")
+        )
+        whens = [
+            f"WHEN {self.is_instant.format(column)} THEN {self.instant.format(column)}",
+            f"WHEN {self.is_clock_time.format(column)} THEN {self.clock_time.format(column)}",
+            f"WHEN NOT {is_iso} THEN {otherwise}",
+            f"WHEN {has_offset} THEN {self.instant.format(text)}",
+        ]
+        return case("", whens, self.clock_time.format(text))
 
     def double(self, value: float) -> str:
         return (
@@ -77,10 +122,23 @@ class Postgres(Dialect):
             raise RulelodeError(f"PostgreSQL cannot hold the NUL character in {value!r}. Remove it, and train again.")
         return "E" + sql.text(value.replace("\\", "\\\\")) if "\\" in value else sql.text(value)
 
+    def characters(self, value: str) -> str:
+        return f"E'{_by_numbers(value)}'"
+
 
 class SQLite(Dialect):
     def text(self, value: str) -> str:
         return sql.text(value).replace("' || chr(0) || '", "' || char(0) || '") if "\0" in value else sql.text(value)
+
+    def characters(self, value: str) -> str:
+        return f"char({', '.join(str(ord(character)) for character in value)})"
+
+    def moment(self, column: str, text: str, otherwise: str) -> str:
+        """Its own functions know the ISO forms, and round to milliseconds."""
+        seconds = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
+        fraction = f"CASE substr({text}, 20, 1) WHEN '.' THEN round(substr({text}, 20) * 1e6) ELSE 0 END"
+        read = f"CASE WHEN {text} GLOB '[0-9][0-9][0-9][0-9]-*' THEN {seconds} * 1000000 + {fraction} END"
+        return f"COALESCE({read}, CASE WHEN {text} IS NOT NULL THEN {otherwise} END)"
 
     def double(self, value: float) -> str:
         return sql.double(value) if math.isfinite(value) else f"{'-' * (value < 0)}9e999"
@@ -109,21 +167,38 @@ class Spark(Dialect):
         escaped = value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b")
         return "'" + re.sub(r"[\x00-\x1f]", lambda control: f"\\u{ord(control[0]):04x}", escaped) + "'"
 
+    def characters(self, value: str) -> str:
+        return f"'{_by_numbers(value)}'"
 
-_SQLITE_MOMENT = (
-    "COALESCE(strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
-    " + CASE substr({0}, 20, 1) WHEN '.' THEN CAST(round(substr({0}, 20) * 1e6) AS INTEGER) ELSE 0 END,"
-    " CASE WHEN {0} <> '' THEN json_extract('0', 'write dates as 2024-01-31, not ' || {0}) END)"  # raises an error
-)
+
+def _by_numbers(value: str) -> str:
+    return "".join(f"\\u{ord(character):04x}" for character in value)
+
+
+_POSTGRES_TYPE = "pg_typeof(COALESCE({0}, NULL))"  # which sees through a domain
 DIALECTS = {
     "duckdb": Dialect(),
     "postgres": Postgres(
+        name="PostgreSQL",
         text_type="TEXT",
         double_type="DOUBLE PRECISION",
-        number="NULLIF(CAST({} AS DOUBLE PRECISION), 'NaN')",
-        timestamp="EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) * 1000000",
-        timestamptz="EXTRACT(EPOCH FROM CAST({} AS TIMESTAMPTZ)) * 1000000",
-        contains="{item} = ANY(CAST({list} AS TEXT[]))",
+        is_number=_POSTGRES_TYPE + " = ANY(CAST('{{int2,int4,int8,numeric,float4,float8}}' AS REGTYPE[]))",
+        is_instant=_POSTGRES_TYPE + " = CAST('timestamptz' AS REGTYPE)",
+        is_clock_time=_POSTGRES_TYPE + " = ANY(CAST('{{date,timestamp}}' AS REGTYPE[]))",
+        exact='{} COLLATE "C"',
+        # Every client shows a REAL's 0.1 as 0.1, so that is what the model was trained on.
+        typed_number=f"CASE WHEN {_POSTGRES_TYPE} = CAST('float4' AS REGTYPE) "
+        "THEN CAST({text} AS DOUBLE PRECISION) ELSE CAST({0} AS DOUBLE PRECISION) END",
+        printed_number="CAST({text} AS DOUBLE PRECISION)",
+        parsed_number="CAST({text} AS DOUBLE PRECISION)",
+        instant="EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMPTZ)) * 1000000",
+        clock_time="EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMP)) * 1000000",
+        matches="{text} ~ {pattern}",
+        failure="CAST({} AS INTEGER)",
+        trim="BTRIM({text}, {characters})",
+        contains='{item} = ANY(CAST({list} AS TEXT[]) COLLATE "C")',
+        most_columns=1_664,
+        ignores_case=False,
         indexed="(CAST('{{{numbers}}}' AS DOUBLE PRECISION[]))[{place}]",
         whole_row="COALESCE(source.*)",
         row_columns="({}).*",
@@ -131,26 +206,42 @@ DIALECTS = {
         factor="CASE WHEN ABS({0}) < 1e-140 THEN 0 ELSE {0} END",  # here an underflow is an error
     ),
     "sqlite": SQLite(
+        name="SQLite",
         text_type="TEXT",
         double_type="REAL",
-        number="CASE WHEN typeof({0}) IN ('real', 'integer') OR {0} GLOB '*[0-9]*' THEN CAST({0} AS REAL) END",
-        timestamp=_SQLITE_MOMENT,
-        timestamptz=_SQLITE_MOMENT,
+        is_number="typeof({0}) IN ('integer', 'real')",
+        exact="{} COLLATE BINARY",
+        typed_number="CAST({0} AS REAL)",
+        printed_number="CAST({0} AS REAL)",
+        # A cast takes whatever digits it finds. A comparison converts the text only if all of it is a number.
+        parsed_number="CASE WHEN CAST({text} AS REAL) = {text} THEN CAST({text} AS REAL) "
+        "WHEN {text} IS NOT NULL THEN {failure} END",
+        without_nan="{}",
+        failure="json_extract('0', {})",
         contains="EXISTS (SELECT 1 FROM json_each({list}) WHERE CAST(value AS TEXT) = {item})",
+        most_columns=2_000,
         whole_row=None,
         fence=" LIMIT -1 OFFSET 0",
         greatest="MAX",
         least="MIN",
         date="{}",
-        true_texts=(*Dialect.true_texts, "1"),
-        false_texts=(*Dialect.false_texts, "0"),
     ),
     "spark": Spark(
+        name="Spark",
         text_type="STRING",
-        number="NANVL(CAST({} AS DOUBLE), NULL)",
-        timestamp="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({} AS TIMESTAMP_NTZ))",
-        timestamptz="UNIX_MICROS(CAST({} AS TIMESTAMP))",
-        contains="ARRAY_CONTAINS(CAST({list} AS ARRAY<STRING>), {item})",
+        is_number="typeof({0}) NOT RLIKE 'string|char|time'",
+        is_instant="typeof({0}) = 'timestamp'",
+        is_clock_time="typeof({0}) IN ('date', 'timestamp_ntz')",
+        exact="{} COLLATE UTF8_BINARY",
+        parsed_number="CASE WHEN {text} IS NOT NULL THEN COALESCE(TRY_CAST({text} AS DOUBLE), {failure}) END",
+        without_nan="NANVL({}, NULL)",
+        instant="UNIX_MICROS(CAST({0} AS TIMESTAMP))",
+        clock_time="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP_NTZ))",
+        matches="{text} RLIKE {pattern}",
+        failure="RAISE_ERROR({})",
+        trim="BTRIM({text}, {characters})",
+        trim_end="TRIM(TRAILING {characters} FROM {text})",
+        contains="ARRAY_CONTAINS(CAST({list} AS ARRAY<STRING COLLATE UTF8_BINARY>), {item})",
         indexed="ELEMENT_AT(CAST(SPLIT('{numbers}', ',') AS ARRAY<DOUBLE>), {place})",
         whole_row="STRUCT(source.*)",
     ),

@@ -2,15 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import zip_longest
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelode.engine.export import inputs
-from rulelode.engine.export.dialects import BREAK, Dialect, indented
+from rulelode.engine.export import conditions
+from rulelode.engine.export.dialects import Dialect, block, case
+from rulelode.engine.export.inputs import Input
+from rulelode.engine.items.columns import Item
 from rulelode.engine.model import fuzzy
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.scoring import POINT_STEPS, needed_columns
+from rulelode.engine.sources.plan import ReadPlan
 
 _RULE, _TOP, _TOTAL = "rulelode_rule", "rulelode_top", "rulelode_total"
 _GROUP = 32
@@ -28,18 +34,18 @@ class Step(NamedTuple):
 
 
 class Formulas:
-    def __init__(self, model: Model, dialect: Dialect) -> None:
-        self._model, self._dialect, self._number = model, dialect, dialect.double
+    def __init__(self, model: Model, plan: ReadPlan, dialect: Dialect) -> None:
+        self._model, self._plan, self._dialect, self._number = model, plan, dialect, dialect.double
         used = [item for item in np.unique(model.rules.antecedents).tolist() if item >= 0]
         self._tested = [*used, *(term.item_id for _, term in model.used_terms if term.item_id is not None)]
-        self._items = {item: inputs.condition(*model.vocabulary.entry(item), dialect) for item in self._tested}
+        self._items = {item: conditions.condition(*model.vocabulary.entry(item), dialect) for item in self._tested}
         self._conditions = [
             " AND ".join(self._items[item] for item in items if item >= 0) for items in model.rules.antecedents.tolist()
         ]
 
     def steps(self) -> tuple[list[Step], dict[str, str]]:
         """The steps, and each output's formula."""
-        model, steps = self._model, [self._inputs()]
+        model, steps = self._model, self._inputs()
         if model.used_terms:
             steps.append(self._terms())
         if not model.is_additive:
@@ -57,19 +63,25 @@ class Formulas:
         shares = {f"probability_{label}": f"rulelode_p{i}" for i, label in enumerate(model.vocabulary.classes)}
         return steps, {"prediction": self._class(), "rule_id": rule_id, **shares}
 
-    def _inputs(self) -> Step:
-        tested: dict[int, set[str]] = defaultdict(set)
+    def _inputs(self) -> list[Step]:
+        """A column that needs cleaning takes several steps, and all the columns take theirs side by side."""
+        tested: dict[int, list[Item]] = defaultdict(list)
         for item in map(self._model.vocabulary.items.__getitem__, self._tested):
-            tested[item.column_id].update(item.values)
-        columns, quote = needed_columns(self._model), self._dialect.identifier
-        return Step("inputs", {quote(c.name): inputs.input_of(c, tested[i], self._dialect) for i, c in columns.items()})
+            tested[item.column_id].append(item)
+        by_column = (
+            Input(column_id, column, tested[column_id], self._plan, self._dialect).steps()
+            for column_id, column in needed_columns(self._model).items()
+        )
+        *cleaning, last = [reduce(or_, values) for values in zip_longest(*by_column, fillvalue={})] or [{}]
+        return [*(Step(f"cleaning{n}", values) for n, values in enumerate(cleaning, 1)), Step("inputs", last)]
 
     def _terms(self) -> Step:
         values = {}
         for place, term in self._model.used_terms:
             if term.item_id is None:
                 own = self._numeric(term.column_id, term.median or 0.0)
-                values[f"rulelode_x{place}"] = self._clipped(own, term.minimum or 0.0, term.maximum or 0.0)
+                held = self._clipped(own, term.minimum or 0.0, term.maximum or 0.0)
+                values[f"rulelode_x{place}"] = f"{held} - ({self._dialect.cut(term.origin)})" if term.origin else held
             else:
                 values[f"rulelode_x{place}"] = self._as_double(
                     f"CASE WHEN {self._items[term.item_id]} THEN 1 ELSE 0 END"
@@ -104,15 +116,15 @@ class Formulas:
                 f"WHEN {self._items[item]} THEN {self._first_among(own, otherwise, depth + 1)}"
                 for item, own in branches.items()
             ]
-            firsts.append(_case("", whens, otherwise))
+            firsts.append(case("", whens, otherwise))
         if rules:
             whens = [
                 f"WHEN {' AND '.join(map(self._items.__getitem__, items.values()))} THEN {rule}"
                 for rule, items in rules
             ]
-            firsts.append(_case("", whens, otherwise))
+            firsts.append(case("", whens, otherwise))
         least = self._dialect.least
-        return _nested(firsts or [otherwise], lambda some: f"{least}({_block(some, ',')})" if some[1:] else some[0])
+        return _nested(firsts or [otherwise], lambda some: f"{least}({block(some, ',')})" if some[1:] else some[0])
 
     def _of_rule(self, numbers: list[float]) -> str:
         """The number for the rule that matched. Many go in one literal, which costs a planner nothing."""
@@ -167,39 +179,37 @@ class Formulas:
             return self._as_double(of_rules)
         places = np.flatnonzero(model.rules.classes[model.fuzzy.rules] == class_id)
         unmatched = f"rulelode_odds{places[0]} / {_TOTAL}" if len(places) else "0"
-        return self._as_double(_case("", [f"WHEN {_RULE} IS NULL THEN {unmatched}"], of_rules))
+        return self._as_double(case("", [f"WHEN {_RULE} IS NULL THEN {unmatched}"], of_rules))
 
     def _class(self) -> str:
         model, target = self._model, self._model.vocabulary.target
-        labels = [inputs.label_of(target, label, self._dialect) for label in target.categories]
+        labels = [conditions.label_of(target, label, self._dialect) for label in target.categories]
         if model.decision and model.decision.threshold is not None:
             positive = model.decision.positive
             others = {f"rulelode_p{i}": label for i, label in enumerate(labels) if i != positive} or {"0": labels[0]}
             alert = (
                 f"WHEN rulelode_p{positive} >= {self._dialect.cut(model.decision.threshold)} THEN {labels[positive]}"
             )
-            return _case("", [alert], self._highest(others))
-        if model.is_additive:
-            return self._highest({f"rulelode_log{i}": label for i, label in enumerate(labels)})
-        if len(model.rules) <= _LISTED_RULES:
+            return case("", [alert], self._highest(others))
+        if len(model.rules) <= _LISTED_RULES and not model.is_additive:
             of_rules = _looked_up([labels[class_id] for class_id in model.rules.classes.tolist()])
-        else:  # a rule's own class always has the highest probability
+        else:  # the class that wins always has the highest probability
             of_rules = self._highest({f"rulelode_p{i}": label for i, label in enumerate(labels)})
         if not model.fuzzy:
             return of_rules
         choices = {f"rulelode_odds{i}": labels[own] for i, own in enumerate(model.rules.classes[model.fuzzy.rules])}
-        return _case("", [f"WHEN {_RULE} IS NULL THEN {self._highest(choices)}"], of_rules)
+        return case("", [f"WHEN {_RULE} IS NULL THEN {self._highest(choices)}"], of_rules)
 
     def _value(self) -> str:
         model = self._model
         assert model.lines is not None
-        lines = [self._line(line) for line in model.lines.of_rules.tolist()]
+        lines = [self._line(line) for line in model.lines.centred.tolist()]
         if model.is_additive:
             return self._added(lines)
         if not model.fuzzy:
             return _looked_up(lines)
         weighed = _sum([f"rulelode_odds{i} / {_TOTAL} * {lines[rule]}" for i, rule in enumerate(model.fuzzy.rules)])
-        return _case("", [f"WHEN {_RULE} IS NULL THEN {weighed}"], _looked_up(lines))
+        return case("", [f"WHEN {_RULE} IS NULL THEN {weighed}"], _looked_up(lines))
 
     def _line(self, line: list[float]) -> str:
         slopes = [f"{self._number(slope)} * rulelode_x{place}" for place, slope in enumerate(line) if place and slope]
@@ -209,7 +219,7 @@ class Formulas:
         """The choice of the first among the highest values."""
         *firsts, (_, last) = choices.items()
         whens = [f"WHEN {value} THEN {choice}" for value, choice in firsts]
-        return _case(self._greatest(list(choices)), whens, last) if whens else last
+        return case(self._greatest(list(choices)), whens, last) if whens else last
 
     def _greatest(self, values: list[str]) -> str:
         return _nested(values, lambda some: f"{self._dialect.greatest}({', '.join(some)})" if some[1:] else some[0])
@@ -231,27 +241,19 @@ def _looked_up(values: Sequence[str], first: int = 1) -> str:
     if len(set(values)) == 1:
         return values[0]
     if len(values) <= _GROUP:
-        return _case(_RULE, [f"WHEN {rule} THEN {value}" for rule, value in enumerate(values, first)])
+        return case(_RULE, [f"WHEN {rule} THEN {value}" for rule, value in enumerate(values, first)])
     size = -(-len(values) // 8)
     starts = range(0, len(values), size)
-    return _case(
+    return case(
         "", [f"WHEN {_RULE} < {first + i + size} THEN {_looked_up(values[i : i + size], first + i)}" for i in starts]
     )
 
 
-def _case(subject: str, whens: list[str], otherwise: str = "") -> str:
-    return f"CASE{subject and ' ' + subject}{_block([*whens, *([f'ELSE {otherwise}'] if otherwise else [])])}END"
-
-
 def _sum(parts: list[str]) -> str:
-    return _nested(parts, lambda some: f"({_block([some[0], *(f'+ {part}' for part in some[1:])])})") if parts else "0"
+    return _nested(parts, lambda some: f"({block([some[0], *(f'+ {part}' for part in some[1:])])})") if parts else "0"
 
 
 def _nested(parts: list[str], combine: Callable[[list[str]], str]) -> str:
     while len(parts) > _GROUP:
         parts = [combine(parts[start : start + _GROUP]) for start in range(0, len(parts), _GROUP)]
     return combine(parts)
-
-
-def _block(lines: list[str], end: str = "") -> str:
-    return indented(BREAK + (end + BREAK).join(lines)) + BREAK

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ def model_json(facts: Mapping[str, Any], model: Model) -> str:
     run = {name: facts.get(name) for name in RunRow.__struct_fields__} | {
         "combiner": tables.model_facts(model)["combiner"]
     }
+    run["read_plan"] = asdict(facts["read_plan"])
     run["settings"] = {name: value for name, value in facts["settings"].items() if name != "where"}
     parts = {"format": json.dumps(FORMAT), "version": str(VERSION), "run": tables.as_json(run)}
     for name, kind in ROWS.items():
@@ -52,13 +53,14 @@ def read_model(path: Path) -> tuple[dict[str, Any], Model]:
         file = msgspec.convert(data, ModelFile)
         check(file)
         facts = {**msgspec.structs.asdict(file.run), "kind": "model"}
+        facts["read_plan"] = restoring.plan_of(file.run.read_plan, file.run.settings)
         model = restoring.model_of(facts, lambda name: _frame(getattr(file, name), ROWS[name]))
         return facts, replace(model, details={name: _frame(rows) for name, rows in file.details.items()})
     except OSError as error:
         raise RulelodeError(f"Cannot read {path}: {error.strerror}.") from None
     except RulelodeError:
         raise
-    except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+    except (ArithmeticError, ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
         raise RulelodeError(f"The model file {path} is damaged: {error}. Export it again.") from None
 
 

@@ -4,16 +4,17 @@ import math
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
 from rulelode.engine.items.columns import Operator
 from rulelode.engine.items.values import Kind, ValueType, restored
 from rulelode.engine.model.model import DetailName
 
-FORMAT, VERSION = "rulelode-model", 1
+FORMAT, VERSION = "rulelode-model", 2
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Id = Annotated[int, Meta(ge=0, le=2**30)]
-Amount = Annotated[float, Meta(ge=0)]
+Amount = Annotated[float, Meta(ge=0, le=1e120)]
+Number = Annotated[float, Meta(ge=-1e100, le=1e100)]  # as means and lines need
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -25,6 +26,7 @@ class RunRow(Struct):
     positive: str | None
     threshold: Share | None
     settings: dict[str, Any]
+    read_plan: dict[str, Any] | None = None  # from version 2
 
 
 class ColumnRow(Struct):
@@ -45,10 +47,10 @@ class ItemRow(Struct):
     upper: float | None
     class_counts: list[Count]
     class_weights: list[Amount] | None = None
-    minimum: float | None = None
-    maximum: float | None = None
-    mean: float | None = None
-    spread: Amount | None = None
+    minimum: Number | None = None
+    maximum: Number | None = None
+    mean: Number | None = None
+    spread: Annotated[float, Meta(ge=0, le=1e101)] | None = None
 
 
 class RuleRow(Struct):
@@ -66,15 +68,20 @@ class RuleRow(Struct):
 class TermRow(Struct):
     column_id: Id | None = None
     item_id: Id | None = None
-    minimum: float | None = None
-    maximum: float | None = None
-    median: float | None = None
+    minimum: Number | None = None
+    maximum: Number | None = None
+    median: Number | None = None
 
 
 class CoefficientRow(Struct):
     term_id: Id
-    value: float
+    value: Annotated[float, Meta(ge=-1e200, le=1e200)]
     rule_id: Id | None = None
+
+
+class ErrorRow(Struct):
+    mean_error: float
+    rmse: Amount
 
 
 class ModelFile(Struct):
@@ -103,12 +110,16 @@ def _require(holds: object, fault: str) -> None:
         raise ValueError(fault)
 
 
+def _ascend(*numbers: float | None) -> bool:
+    return all(low <= high for low, high in pairwise(number for number in numbers if number is not None))
+
+
 def check(file: ModelFile) -> None:
     *inputs, target = file.columns
     is_numbers, is_sum = target.kind == "number", file.run.combiner == "sum"
     n_classes = len(target.cuts) + 1 if is_numbers else len(target.categories)
     n_items = len(file.items) - n_classes
-    _require(file.version == VERSION, f"there is no version {file.version}")
+    _require(1 <= file.version <= VERSION, f"there is no version {file.version}")
     _require([column.side for column in file.columns] == ["input"] * len(inputs) + ["output"], "the target is not last")
     _require(target.kind in ("number", "category") and n_classes and n_items >= 0, "the classes are missing")
     _require(is_sum == (file.run.model == "additive"), "the model does not go with its combiner")
@@ -131,7 +142,9 @@ def check(file: ModelFile) -> None:
         )
         is_binned = file.columns[item.column_id].kind in ("number", "date")
         is_set = item.operator in ("in", "not in")
-        is_fitting = bool(item.values) == is_set and (item.operator == "missing" or is_binned != is_set)
+        is_fitting = (bool(item.values) == is_set or item.operator == "not in") and (
+            item.operator == "missing" or is_binned != is_set
+        )
         _require(
             is_fitting and {item.lower, item.upper, *item.values} <= known[item.column_id],
             f"item {item_id} does not fit its column",
@@ -140,7 +153,10 @@ def check(file: ModelFile) -> None:
         _require(
             len(item.class_counts) == len(item.class_weights or item.class_counts) == n_classes, "a count is missing"
         )
+        _require(item.values or file.columns[item.column_id].kind != "basket", f"item {item_id} names no item")
+        _require(_ascend(item.minimum, item.maximum), f"the range of item {item_id} is upside down")
         _require(not item.spread or item.mean is not None, f"item {item_id} has a spread and no mean")
+    _require(any(any(item.class_weights or item.class_counts) for item in file.items[n_items:]), "all weights are 0")
     _require(any(any(item.class_counts) for item in file.items[n_items:]), "there are no training rows")
     _check_rules(file, n_items, n_classes)
     _check_lines(file, n_items) if is_numbers else _require(not file.terms, "a classifier has terms")
@@ -191,9 +207,13 @@ def _check_lines(file: ModelFile, n_items: int) -> None:
         if term.item_id is None:
             is_numeric = file.columns[term.column_id or 0].kind in ("number", "date")
             _require(is_numeric and None not in (term.minimum, term.maximum, term.median), "a term lacks its range")
+            _require(_ascend(term.minimum, term.median, term.maximum), "a term's median is outside its range")
         else:
+            _require(term.minimum is term.maximum is term.median is None, "an item's term has a range")
             _require(
                 term.item_id < n_items and file.items[term.item_id].column_id == term.column_id, "a term has no item"
             )
+    if errors := file.details.get("rule_errors"):
+        _require(len(convert(errors, list[ErrorRow])) == len(file.rules), "a rule has no training error")
     _require(all(each.term_id < len(file.terms) for each in file.coefficients), "a coefficient has no term")
     _require({each.rule_id or 0 for each in file.coefficients} == set(range(len(file.rules) + 1)), "a rule has no line")

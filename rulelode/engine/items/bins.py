@@ -16,7 +16,7 @@ import polars as pl
 
 from rulelode.engine.arrays import stretches
 from rulelode.engine.items.clusters import cluster_gaps
-from rulelode.engine.items.values import DAY, ValueType, as_doubles, kind_of, require_finite
+from rulelode.engine.items.values import DAY, ValueType, as_doubles, differ_by_rounding, kind_of, require_finite
 from rulelode.messages import RulelodeError, UsageError, folded, require_choice, require_whole
 
 METHODS = ("mdl", "quantile", "width", "cluster", "fine")
@@ -54,7 +54,7 @@ class Binning:
         """`unit` is the count of one row."""
         if (given := self.given_cuts(name)) is not None:
             cuts = _given(name, value_type, given)
-        elif len(values) < 2:
+        elif len(values) < 2 or differ_by_rounding(*values[[0, -1]].tolist()):
             cuts = []
         elif self.bins == "width":
             cuts = _equal_width(values, self.n_bins)

@@ -1,23 +1,24 @@
 """A column as a run knows it, and the items that are conditions on it."""
 
-import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rulelode.engine.items.aliases import Aliases
 from rulelode.engine.items.values import Kind, ValueType, code_type
-from rulelode.engine.sources.cells import MISSING_NUMBER
 
 Operator = Literal["in", "not in", "range", "missing"]
 Key = tuple[str, str | None]  # a column's name, and for a list column one of its items
 
 
 class Item(NamedTuple):
-    """A condition on one column. A range is `lower < value <= upper`, and None leaves that end open."""
+    """A condition on one column. A range is `lower < value <= upper`, and None leaves that end open.
+
+    Only `missing` holds for a missing value, so `not in` with no values means that there is one.
+    """
 
     column_id: int
     operator: Operator
@@ -95,7 +96,9 @@ class Column:
     def slots_of_labels(self, labels: Sequence[str], value_type: ValueType) -> np.ndarray:
         """The slot of each label, followed by the missing slot, to be indexed by the labels' codes."""
         exact = self._category_slots
-        slots = [exact[label] if label in exact else self._respelt(label, value_type) for label in labels]
+        others = [label for label in labels if label not in exact]
+        respelt = iter(self.aliases.places(others, value_type, self.missing_slot, self.unseen_slot) if others else ())
+        slots = [exact[label] if label in exact else next(respelt) for label in labels]
         return np.array([*slots, self.missing_slot], code_type(self.unseen_slot))
 
     def meets(self, item: Item, slots: np.ndarray) -> np.ndarray:
@@ -106,8 +109,8 @@ class Column:
             first = 0 if item.lower is None else self.cuts.index(item.lower) + 1
             last = len(self.cuts) if item.upper is None else self.cuts.index(item.upper)
             return slots == first if first == last else (slots >= first) & (slots <= last)
-        listed = slots == self._category_slots[item.values[0]]
-        for value in item.values[1:]:
+        listed = np.zeros(len(slots), bool)
+        for value in item.values:
             listed |= slots == self._category_slots[value]
         if item.operator == "in":
             return listed
@@ -118,40 +121,10 @@ class Column:
         return {category: slot for slot, category in enumerate(self.categories)}
 
     @cached_property
-    def _plain_slots(self) -> dict[str | float, int]:
-        """Categories by plain spelling and by numeric value. A key that two categories share matches neither."""
-        slots: dict[str | float, int] = {}
-        for slot, category in enumerate(self.categories):
-            keys: list[str | float] = list({_plain(category), _TRUTHS.get(category.lower(), _plain(category))})
-            with suppress(ValueError):
-                if abs(float(category)) < 2**53:
-                    keys.append(float(category))
-            for key in keys:
-                slots[key] = self.unseen_slot if key in slots else slot
-        return slots
-
-    def _respelt(self, label: str, value_type: ValueType) -> int:
-        """Category 1 also matches 1.0 and '1'. Text codes stay apart: '007' is not '7'."""
-        if label in MISSING_NUMBER and self.value_type in ("integer", "float"):
-            return self.missing_slot
-        slot = self._plain_slots.get(_plain(label), self.unseen_slot)
-        if slot == self.unseen_slot and {value_type, self.value_type} & {"integer", "float"}:
-            with suppress(ValueError):
-                return self._plain_slots.get(float(label), self.unseen_slot)
-        return slot
+    def aliases(self) -> Aliases:
+        return Aliases(self.categories, self.value_type)
 
 
 def category_names(columns: Iterable[Column]) -> set[str]:
     """The columns that a text file must give as written."""
     return {column.name for column in columns if not column.is_binned}
-
-
-# Other readers take these for Booleans, so `true` must find them again.
-_TRUTHS = dict.fromkeys(("t", "y", "yes"), "true") | dict.fromkeys(("f", "n", "no"), "false")
-_WHOLE_DECIMAL = re.compile(r"-?\d+\.0+")
-
-
-def _plain(label: str) -> str:
-    if label.lower() in ("true", "false"):
-        return label.lower()
-    return label.partition(".")[0] if _WHOLE_DECIMAL.fullmatch(label) else label

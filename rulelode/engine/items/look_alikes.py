@@ -1,9 +1,16 @@
-"""Telling the user of values that were probably meant to be one."""
+"""Telling the user of values that were probably meant to be one, or to be missing."""
 
 import unicodedata
 from collections.abc import Sequence
 
+from rulelode.engine.sources.cells import MISSING_NUMBER
 from rulelode.messages import listing, note
+
+
+def note_missing_words(name: str, labels: Sequence[str], role: str) -> None:
+    """R writes NA for a missing value, and a database NULL. In a column of text, either can also be a real value."""
+    for word in sorted(set(MISSING_NUMBER).intersection(labels)):
+        note(f"{word!r} in {name!r} was taken as {role}. If it means that there is none, add --missing-value {word}.")
 
 
 def note_look_alikes(name: str, labels: Sequence[str]) -> None:

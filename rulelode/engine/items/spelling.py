@@ -17,6 +17,8 @@ def label(column: Column, item: Item, gap: str = "") -> str:
     if column.kind == "basket":
         return item.values[0] if item.operator == "in" else f"not {item.values[0]}"
     if item.operator != "range":
+        if not item.values:
+            return f"{name} is present"
         if len(item.values) > 1:
             return f"{name} {item.operator} {{{', '.join(item.values)}}}"
         return f"{name}{'=' if item.operator == 'in' else '!='}{item.values[0]}"
@@ -40,11 +42,11 @@ def condition(column: Column, item: Item) -> str:
     if column.kind == "basket":
         contains = f"list_contains({name}, {values})"
         return contains if item.operator == "in" else f"NOT coalesce({contains}, false)"
-    if column.kind == "number" or (column.value_type == "float" and item.operator == "missing"):
+    if column.kind == "number" or (column.value_type == "float" and not item.values):
         name = f"nullif(TRY_CAST({name} AS DOUBLE), 'NaN')"  # DuckDB sorts NaN above every number; to us it is missing
     if item.operator == "missing":
         return f"{name} IS NULL"
-    if item.operator != "range":
+    if item.values:
         if len(item.values) > 1:
             return f"{name} {item.operator.upper()} ({values})"
         return f"{name} {'=' if item.operator == 'in' else '<>'} {values}"

@@ -6,6 +6,8 @@ import numpy as np
 
 from rulelode.engine.items.vocabulary import Vocabulary
 
+_FAR = 1_000  # times a range
+
 
 class Term(NamedTuple):
     """A numeric column, with its training range and median; or, with an `item_id`, 1 where that item holds."""
@@ -15,6 +17,13 @@ class Term(NamedTuple):
     minimum: float | None = None
     maximum: float | None = None
     median: float | None = None
+
+    @property
+    def origin(self) -> float:
+        """Where a line measures it from. A narrow range far from 0, as epoch times have, would lose digits in a sum."""
+        if self.minimum is None or self.maximum is None or self.median is None:
+            return 0.0
+        return self.median if abs(self.median) > _FAR * (self.maximum - self.minimum) else 0.0
 
     def name(self, vocabulary: Vocabulary) -> str:
         return vocabulary.columns[self.column_id].name if self.item_id is None else vocabulary.label(self.item_id)

@@ -1,5 +1,6 @@
 """Reading a series as numbers or as category codes. Training and scoring both come through here."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -12,11 +13,12 @@ Kind = Literal["number", "date", "category", "basket"]
 ValueType = Literal["text", "integer", "float", "boolean", "date", "timestamp", "timestamptz"]
 
 DAY = 86_400e6  # microseconds
+_ROUNDING = 1e-14
 _END_OF_TIME = 9e18  # DuckDB stores infinite dates as the largest integers
 
 
 def value_type_of(name: str, dtype: pl.DataType) -> ValueType:
-    if dtype.is_integer():
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
         return "integer"
     if dtype.is_numeric():
         return "float"
@@ -62,10 +64,19 @@ def _parsed(name: str, written: pl.Series, kind: Kind) -> pl.Series:
         strays = written.filter(parsed.is_null() & ~written.is_in(cells.MISSING_NUMBER))
         if strays.len():
             raise RulelodeError(
-                f"Column {name!r} must hold {kind}s, but has the value {strays[0]!r}. "
-                f"If that means unknown, add --missing-value {strays[0]!r}; otherwise correct it."
+                f"Column {name!r} must hold {kind}s, but has the value {strays[0]!r}. {cells.stray_remedy(strays[0])}."
             )
     return parsed
+
+
+def differ_by_rounding(low: float, high: float) -> bool:
+    """Whether a column's least and greatest values are one number, as sums of shares are.
+
+    >>> differ_by_rounding(1 - 2e-16, 1 + 2e-16), differ_by_rounding(1.7e15, 1.7e15 + 1)
+    (True, False)
+    """
+    is_whole = low % 1 == 0 and high % 1 == 0 if math.isfinite(high - low) else True
+    return low == high or (not is_whole and high - low <= _ROUNDING * abs(high))
 
 
 def require_finite(name: str, numbers: np.ndarray) -> None:

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from rulelode.engine.items import spelling
 from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.precedent import Expected, Precedent
 
 NO_TARGET = Column("", "category", "text", ("",))  # every row is of its one class, which is no item
 
@@ -52,8 +55,16 @@ class Vocabulary:
         """The slot of each input item, where the items are the columns' partitions."""
         return np.arange(len(self.items)) - self.column_starts[self.item_columns]
 
-    def categories(self) -> Iterator[str]:
-        return (label for column in (*self.columns, self.target) for label in column.categories)
+    def precedent(self, plan: ReadPlan) -> Precedent:
+        """For reading new rows as those of this run were read."""
+        columns = self.columns if self.target == NO_TARGET else (self.target, *self.columns)
+        expected = {}
+        for name, same in groupby(columns, key=attrgetter("name")):
+            first, *others = same  # a list column is one column for each item
+            categories = first.categories + tuple(column.categories[0] for column in others if column.categories)
+            kind = "category" if first.kind == "basket" else first.kind
+            expected[name] = Expected(kind, plan.notations.get(name), categories)
+        return Precedent(plan, expected)
 
     def entry(self, item_id: int) -> tuple[Column, Item]:
         if item_id >= len(self.items):

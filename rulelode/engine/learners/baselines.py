@@ -27,5 +27,5 @@ class Baseline:
             moments = Moments(rows)
             line = moments.design.in_own_units(ridge(moments.of_all())[None])
             lines = Lines(moments.design.terms, line, line[0])
-        rules = with_default(Rules.joined([]), int(np.argmax(summary.class_counts)), summary)
+        rules = with_default(Rules.joined([]), int(np.argmax(summary.class_counts)), summary.class_counts)
         return Model.of_rule_list(summary, rules, summary.class_counts[None], {}, lines)

@@ -47,7 +47,12 @@ class CAAR(Binning, Support):
             n_remaining = int(remaining.class_counts.sum())
             progress(f"Round {len(parts) + 1}: {n_remaining / summary.n_rows:.1%} of the rows remain")
             whole = n_remaining if self.dynamic_support else summary.n_rows
-            least = summary.weighing.least(self.min_count) if self.min_count else least_count(self.min_support, whole)
+            weighing = summary.weighing
+            least = (
+                weighing.least(self.min_count)
+                if self.min_count
+                else least_count(weighing.eased(self.min_support), whole)
+            )
             counts = remaining.item_counts
             strong = self._strong(_atomic_rules(counts, (counts >= least) & informative))
             if not len(strong):
@@ -74,7 +79,9 @@ class CAAR(Binning, Support):
         rounds = np.repeat(np.arange(1, len(parts) + 1), [len(rules) for rules, _, _ in parts])
         overall = Rules.counted(rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
         coverage = Steps(summary, overall, covered).table(len(rules), rounds)
-        return Model.of_rule_list(summary, with_default(overall, default, summary), evidence, {"coverage": coverage})
+        return Model.of_rule_list(
+            summary, with_default(overall, default, remaining.class_counts), evidence, {"coverage": coverage}
+        )
 
     def _strong(self, ranked: Rules) -> Rules:
         """Those near the best confidence, one for each item."""

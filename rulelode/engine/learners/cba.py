@@ -29,6 +29,7 @@ class CBA(Binning, Search):
 
     def fit(self, table: EncodedTable) -> Model:
         rows = Rows.binned(table, self, screening.without_ids(table))
+        screening.note_giveaways(rows.summary)
         ranked = mine_class_rules(rows, self, for_coverage=True)
         return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
 
@@ -45,6 +46,7 @@ class CBAFromRules:
         rows, rules = Rows.of_items(table, self.vocabulary), self.rules
         usable = {histogram.name for histogram in screening.without_ids(table)}.difference(self.ignore)
         is_barred = np.array([column.name not in usable for column in self.vocabulary.columns], bool)
+        screening.note_giveaways(rows.summary, left_out={column.name for column in self.vocabulary.columns} - usable)
         barred = rows.summary.in_every_row | is_barred[self.vocabulary.item_columns]
         rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
         recounted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
@@ -54,7 +56,6 @@ class CBAFromRules:
 def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
     """Builder M1: cover the rows, cut the list where it errs least, and end it with a default."""
     summary = rows.summary
-    screening.note_giveaways(summary)
     if np.count_nonzero(summary.class_counts) < 2:
         ranked = Rules.joined([])
     positions, covered = cover(rows, ranked)
@@ -72,7 +73,7 @@ def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
     kept = ranked.take(positions[:n_kept])
     evidence = np.vstack([class_counts_of(rows, kept.antecedents), reaching_default])
     coverage = steps.table(n_kept, rounds=np.ones(len(positions), np.int32))
-    return Model.of_rule_list(summary, with_default(kept, default, summary), evidence, {"coverage": coverage})
+    return Model.of_rule_list(summary, with_default(kept, default, reaching_default), evidence, {"coverage": coverage})
 
 
 def _cut(steps: Steps, class_counts: np.ndarray) -> int:

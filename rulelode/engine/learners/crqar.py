@@ -49,7 +49,7 @@ class CRQARClasses(Binning, Search):
         coverage = Steps(summary, rules, covered).table(len(rules), rounds=np.ones(len(rules), np.int32))
         if not len(rules):
             screening.note_default_only(summary, "Try a lower --min-support or --min-confidence.")
-            rules = with_default(rules, int(summary.class_counts.argmax()), summary)
+            rules = with_default(rules, int(summary.class_counts.argmax()), summary.class_counts)
         return Model.of_rule_list(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
 
 

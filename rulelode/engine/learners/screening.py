@@ -1,12 +1,14 @@
 """What learners check before they learn: id columns, coded numbers, and columns that give the target away."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.items.aliases import EXACT_INTEGERS
 from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.values import differ_by_rounding
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.histograms import Histogram
 from rulelode.engine.rows.many_values import may_have_many, survey
@@ -46,27 +48,29 @@ def _note_unread(histogram: Histogram) -> None:
     if is_decimals or (
         labels.str.contains(notations.LIKE_A_DATE).all() and notations.moments(labels, "day-first").count()
     ):
-        kind = "numbers" if is_decimals else "dates"
-        note(
-            f"{histogram.name!r} holds {kind} as text, so they are categories with no order. Convert the column first."
-        )
+        kind, remedy = ("numbers", f"Add --numeric {histogram.name}") if is_decimals else ("dates", "Convert it first")
+        note(f"{histogram.name!r} holds {kind} as text, so they are categories with no order. {remedy}.")
 
 
 def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) -> Iterator[Histogram]:
     """For the learners that work value by value: numbers with few values, such as legs or grades, are not binned."""
     for histogram in histograms:
         is_codes = histogram.kind == "number" and histogram.n_present <= _MOST_CODES
+        if is_codes and histogram.n_present > 1:
+            ends = histogram.occurring()[0][[0, -1]].tolist()
+            is_exact = histogram.value_type != "integer" or max(map(abs, ends)) < EXACT_INTEGERS
+            is_codes = is_exact and not differ_by_rounding(*ends)
         yield histogram.as_categories() if is_codes and binning.given_cuts(histogram.name) is None else histogram
 
 
-def note_giveaways(summary: Summary) -> None:
+def note_giveaways(summary: Summary, left_out: Collection[str] = ()) -> None:
     if np.count_nonzero(summary.class_counts) < 2:
         return
     vocabulary = summary.vocabulary
     settled = np.bincount(vocabulary.item_columns, summary.item_counts.max(axis=1), len(vocabulary.columns))
     settling = (vocabulary.columns[column_id] for column_id in np.flatnonzero(settled == summary.n_rows))
     most_cuts = _MOST_CODES * len(summary.class_counts)  # more would part the classes by chance
-    names = [column.name for column in settling if len(column.cuts) < most_cuts]
+    names = [column.name for column in settling if len(column.cuts) < most_cuts and column.name not in left_out]
     if names:
         note(
             f"The target can be read straight from {listing(names)}. "

@@ -1,5 +1,7 @@
 """Class rule mining: choose the items, run an engine, rank the rules."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
@@ -31,11 +33,16 @@ def mine_class_rules(
     item_ids = np.flatnonzero(usable).astype(np.int32)
     bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
     item_columns = summary.vocabulary.item_columns[item_ids]
+    eased = replace(search, min_confidence=summary.weighing.eased(search.min_confidence))
     if search.engine == "sql":
         from rulelode.engine.mining.sql_engine import sql_rules
 
         rows.table.require_local("The sql engine runs")
         statements = [] if statements is None else statements
-        return sql_rules(bitmaps, item_columns, search, min_counts, max_results, statements).ranked()
-    engine = BitmapSearch(bitmaps, item_columns, search, min_counts, undominated=for_coverage)
-    return engine.rules(summary.item_counts[item_ids].T, max_results).ranked()
+        rules = sql_rules(bitmaps, item_columns, eased, min_counts, max_results, statements)
+    else:
+        engine = BitmapSearch(bitmaps, item_columns, eased, min_counts, undominated=for_coverage)
+        rules = engine.rules(summary.item_counts[item_ids].T, max_results)
+    classes = summary.vocabulary.target.categories  # none, for a number
+    search.note_classes_without_rules(classes, np.bincount(rules.classes, minlength=len(classes)))
+    return rules.ranked()

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from rulelode.engine.mining.coverage import class_counts_of
+import numpy as np
+
+from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows, Summary
@@ -12,7 +14,10 @@ def with_row_counts(table: EncodedTable, summary: Summary, rules: Rules) -> tupl
     if table.weighing is None:
         return summary, rules
     rows, scale = unweighted_rows(table, summary), table.weighing.scale
-    counted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
+    counts = class_counts_of(rows, rules.antecedents)
+    if rules.ends_in_default(summary.n_rows):
+        counts[-1] -= cover(rows, rules.take(np.arange(len(rules) - 1)), right_or_wrong=True)[1].sum(axis=0)
+    counted = Rules.counted(rules.antecedents, rules.classes, counts)
     weighted = replace(rules, counts=rules.counts / scale, antecedent_counts=rules.antecedent_counts / scale)
     return rows.summary, replace(counted, weighted=weighted)
 

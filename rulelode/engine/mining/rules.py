@@ -23,6 +23,10 @@ class Rules:
     def lengths(self) -> np.ndarray:
         return lengths_of(self.antecedents)
 
+    def ends_in_default(self, n_rows: int) -> bool:
+        """Whether the last rule has no condition, and counts only the rows that the others leave."""
+        return bool(len(self) and self.antecedents[-1, 0] < 0 and self.antecedent_counts[-1] < n_rows)
+
     def take(self, rows: np.ndarray) -> "Rules":
         counts, weighted = (self.counts[rows], self.antecedent_counts[rows]), self.weighted
         return Rules(

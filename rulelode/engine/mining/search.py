@@ -1,14 +1,16 @@
 """What to search for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
 
 from rulelode.engine import memory
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
-from rulelode.messages import RulelodeError, require_choice, require_fraction, require_whole
+from rulelode.messages import RulelodeError, listing, note, require_choice, require_fraction, require_whole
 
 ENGINES = ("auto", "sql", "bitmap", "spark")
 MAX_CANDIDATES = 200_000_000  # of one length: several minutes and gigabytes
@@ -57,7 +59,16 @@ class Search(Support):
         if self.min_count is not None:
             return np.full(len(class_counts), min(weighing.least(self.min_count), total + 1))
         wholes = class_counts.tolist() if self.support_of == "class" else [total] * len(class_counts)
-        return np.array([least_count(self.min_support, whole) for whole in wholes])
+        return np.array([least_count(weighing.eased(self.min_support), whole) for whole in wholes])
+
+    def note_classes_without_rules(self, classes: Sequence[str], n_rules: np.ndarray) -> None:
+        """Where a support of all the rows may be more than a class can reach."""
+        if self.support_of == "all" and n_rules.any() and (lacking := list(compress(classes, n_rules == 0))):
+            support = "" if self.min_support and not self.min_count else " and --min-support"
+            note(
+                f"No rule predicts the class {listing(lacking)}. "
+                f"With --support-of class{support}, a rule needs only a share of its own class."
+            )
 
 
 def least_count(fraction: float, whole: int) -> int:

@@ -1,13 +1,24 @@
-"""Each rule of a model on new rows, beside its training figures. All of it counts rows, whatever their weights."""
+"""Each rule of a model on new rows, beside its training figures. All of it counts rows, whatever their weights.
+
+Training figures are no fair baseline as they stand: a rule was chosen from many for looking good on those very rows.
+So each rule's bar allows for all the rules like it that could have been chosen. That holds for every learner, and needs
+no rows to be set aside.
+"""
+
+import math
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_frames import label_lists
 from rulelode.engine.model.scoring import Scores
+from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 
 _FALSE_ALARMS = 0.01  # the chance that some rule is flagged where nothing changed
+_ROUNDING = 1e-9  # of the target, below which errors are not told apart
+_PLACES_FOR_A_CUT = 10  # nearby cuts choose nearly the same rows, so they are not as many candidates as values
 
 
 def rule_sums(scores: Scores, truth: np.ndarray) -> np.ndarray:
@@ -22,42 +33,97 @@ def rule_sums(scores: Scores, truth: np.ndarray) -> np.ndarray:
         sums[:2] = scores.matches.counts(truth, model.rules.classes)
         sums[4] = np.bincount(rules, truth[scores.rules >= 0] == model.rules.classes[rules], n_rules)
     else:
-        errors = truth - scores.values
-        sums[:3] = scores.matches.totals(np.column_stack([np.ones(len(truth)), errors, errors**2])).T
+        sums[:3] = _error_sums(scores, truth)
     return sums
 
 
-def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
-    """A rule has `drifted` if its share of the rows or its confidence moved, or its errors lean one way.
+def training_errors(model: Model, table: EncodedTable) -> pl.DataFrame:
+    """A regressor's rows of `lode.rule_errors`."""
 
-    Each is a z-test, with Bonferroni's correction for the number of rules.
+    def of_part(part: EncodedRows) -> np.ndarray:
+        assert part.numeric_target is not None
+        return _error_sums(Scores.of_encoded(model, part), part.numeric_target.doubles())
+
+    rows, errors, squares = table.parts.total(of_part)
+    rows = np.maximum(rows, 1)
+    columns = {"mean_error": errors / rows, "rmse": np.sqrt(squares / rows)}
+    return pl.DataFrame({"rule_id": np.arange(1, len(rows) + 1), **columns})
+
+
+def _error_sums(scores: Scores, truth: np.ndarray) -> np.ndarray:
+    errors = truth - scores.values
+    return scores.matches.totals(np.column_stack([np.ones(len(truth)), errors, errors**2])).T
+
+
+def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
+    """A rule has `drifted` if its share of the rows, its confidence or its mean error moved. Each is a z-test."""
+    rules, (matched, own, squares, decided, decided_right) = model.rules, sums.copy()
+    n_trained, trained, log_rivals = model.summary.n_rows, rules.antecedent_counts, _log_rivals(model)
+    columns = {"rule_id": np.arange(1, len(rules) + 1), "antecedent": label_lists(model.vocabulary, rules.antecedents)}
+    tests = []  # each is every rule's z, and its bar
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if rules.ends_in_default(n_trained):
+            # Its rows depend on the choice of every other rule. Its class's share of all the rows does not.
+            z = _z_of_shares(model.summary.class_counts[rules.classes[-1]], n_trained, own[-1], n_rows)
+            tests.append((z * (rules.lengths == 0), _bars(0 * log_rivals, n_trained, n_rows)))
+            matched[-1], own[-1], log_rivals[-1] = decided[-1], decided_right[-1], log_rivals.sum()
+        tests.append((_z_of_shares(trained, n_trained, matched, n_rows), _bars(log_rivals, n_trained, n_rows)))
+        if model.lines is None:
+            columns["class"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(rules.classes)
+        columns |= {"rows": matched.astype(np.int64), "trained_coverage": trained / n_trained}
+        columns["coverage"] = matched / n_rows
+        if model.lines is None:
+            columns |= {"trained_confidence": rules.counts / trained, "confidence": own / matched}
+            z = _z_of_shares(rules.counts, trained, own, matched)
+        else:
+            # Without training errors, as in a model of format 2, only the shares are tested.
+            before = model.details.get("rule_errors", pl.DataFrame({"mean_error": np.nan, "rmse": np.nan}))
+            trained_error, rmse = before["mean_error"].to_numpy() + np.zeros(len(rules)), np.sqrt(squares / matched)
+            columns |= {"trained_mean_error": trained_error, "mean_error": own / matched, "rmse": rmse}
+            spread = np.maximum(rmse, before["rmse"].to_numpy()) + _ROUNDING * np.abs(model.target_range).max()
+            z = np.abs(own / matched - trained_error) / (spread * np.sqrt(1 / trained + 1 / matched))
+        tests.append((z, _bars(log_rivals, trained, matched)))
+    if not model.is_additive:
+        columns["decided"] = decided.astype(np.int64)
+        if model.lines is None:
+            columns["decided_right"] = decided_right.astype(np.int64)
+    zs, bars = np.nan_to_num(np.array(tests)).transpose(1, 0, 2)
+    nearest = (zs / np.maximum(bars, 1)).argmax(axis=0), np.arange(len(rules))
+    verdicts = {"z": zs[nearest], "bar": bars[nearest], "drifted": zs[nearest] > bars[nearest]}
+    return pl.DataFrame(columns | verdicts).fill_nan(None)
+
+
+def _bars(log_rivals: np.ndarray, n_before: np.ndarray | int, n_now: np.ndarray | int) -> np.ndarray:
+    """The z that each rule must pass, so that chance takes none past it.
+
+    A move is the training rows' luck plus the new rows'. Bonferroni's correction for the model's own rules covers the
+    latter. The former may be that of the luckiest of a rule's rivals, which matters less the fewer the new rows are.
     """
     from statistics import NormalDist
 
-    rules, (matched, own, squares, decided, decided_right) = model.rules, sums
-    columns = {"rule_id": np.arange(1, len(rules) + 1), "antecedent": label_lists(model.vocabulary, rules.antecedents)}
-    with np.errstate(divide="ignore", invalid="ignore"):
-        moves = [_z_of_shares(rules.antecedent_counts, model.summary.n_rows, matched, n_rows)]
-        if model.lines is None:
-            columns["class"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(rules.classes)
-        columns |= {
-            "rows": matched.astype(np.int64),
-            "trained_coverage": rules.antecedent_counts / model.summary.n_rows,
-        }
-        columns["coverage"] = matched / n_rows
-        if model.lines is None:
-            columns |= {"trained_confidence": rules.counts / rules.antecedent_counts, "confidence": own / matched}
-            moves.append(_z_of_shares(rules.counts, rules.antecedent_counts, own, matched))
-        else:
-            columns |= {"mean_error": own / matched, "rmse": np.sqrt(squares / matched)}
-            moves.append(np.abs(own) / np.sqrt(squares))
-        if not model.is_additive:
-            columns["decided"] = decided.astype(np.int64)
-            if model.lines is None:
-                columns["decided_right"] = decided_right.astype(np.int64)
-    z = np.nan_to_num(moves).max(axis=0)
-    bar = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (4 * len(rules)))
-    return pl.DataFrame({**columns, "z": z, "drifted": z > bar}).fill_nan(None)
+    n_rules = len(log_rivals)
+    new_luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (4 * n_rules))  # two tests a rule, each with two sides
+    old_luck = np.sqrt(2 * np.maximum(log_rivals - math.log(n_rules), 0))
+    both = np.hypot(old_luck, new_luck)  # as if every rival were tested
+    share = n_now / (n_before + n_now)  # of the move's variance, that is the training rows'
+    return np.where(np.sqrt(share) * both >= old_luck, both, np.sqrt(share) * old_luck + np.sqrt(1 - share) * new_luck)
+
+
+def _log_rivals(model: Model) -> np.ndarray:
+    """For each rule, the logarithm of how many rules of its shape the columns allow."""
+    vocabulary, antecedents = model.vocabulary, model.rules.antecedents
+    choices = np.zeros(len(vocabulary.items) + 1)  # the last is for padding
+    for item_id in np.unique(antecedents[antecedents >= 0]).tolist():
+        choices[item_id] = math.log(len(vocabulary.columns)) + _log_choices(*vocabulary.entry(item_id))
+    log_orders = np.append(0, np.log(np.arange(1, antecedents.shape[1] + 1)).cumsum())
+    return choices[antecedents].sum(axis=1) - log_orders[model.rules.lengths]
+
+
+def _log_choices(column: Column, item: Item) -> float:
+    """Of the conditions like this one that its column allows."""
+    if column.is_binned:
+        return math.log(2) + math.log(_PLACES_FOR_A_CUT) * sum(end is not None for end in (item.lower, item.upper))
+    return math.log(math.comb(column.n_values + 1, max(1, len(item.values))))
 
 
 def _z_of_shares(

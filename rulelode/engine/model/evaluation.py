@@ -77,6 +77,7 @@ def labelled_answers(model: Model, table: Table, weight: str | None, question: A
 
 
 def tallies_of(model: Model, table: Table, weight: str | None, positive: int | None) -> Tallies:
+    weight = weight or table.default_weight
     tallies = reduce(add, labelled_answers(model, table, weight, partial(Labelled.tallies, positive=positive)))
     target = model.vocabulary.target
     if weight and not tallies.sums["rows"] and not tallies.sums["unlabelled"]:

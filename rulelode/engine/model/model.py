@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.rows import Summary
 
-DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search"]
+DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search", "rule_errors"]
 
 _LEAD = 1e-9  # how far a predicted class is put ahead of one that it would tie with
 
@@ -28,6 +29,15 @@ class Lines:
     terms: tuple[Term, ...]
     of_rules: np.ndarray  # [rules, 1 + terms]
     plain: np.ndarray  # [1 + terms]: the line through all training rows
+
+    @cached_property
+    def centred(self) -> np.ndarray:
+        """`of_rules`, for inputs that are measured from their terms' origins."""
+        lines = self.of_rules.copy()
+        if shifted := [(place, Fraction(term.origin)) for place, term in enumerate(self.terms, 1) if term.origin]:
+            for line in lines:  # exactly, since the large parts cancel
+                line[0] = Fraction(line[0]) + sum(Fraction(line[place]) * origin for place, origin in shifted)
+        return lines
 
 
 @dataclass(frozen=True)
@@ -110,10 +120,10 @@ class Model:
         return float(np.nansum(self.output_intervals["mean"] * self.summary.class_shares))
 
 
-def with_default(rules: Rules, default_class: int, summary: Summary) -> Rules:
-    """The rules, followed by one with no condition."""
-    counts = summary.class_counts[[default_class]], np.array([summary.n_rows])
-    return Rules.joined([rules, Rules(np.full((1, 1), -1, np.int32), np.array([default_class]), *counts)])
+def with_default(rules: Rules, default_class: int, reaching: np.ndarray) -> Rules:
+    """The rules, followed by one with no condition. Its counts are of the rows `reaching` it [classes]."""
+    default = Rules.counted(np.full((1, 1), -1, np.int32), np.array([default_class]), reaching[None])
+    return Rules.joined([rules, default])
 
 
 def _probabilities(evidence: np.ndarray, predicted: np.ndarray, prior: np.ndarray) -> np.ndarray:

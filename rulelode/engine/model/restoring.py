@@ -20,6 +20,7 @@ from rulelode.engine.model.model import Decision, Lines, Model
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, reading_run, stored
 from rulelode.engine.store.scratch import Connection, fetch
@@ -32,7 +33,16 @@ def _matrix(lists: pl.Series) -> np.ndarray:
 
 def run_facts(connection: Connection, name: str) -> dict[str, Any]:
     facts = stored(connection, name, "runs").row(0, named=True)
-    return {**facts, "settings": json.loads(facts["settings"])}
+    settings = json.loads(facts["settings"])
+    return {**facts, "settings": settings, "read_plan": plan_of(json.loads(facts["read_plan"] or "null"), settings)}
+
+
+def plan_of(stored_plan: Mapping[str, Any] | None, settings: Mapping[str, Any]) -> ReadPlan:
+    """A run of database format 2, or of a model file of version 1, has only two choices, among its settings."""
+    import msgspec
+
+    kept = {name: settings[name] for name in ("missing_value", "merge_case") if settings.get(name)}
+    return msgspec.convert(stored_plan or kept, ReadPlan)
 
 
 def load_model(store: Store, name: str) -> Model:

@@ -26,9 +26,22 @@ def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), pr
     )
     frame = with_measures(frame, measures)
     if predicate:
-        conditions = _spelt_lists(vocabulary.condition, rules.antecedents).cast(pl.List(pl.String))
-        frame = frame.with_columns(predicate=conditions.list.join(" AND ").replace("", "true"))
+        frame = frame.with_columns(
+            predicate=_predicates(vocabulary, rules).replace("", default_predicate(summary, rules) or "true")
+        )
     return frame
+
+
+def default_predicate(summary: Summary, rules: Rules) -> str | None:
+    """For a list's default: that no rule before it matches. Unlike a chain of ORs, a CASE can be of any length."""
+    if not rules.ends_in_default(summary.n_rows):
+        return None
+    whens = (f"WHEN {earlier} THEN false" for earlier in _predicates(summary.vocabulary, rules)[:-1])
+    return f"CASE {' '.join(whens)} ELSE true END"
+
+
+def _predicates(vocabulary: Vocabulary, rules: Rules) -> pl.Series:
+    return _spelt_lists(vocabulary.condition, rules.antecedents).cast(pl.List(pl.String)).list.join(" AND ")
 
 
 def with_measures(counts: pl.DataFrame, further: Sequence[str]) -> pl.DataFrame:

@@ -85,9 +85,9 @@ def _parts(scores: Scores) -> dict[str, pl.Series]:
         columns["points_for"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(classes)
         columns["points"] = pl.Series(scores.points[np.arange(scores.n_rows), classes])
     else:
-        amounts = model.lines.of_rules[rules, 0]
+        amounts = model.lines.centred[rules, 0]
         for place, term in model.used_terms:
-            amounts += model.lines.of_rules[:, place].take(rules) * scores.inputs(term).take(rows)
+            amounts += model.lines.of_rules[:, place].take(rules) * scores.centred_inputs(term).take(rows)
         clipped = np.flatnonzero(scores.values != scores.sums)
         places = np.searchsorted(rows, clipped, side="right")
         cut = (scores.values - scores.sums)[clipped]
@@ -125,8 +125,9 @@ def _terms(scores: Scores) -> pl.Series:
     """Each row's sum, term by term. The values add up to the prediction."""
     used, ones = scores.model.used_terms, np.ones(scores.n_rows)
     names = ["intercept", *(term.name(scores.model.vocabulary) for _, term in used), "clipped to the training range"]
-    by_place = [scores.coefficients(0), *(scores.coefficients(place) for place, _ in used), scores.values - scores.sums]
-    coefficients = np.column_stack(by_place)
+    slopes = [scores.coefficients(place) for place, _ in used]
+    intercepts = scores.coefficients(0) - sum(own * term.origin for own, (_, term) in zip(slopes, used, strict=True))
+    coefficients = np.column_stack([intercepts, *slopes, scores.values - scores.sums])
     inputs = np.column_stack([ones, *(scores.inputs(term) for _, term in used), ones])
     is_item = np.array([False, *(term.item_id is not None for _, term in used), False])
     shown = (coefficients != 0) & ~(is_item & (inputs == 0))

@@ -93,7 +93,7 @@ class Scores:
 
     @classmethod
     def of_encoded(cls, model: Model, part: EncodedRows) -> "Scores":
-        """For held-out rows of the table that the model's training rows were taken from."""
+        """For rows of the table that the model's training rows were taken from."""
         columns = needed_columns(model)
         numbers = {i: part.columns[column.key].doubles() for i, column in columns.items() if column.is_binned}
         return cls(model, {i: part.slots(column) for i, column in columns.items()}, numbers, len(part))
@@ -157,9 +157,9 @@ class Scores:
         return probabilities
 
     def coefficients(self, place: int) -> np.ndarray:
-        """Each row's coefficient at one place in its line. A fuzzy row's line is the weighted mean of the lines."""
+        """Each row's coefficient at one place in its centred line. A fuzzy row's is the weighted mean of the lines."""
         assert self.model.lines is not None
-        of_rules = self.model.lines.of_rules[:, place]
+        of_rules = self.model.lines.centred[:, place]
         if self.model.is_additive:  # most categories are only in the base, which is the last rule
             return self._summed_lines[place].copy() if of_rules[:-1].any() else np.full(self.n_rows, of_rules[-1])
         coefficients = of_rules.take(self.rules)
@@ -170,19 +170,22 @@ class Scores:
     @cached_property
     def _summed_lines(self) -> dict[int, np.ndarray]:
         assert self.model.lines is not None
-        places = np.flatnonzero(self.model.lines.of_rules[:-1].any(axis=0))
-        return dict(zip(places.tolist(), self.matches.sums(self.model.lines.of_rules[:, places]).T, strict=True))
+        places = np.flatnonzero(self.model.lines.centred[:-1].any(axis=0))
+        return dict(zip(places.tolist(), self.matches.sums(self.model.lines.centred[:, places]).T, strict=True))
 
     def inputs(self, term: Term) -> np.ndarray:
         if term.item_id is None:
             return term.of_numbers(self.numbers[term.column_id])
         return term.of_slots(self.model.vocabulary, self._slots[term.column_id])
 
+    def centred_inputs(self, term: Term) -> np.ndarray:
+        return self.inputs(term) - term.origin if term.origin else self.inputs(term)
+
     @cached_property
     def sums(self) -> np.ndarray:
         sums = self.coefficients(0)
         for place, term in self.model.used_terms:
-            sums += self.coefficients(place) * self.inputs(term)
+            sums += self.coefficients(place) * self.centred_inputs(term)
         return sums
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,19 +16,19 @@ from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Lines, Model
-from rulelode.engine.model.rule_frames import consequent_ids, count_columns
+from rulelode.engine.model.rule_frames import consequent_ids, count_columns, default_predicate
 from rulelode.engine.rows.rows import Summary
+from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.runs import RunTables
 
 _CELLS_PER_RULE = 20
 _TEXTS, _DOUBLES = pl.List(pl.String), pl.List(pl.Float64)
 
 
-def run_table(facts: Mapping[str, Any], settings: Mapping[str, Any]) -> pl.DataFrame:
+def run_table(facts: Mapping[str, Any], settings: Mapping[str, Any], plan: ReadPlan) -> pl.DataFrame:
     """The row of `lode.runs`."""
-    return pl.DataFrame(
-        [{**facts, "settings": as_json(settings), "created_at": datetime.now(UTC).replace(tzinfo=None)}]
-    )
+    texts = {"settings": as_json(settings), "read_plan": as_json(asdict(plan))}
+    return pl.DataFrame([{**facts, **texts, "created_at": datetime.now(UTC).replace(tzinfo=None)}])
 
 
 def as_json(settings: Mapping[str, Any]) -> str:
@@ -79,6 +80,9 @@ def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
 def model_tables(model: Model) -> dict[str, pl.DataFrame]:
     tables = {**summary_tables(model.summary), "rules": _rules_table(model.summary, model.rules)}
     tables["rules"] = tables["rules"].with_columns(class_counts=row_lists(model.evidence))
+    if reaching := default_predicate(model.summary, model.rules):
+        is_default = pl.col("rule_id") == len(model.rules)
+        tables["rules"] = tables["rules"].with_columns(default_predicate=pl.when(is_default).then(pl.lit(reaching)))
     if model.lines is None:
         outputs = row_lists(model.outputs).alias("points" if model.is_additive else "probabilities")
         tables["rules"] = tables["rules"].with_columns(outputs)

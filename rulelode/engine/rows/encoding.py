@@ -15,7 +15,7 @@ from rulelode.engine.parts import Parts
 from rulelode.engine.rows.codes import EncodedColumn, basket_column, encode_column
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable, Heading
 from rulelode.engine.rows.tags import UNTAGGED, Tagging
-from rulelode.engine.rows.targets import TASKS, Target, check_labelled, implied_task
+from rulelode.engine.rows.targets import TASKS, Target, are_long_ids, check_labelled, implied_task
 from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import THREADED_ROWS, in_threads
@@ -50,7 +50,7 @@ def encode_table(
     target = target or table.default_target
     if target is None:
         raise UsageError("Name the column to predict with --target.")
-    target, weight = table.find(target), weight and table.find(weight)
+    target, weight = table.find(target), table.find(weight) if weight else table.default_weight
     ignore = table.find_all(ignore)
     categorical = table.find_all(categorical)
     if target in ignore:
@@ -78,7 +78,7 @@ def encode_inputs(
             if isinstance(series[name].dtype, pl.List):
                 return encode_basket(series[name])
             kind = values.kind_of(values.value_type_of(name, series[name].dtype))
-            return [encode_column(series[name], "category" if name in categorical else kind)]
+            return [encode_column(series[name], "category" if name in declared else kind)]
 
         is_long = len(series[names[0]]) > THREADED_ROWS
         columns = [column for found in in_threads(encode_input, inputs, is_long) for column in found]
@@ -86,13 +86,14 @@ def encode_inputs(
             return _draft(columns, None, weight, tagging, series)
         # A target that may be either is read as numbers, which can become classes later.
         dtype = series[target].dtype
-        is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer())
+        is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer()) and not are_long_ids(series[target])
         is_number = task == "regression" or (task is None and (is_open or not may_classify))
         return _draft(
             columns, encode_column(series[target], "number" if is_number else "category"), weight, tagging, series
         )
 
     names = [*inputs, *filter(None, (target, weight)), *tagging.names]
+    declared = {*categorical, *table.categories}
     may_classify, may_regress = (each in tasks for each in TASKS)
     drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *tagging.names])
     return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
@@ -184,7 +185,7 @@ def _agreed(
     known = NO_TARGET
     if targets[0] is not None:
         target = Target.merged(targets)
-        known = target.column(task or implied_task(target, tasks))
+        known = target.column(task or implied_task(target, tasks, has_gaps=any(unlabelled)))
     parts, totals = drafts.step(partial(_finished, target=known, weighing=weighing))
     sizes, sums = zip(*totals, strict=True)
     weighing = weighing and weighing.of_mean_one(sum(sums), sum(sizes))

@@ -47,7 +47,7 @@ class Design:
             rows.table, headings=[heading for heading in rows.table.headings if heading.key in column_ids]
         )
         for histogram in numeric.histograms():
-            if histogram.n_present > 1:
+            if histogram.n_present > 1 and not values.differ_by_rounding(*histogram.occurring()[0][[0, -1]].tolist()):
                 found.append(_numeric_term(column_ids[histogram.key], histogram))
         if len(found) > MAX_TERMS:
             raise RulelodeError(

@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
-from rulelode.engine.items.look_alikes import note_look_alikes
+from rulelode.engine.items.look_alikes import note_look_alikes, note_missing_words
 from rulelode.engine.items.values import ValueType
 from rulelode.engine.rows.codes import EncodedColumn
 from rulelode.engine.sources.frames import to_series
@@ -16,6 +17,7 @@ from rulelode.messages import RulelodeError, UsageError, counted, listing, note,
 TASKS = ("classification", "regression")
 MAX_CLASSES = 1_000
 _MOST_INTEGER_CLASSES = 20
+_FLAGS = ({"0", "1"}, {"-1", "1"})
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Target:
     def merged(cls, parts: Sequence["Target"]) -> "Target":
         first = parts[0]
         labels = frozenset().union(*(part.labels for part in parts))
-        return cls(first.name, first.value_type, first.is_number, any(part.has_fractions for part in parts), labels)
+        is_number, has_fractions = all(part.is_number for part in parts), any(part.has_fractions for part in parts)
+        return cls(first.name, first.value_type, is_number, has_fractions, labels)
 
     def column(self, task: str) -> Column:
         if task == "regression":
@@ -53,10 +56,19 @@ class Target:
             )
         classes = values.in_value_order(list(self.labels), self.value_type)
         note_look_alikes(self.name, classes)
+        note_missing_words(self.name, classes, "a class")
         return Column(self.name, "category", self.value_type, tuple(classes))
 
 
-def implied_task(target: Target, tasks: Collection[str]) -> str:
+def are_long_ids(series: pl.Series) -> bool:
+    """A few whole numbers, which would run together as doubles."""
+    if series.dtype not in (pl.Int64, pl.UInt64, pl.Int128, pl.Decimal):
+        return False
+    distinct = series.alias("").unique()
+    return distinct.cast(pl.Float64).n_unique() < len(distinct) <= _MOST_INTEGER_CLASSES
+
+
+def implied_task(target: Target, tasks: Collection[str], has_gaps: bool) -> str:
     if "classification" not in tasks:
         return "regression"
     if "regression" not in tasks:
@@ -66,10 +78,14 @@ def implied_task(target: Target, tasks: Collection[str]) -> str:
                 f"--model additive; if each value is a class, add --categorical {target.name}."
             )
         return "classification"
-    if target.value_type != "integer":
-        return "regression" if target.is_number else "classification"
     n_values = len(target.labels)
-    task, other = TASKS if n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
+    if not target.is_number:
+        return "classification"
+    if target.has_fractions or (target.value_type != "integer" and n_values > _MOST_INTEGER_CLASSES):
+        return "regression"
+    # Floats are measurements, unless they are two flags, or pandas may have made them of integers to hold a gap.
+    may_be_labels = target.value_type == "integer" or has_gaps or target.labels in _FLAGS
+    task, other = TASKS if may_be_labels and n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
     many = f"{n_values:,}" if n_values <= MAX_CLASSES else f"over {MAX_CLASSES:,}"
     note(f"Assumed {task}: the target {target.name!r} holds {many} different integers. --task {other} changes that.")
     return task

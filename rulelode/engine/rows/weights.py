@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from rulelode.messages import RulelodeError, counted, note
 _MOST_DECIMALS = 6
 _BITS = 30  # of the largest weight, where no decimal scale is exact
 _EXACT_SUMS = 2**52
+_ROUNDING = 2e-8  # of a share, from weights of _BITS bits
 _FEW_WEIGHTS = 16
 _MANY_COPIES = 30
 
@@ -39,6 +40,7 @@ class Weighing:
     scale: float = 1  # fixed-point units in a weight of 1
     unit: float = 1  # fixed-point units that count as one row, in MDL, minimums, penalties and tests
     as_copies: bool = True
+    is_rounded: bool = False  # the weights are not exact at this scale
 
     @classmethod
     def fitting(cls, name: str, extents: Sequence[Extent]) -> "Weighing":
@@ -53,9 +55,9 @@ class Weighing:
         decimals = max(extent.decimals for extent in extents)
         room = _EXACT_SUMS / n_rows if decimals == 0 else min(_EXACT_SUMS / n_rows, 2**_BITS)
         scale: float = 10**decimals
-        if decimals > _MOST_DECIMALS or largest * scale > room:
+        if is_rounded := decimals > _MOST_DECIMALS or largest * scale > room:
             scale = 2.0 ** math.floor(math.log2(min(room, 2**_BITS)) - math.log2(largest))
-        return cls(scale, scale, decimals == 0)
+        return cls(scale, scale, decimals == 0, is_rounded)
 
     def of_mean_one(self, total: int, n_rows: int) -> "Weighing":
         if self.as_copies and total > _MANY_COPIES * n_rows * self.scale:
@@ -64,7 +66,7 @@ class Weighing:
                 f"{total / self.scale / n_rows:,.0f} on average. "
                 "If they are survey weights or amounts, divide them by their mean, or a model will trust single rows."
             )
-        return self if self.as_copies else Weighing(self.scale, total / n_rows, False)
+        return self if self.as_copies else replace(self, unit=total / n_rows)
 
     def fixed(self, weights: np.ndarray) -> np.ndarray:
         """For weights above 0, which stay above 0."""
@@ -72,7 +74,12 @@ class Weighing:
 
     def least(self, n_rows: int) -> int:
         """A minimum of rows, as a count."""
-        return n_rows if self.unit == 1 else max(1, math.ceil(min(n_rows, _EXACT_SUMS) * self.unit * (1 - 1e-15)))
+        slack = _ROUNDING if self.is_rounded else 1e-15
+        return n_rows if self.unit == 1 else max(1, math.ceil(min(n_rows, _EXACT_SUMS) * self.unit * (1 - slack)))
+
+    def eased(self, share: float) -> float:
+        """A threshold that a share still meets if only the rounding of the weights put it below."""
+        return share * (1 - _ROUNDING) if self.is_rounded and share < 1 else share
 
     def in_rows(self, counts: np.ndarray) -> np.ndarray:
         return counts if self.unit == 1 else np.rint(counts / self.unit).astype(np.int64)

@@ -1,10 +1,9 @@
-"""Files with one basket a line: FIMI `.dat`, LUCS-KDD `.num`, and ragged CSV. Each is a list column, `items`."""
+"""Files with one basket a line: FIMI `.dat`, SPMF, LUCS-KDD `.num`, and ragged CSV. Each is a list column, `items`."""
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
@@ -13,21 +12,36 @@ from rulelode.engine.arrays import lists_of
 from rulelode.engine.parts import LocalParts
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.basket_signs import basket_sample, rows_above_baskets
-from rulelode.engine.sources.dialect import current_dialect
 from rulelode.engine.sources.table import LIST_WIDTH, Table
-from rulelode.engine.sources.text import opened
+from rulelode.engine.sources.text import SourceFile
 from rulelode.messages import RulelodeError
 
 _ITEMS_AT_A_TIME = 1_000_000
 
 
-def spaced_table(name: str, paths: Sequence[Path], last_is_class: bool) -> Table:
+def is_spmf(file: SourceFile) -> bool:
+    with file.opened() as opened:
+        return opened.read(20).startswith(("@CONVERTED_FROM_", "@ITEM="))
+
+
+def spaced_table(name: str, files: Sequence[SourceFile], last_is_class: bool) -> Table:
     """Items between white space. In a `.num` file the last of each line is the target, `class`."""
+    names: dict[str, str] = {}
+
+    def spmf_rows(opened: IO[str]) -> Iterator[str]:
+        """SPMF's lines that start with @ name the items, and are no baskets."""
+        for line in opened:
+            if line[0] != "@":
+                yield line
+            elif line.startswith("@ITEM="):
+                number, _, item = line.removeprefix("@ITEM=").partition("=")
+                names[number] = item.strip()
 
     def split(lines: list[str]) -> pl.Series:
-        return pl.Series(lines, dtype=pl.String).str.extract_all(r"[^\s\x1a\x{feff}]+")
+        items = pl.Series(lines, dtype=pl.String).str.extract_all(r"[^\s\x1a\x{feff}]+")
+        return cells.on_text(items, lambda texts: texts.replace(names)) if names else items
 
-    table = _records(name, paths, lambda file, _: file, split)
+    table = _records(name, files, lambda opened, file: spmf_rows(opened) if is_spmf(file) else opened, split)
     if not last_is_class:
         return table
 
@@ -39,36 +53,36 @@ def spaced_table(name: str, paths: Sequence[Path], last_is_class: bool) -> Table
     return replace(table, column_names=["items", "class"], stream=stream, default_target="class")
 
 
-def ragged_table(name: str, paths: Sequence[Path]) -> Table:
+def ragged_table(name: str, files: Sequence[SourceFile]) -> Table:
     """Items between separators, with no header. A blank cell is no item, and a blank line is no basket."""
 
-    def rows(file: IO[str], path: Path) -> Iterator[list[str]]:
-        sample = basket_sample(path, name)
-        reader = csv.reader(file, delimiter=sample.separator, skipinitialspace=True, strict=True)
-        return islice(reader, rows_above_baskets(sample.rows, name), None)
+    def rows(opened: IO[str], file: SourceFile) -> Iterator[list[str]]:
+        sample = basket_sample(file)
+        reader = csv.reader(opened, delimiter=sample.separator, skipinitialspace=True, strict=True)
+        return islice(reader, rows_above_baskets(sample.rows, file), None)
 
     def split(lines: list[list[str]]) -> pl.Series:
         flat = pl.Series([cell for line in lines for cell in line], dtype=pl.String)
-        items = lists_of(cells.Typing(current_dialect()).tidy(flat, ()), pl.Series(map(len, lines)).to_numpy())
+        items = lists_of(cells.Typing(files[0].plan).tidy(flat, ()), pl.Series(map(len, lines)).to_numpy())
         return items.list.drop_nulls()
 
-    return _records(name, paths, rows, split)
+    return _records(name, files, rows, split)
 
 
 def _records(
     name: str,
-    paths: Sequence[Path],
-    lines_of: Callable[[IO[str], Path], Iterator[Any]],
+    files: Sequence[SourceFile],
+    lines_of: Callable[[IO[str], SourceFile], Iterator[Any]],
     split: Callable[[list], pl.Series],
 ) -> Table:
     """The file is parsed once, into pieces that can spill. Its items are whole numbers only if all of them are."""
     types = set()
 
     def pieces() -> Iterator[pl.Series]:
-        for path in paths:
-            with opened(path, name if len(paths) == 1 else None) as file:
-                list(islice(file, current_dialect().skip_lines or 0))
-                lines, n_lines = lines_of(file, path), 1_000
+        for file in files:
+            with file.opened() as opened:
+                list(islice(opened, file.plan.skip_lines or 0))
+                lines, n_lines = lines_of(opened, file), 1_000
                 while some := list(islice(lines, n_lines)):
                     piece = split(some)
                     n_lines = 1 + _ITEMS_AT_A_TIME * len(some) // (int(piece.list.len().sum()) + len(some))
@@ -84,4 +98,4 @@ def _records(
     parts = LocalParts(pieces())
     if not parts:
         raise RulelodeError(f"{name} has only blank lines.")
-    return Table(name, ["items"], stream, least_width=LIST_WIDTH)
+    return Table(name, ["items"], stream, plan=files[0].plan, least_width=LIST_WIDTH)

@@ -4,20 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain, takewhile
-from pathlib import Path
 
 import polars as pl
 
 from rulelode.engine.sources import headers, notations
 from rulelode.engine.sources.delimited import SEPARATORS, Sample
-from rulelode.engine.sources.dialect import current_dialect
-from rulelode.messages import RulelodeError, counted, note
+from rulelode.engine.sources.text import SourceFile
+from rulelode.messages import counted, note
 
 
-def looks_ragged(path: Path, name: str) -> bool:
+def looks_ragged(file: SourceFile) -> bool:
     """A table's header has one width with its rows, and its names do not come back as values."""
-    rows = Sample.of(path, name).rows
-    start = headers.title_rows(rows)
+    rows = Sample.of(file).rows
+    start = headers.title_rows(rows, file.plan)
     first, *others = [row for row in rows[start:] if any(row)] or [[]]
     values = {cell for line in others for cell in line}
     if any(cell and cell in values for row in rows[:start] for cell in row):
@@ -33,15 +32,15 @@ def looks_ragged(path: Path, name: str) -> bool:
     # Numbers that recur are more likely a table's first row, where the header is missing.
     has_numbers = notations.plain_numbers(pl.Series(list(items), dtype=pl.String)).count() > 0
     widths = {sum(map(bool, line)) for line in [first, *others]}
-    header_repeats = len(widths) == 1 and headers.is_pasted(first, others)
-    if current_dialect().header is False and len(widths) == 1:
+    header_repeats = len(widths) == 1 and headers.is_pasted(first, others, file.plan)
+    if file.plan.header is False and len(widths) == 1:
         return False
     return len(recurring) * 2 > len(items) and not header_repeats and (len(widths) > 1 or not has_numbers)
 
 
-def starts_with_items(path: Path, known: Collection[str]) -> bool:
+def starts_with_items(file: SourceFile, known: Collection[str]) -> bool:
     """Whether the first line is a basket, and not a header over ids, items or quantities."""
-    first, *others = [row for row in basket_sample(path, str(path)).rows if any(row)] or [[]]
+    first, *others = [row for row in basket_sample(file).rows if any(row)] or [[]]
     items = [cell for cell in first if cell in known]
     if not items:
         # Under a header, each column holds one sort of thing, and the first of several holds ids.
@@ -57,15 +56,12 @@ def starts_with_items(path: Path, known: Collection[str]) -> bool:
     return not is_quantities or all(map(str.isdecimal, items))
 
 
-def rows_above_baskets(rows: list[list[str]], name: str) -> int:
+def rows_above_baskets(rows: list[list[str]], file: SourceFile) -> int:
     """Comments, a title above the only gap, or a header of item1, item2, ... None of them comes back as an item."""
-    dialect = current_dialect()
     n_hints = int(bool(rows) and "".join(rows[0]).startswith("sep="))
-    if dialect.header is False or dialect.skip_lines is not None:
+    if file.plan.header is False or file.plan.skip_lines is not None:
         return n_hints
     top = rows[n_hints:]
-    if top and "".join(top[0]).startswith("```"):
-        raise RulelodeError(f"{name} starts with a Markdown fence. Remove the lines with ```.")
     n_rows = len(list(takewhile(lambda row: "".join(row).startswith("# "), top)))
     gaps = [place for place, row in enumerate(top) if not any(row) and any(map(any, top[place : place + 3]))]
     if gaps and gaps[-1] < 4 and len(top) > 10 and all(sum(map(bool, row)) <= 1 for row in top[: gaps[-1]]):
@@ -75,7 +71,10 @@ def rows_above_baskets(rows: list[list[str]], name: str) -> int:
     above = [cell for row in top[:n_rows] for cell in row if cell]
     if not above or not set(above).isdisjoint(chain.from_iterable(top[n_rows:])):
         return n_hints
-    note(f"Skipped {counted(n_rows, 'line')} above the baskets in {name}: {above[0][:60]!r}. --skip-lines 0 keeps all.")
+    note(
+        f"Skipped {counted(n_rows, 'line')} above the baskets in {file.name}: {above[0][:60]!r}. "
+        "--skip-lines 0 keeps all."
+    )
     return n_hints + n_rows
 
 
@@ -91,7 +90,7 @@ def _wander(lines: Sequence[Sequence[str]]) -> bool:
     return 2 * sum(len(set(own)) > 1 for own in repeated) > len(repeated) > 5
 
 
-def basket_sample(path: Path, name: str) -> Sample:
+def basket_sample(file: SourceFile) -> Sample:
     """With the separator that splits the most lines. A comma is common inside items, so it must split far more."""
-    samples = [Sample.of(path, name, separator) for separator in current_dialect().separator or SEPARATORS]
+    samples = [Sample.of(file, separator) for separator in file.plan.separator or SEPARATORS]
     return max(samples, key=lambda each: sum(len(row) > 1 for row in each.rows) / (2 if each.separator == "," else 1))

@@ -25,8 +25,10 @@ def frame_table(data: Any) -> Table:
     if _is_pandas(data, "DataFrame"):
         return _table([str(name) for name in data.columns], [column for _, column in data.items()])
     if isinstance(data, Mapping):
-        return _table([str(name) for name in data], list(data.values()))
+        return _table([str(name) for name in data], _as_columns(data))
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
+        if hasattr(data, "column_names"):  # Polars would not keep a dictionary of numbers as categories
+            return _table(data.column_names, data.columns)
         return frame_table(pl.DataFrame(data))
     # Lists become objects, so that numbers stay numbers beside text.
     array = np.asarray(data) if hasattr(data, "__array__") else np.asarray(data, dtype=object)
@@ -58,10 +60,10 @@ def basket_source(data: Any, aside: Collection[str] = ()) -> Any:
     if _is_pandas(data, "DataFrame"):
         others = {str(name): column for name, column in data.items() if str(name) in aside}
         is_item = [str(name) not in others for name in data.columns]
-        if any(is_item) and all(hasattr(dtype, "fill_value") for dtype in data.dtypes[is_item]):
+        if any(is_item) and all(map(_leaves_out_absence, data.dtypes[is_item])):
             items = data.loc[:, is_item]
-            kept = {name: to_series(name, np.asarray(column)) for name, column in others.items()}
-            return Sparse(items.sparse.to_coo().tocsr(), [str(name) for name in items.columns], kept)
+            kept = {name: to_series(name, column) for name, column in others.items()}
+            return Sparse(_sparse_matrix(items), [str(name) for name in items.columns], kept)
     if isinstance(data, pl.Series) or _is_pandas(data, "Series"):
         return {"items": data}
     if isinstance(data, list | tuple | Iterator):
@@ -76,6 +78,22 @@ def basket_source(data: Any, aside: Collection[str] = ()) -> Any:
             texts = [[None if item is None or item != item else str(item) for item in basket] for basket in lists]
             return {"items": pl.Series(texts, dtype=pl.List(pl.String))}
     return data
+
+
+def _leaves_out_absence(dtype: Any) -> bool:
+    """Whether it is sparse, and what it leaves out is 0 or missing."""
+    if not (hasattr(dtype, "fill_value") and dtype.subtype.kind in "biuf"):
+        return False
+    return bool(sys.modules["pandas"].isna(dtype.fill_value) or dtype.fill_value == 0)
+
+
+def _sparse_matrix(frame: Any) -> Any:
+    from scipy.sparse import csc_array
+
+    arrays = [column.array for _, column in frame.items()]
+    quantities = np.nan_to_num(np.concatenate([array.sp_values for array in arrays]))
+    rows = [array.sp_index.to_int_index().indices for array in arrays]
+    return csc_array((quantities, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape).tocsr()
 
 
 def _as_basket(basket: Any) -> list[Any]:
@@ -99,16 +117,18 @@ def to_series(name: str, values: Any) -> pl.Series:
     """One column from any of the libraries, or from a list."""
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values if values.name == name else values.alias(name)
-    if hasattr(values, "to_pylist"):
-        return pl.Series(values).alias(name)
     import pyarrow as pa
 
-    if not _is_pandas(values, "Series") and hasattr(values, "__array__"):
+    if hasattr(values, "to_pylist"):
+        return _from_arrow(values).alias(name)
+    if _is_pandas(values, "Series"):
+        values = _in_plain_types(values)
+    elif hasattr(values, "__array__"):
         values = np.asarray(values)
     if getattr(getattr(values, "dtype", None), "kind", None) == "c":
         raise RulelodeError(f"Complex data not supported: column {name!r}. Pass its real and imaginary parts.")
     try:
-        return pl.Series(pa.array(values, from_pandas=True)).alias(name)
+        return _from_arrow(pa.array(values, from_pandas=True)).alias(name)
     except (pa.ArrowException, OverflowError):
         # Python objects of several types, such as 1 beside "none": each is taken as its text.
         missing = (None, getattr(sys.modules.get("pandas"), "NA", None))
@@ -116,11 +136,52 @@ def to_series(name: str, values: Any) -> pl.Series:
         return pl.Series(name, cells, dtype=pl.String)
 
 
+def _in_plain_types(column: Any) -> Any:
+    """A pandas column that Arrow can take. Bands and periods become their labels, such as (0, 10] and 2024-01."""
+    pandas = sys.modules["pandas"]
+    if isinstance(column.dtype, pandas.SparseDtype):
+        return column.sparse.to_dense()
+    inner = column.dtype.categories.dtype if isinstance(column.dtype, pandas.CategoricalDtype) else column.dtype
+    if isinstance(inner, pandas.IntervalDtype | pandas.PeriodDtype):
+        return column.astype("category").cat.rename_categories(str)
+    return column
+
+
+def _from_arrow(array: Any) -> pl.Series:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type) and not str(array.type.value_type).endswith("string"):
+        array = array.cast(array.type.value_type)
+    if pa.types.is_timestamp(array.type) and array.type.tz:  # Polars has no zone for an offset such as +05:30
+        array = array.cast(pa.timestamp(array.type.unit, "UTC"))
+    return pl.Series(array)
+
+
+def _as_columns(data: Mapping[Any, Any]) -> list[Any]:
+    """A dict of plain values is one row."""
+    plain = [name for name, values in data.items() if isinstance(values, str | bytes) or not hasattr(values, "__len__")]
+    if len(plain) == len(data):
+        return [[value] for value in data.values()]
+    if plain:
+        raise RulelodeError(f"{plain[0]!r} has one plain value, and other keys have lists. Give every column a list.")
+    return list(data.values())
+
+
+def _is_categorical(column: Any) -> bool:
+    """In pandas or Arrow, where the categories may be numbers."""
+    return hasattr(getattr(column, "dtype", None), "categories") or hasattr(getattr(column, "type", None), "index_type")
+
+
 def _table(names: Sequence[str], columns: Sequence[Any]) -> Table:
     by_name = dict(zip(names, columns, strict=True))
     if len({len(column) for column in columns}) > 1:
         raise RulelodeError(f"The columns of {NAME} differ in length.")
-    return Table(NAME, list(names), lambda wanted, _: iter([[to_series(name, by_name[name]) for name in wanted]]))
+    return Table(
+        NAME,
+        list(names),
+        lambda wanted, _: iter([[to_series(name, by_name[name]) for name in wanted]]),
+        categories=[name for name, column in by_name.items() if _is_categorical(column)],
+    )
 
 
 def _is_pandas(data: object, kind: str) -> bool:

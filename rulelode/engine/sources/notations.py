@@ -1,6 +1,14 @@
 """Numbers and dates as people write them. Each reader gives null where the text is not one."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import polars as pl
+
+MARKS = ("point", "comma")
+DATE_ORDERS = ("day-first", "month-first")
+MONTH_FIRST_WITH_DOTS = "month-first-with-dots"
+ISO_MOMENT = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d([.]\d+)?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?$"
 
 _DRESSED = r"^(?<open>\()?(?<sign>[+-])? ?(?:[$€£¥] ?)?(?<inner>-)?(?<digits>[\d.,' ]*\d(?:[eE][+-]?\d+)?) ?"
 _DRESSED += r"(?<unit>[%$€£¥])?(?<close>[-)])?$"
@@ -26,6 +34,42 @@ _MONTHS = {name[:size]: str(month) for month, name in enumerate(_MONTH_NAMES.spl
 LIKE_A_DATE = (
     r"^(\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?\w{0,2}\.?[- ]?[A-Za-z]{3,9}[-., ]*\d\d|[A-Za-z]{3,9}\.? \d\d?\w*,? \d\d)"
 )
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column was written: as cells of text, with what they stand for; or as 32-bit floats."""
+
+    holds: Literal["text", "integer", "float", "date", "timestamp", "float32"]
+    decimal: str | None = None  # None where nothing showed it
+    date_order: str | None = None
+    is_formatted: bool = False  # beyond plain numbers and ISO dates
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, *MARKS) or self.date_order not in (None, *DATE_ORDERS, MONTH_FIRST_WITH_DOTS):
+            raise ValueError(f"there is no notation {self.decimal or self.date_order!r}")
+
+    @property
+    def is_cells(self) -> bool:
+        return self.holds != "float32"
+
+    @property
+    def is_number(self) -> bool:
+        return self.holds in ("integer", "float")
+
+    @property
+    def is_date(self) -> bool:
+        return self.holds in ("date", "timestamp")
+
+    def read(self, texts: pl.Series) -> pl.Series:
+        """From tidy cells."""
+        if self.is_date:
+            return moments(texts, self.date_order).cast(pl.Date if self.holds == "date" else pl.Datetime("us"))
+        if self.holds == "integer" and not self.is_formatted:
+            return texts.cast(pl.Int64, strict=False)
+        if self.is_number:
+            return numbers(texts, self.decimal or "point").cast(pl.Int64 if self.holds == "integer" else pl.Float64)
+        return texts
 
 
 def plain_numbers(texts: pl.Series) -> pl.Series:
@@ -62,6 +106,8 @@ def moments(texts: pl.Series, date_order: str | None = None) -> pl.Series:
     """
     if texts.str.contains(r"^\d{4}-\d\d-\d\d$").all():
         return texts.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
+    if date_order == MONTH_FIRST_WITH_DOTS:
+        texts, date_order = texts.str.replace(r"^(\d\d?)\.(\d\d?)\.", "$1/$2/"), "month-first"
     parts = texts.str.to_uppercase().str.extract_groups(_CLOCK).struct.unnest()
     patterns = (*_UNMISTAKABLE, *([_IN_ORDER[date_order]] if date_order else ()))
     day = pl.coalesce(_day(parts["date"].str.extract_groups(pattern).struct.unnest()) for pattern in patterns)

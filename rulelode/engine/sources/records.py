@@ -3,30 +3,31 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import compress
 
 import polars as pl
 
 from rulelode import sql
 from rulelode.engine.sources import notations
 from rulelode.engine.sources.cells import Typing
-from rulelode.engine.sources.dialect import DATE_ORDERS, current_dialect
+from rulelode.engine.sources.notations import DATE_ORDERS
 from rulelode.engine.sources.relations import file_literal, relation_table
 from rulelode.engine.sources.table import Table
-from rulelode.engine.sources.text import opened
-from rulelode.engine.store.scratch import fetch, heeding, scratch
+from rulelode.engine.sources.text import SourceFile
+from rulelode.engine.store.scratch import execute, fetch, heeding, scratch
 from rulelode.messages import RulelodeError
 
 _SAMPLED_RECORDS = 500
 _AS_CELLS = ("JSON", "DATE", "TIMESTAMP")  # DuckDB would take 15-01-24 for a day in the year 15
 
 
-def json_table(name: str, paths: Sequence[Path]) -> Table:
+def json_table(name: str, files: Sequence[SourceFile]) -> Table:
     """Types come from every record. A field of several types, or of dates, is read as CSV cells are."""
-    scan = f"read_json([{', '.join(map(file_literal, paths))}], hive_partitioning = false"
+    scan = f"read_json([{', '.join(file_literal(file.path) for file in files)}], hive_partitioning = false"
     scan += ", dateformat = 'iso', timestampformat = 'iso'"
-    found = _found_types(name, paths, scan)
+    found = _found_types(name, files, scan)
     as_text = {key: "VARCHAR" if kind in _AS_CELLS else kind.replace("JSON", "VARCHAR") for key, kind in found.items()}
+    as_text |= dict.fromkeys(_wide_integers(name, scan, found), "VARCHAR")
     columns = ", ".join(f"{sql.text(key)}: {sql.text(kind)}" for key, kind in as_text.items())
     relation = f"{scan}, columns = {{{columns}}}, records = {sql.text(str(list(found) != ['json']).lower())})"
     table = relation_table(name, relation, lambda: scratch(f"read {name}"), {key: key for key in found})
@@ -36,10 +37,11 @@ def json_table(name: str, paths: Sequence[Path]) -> Table:
     typed = {
         key for key, own in zip(found, sample, strict=True) if found[key] not in _AS_CELLS and not _holds_dates(own)
     }
-    return replace(table, typing=Typing(current_dialect()) if len(typed) < len(found) else None, typed=typed)
+    plan = files[0].plan
+    return replace(table, typing=Typing(plan) if len(typed) < len(found) else None, typed=typed, plan=plan)
 
 
-def _found_types(name: str, paths: Sequence[Path], scan: str) -> dict[str, str]:
+def _found_types(name: str, files: Sequence[SourceFile], scan: str) -> dict[str, str]:
     query = f"FROM {scan}, sample_size = -1, union_by_name = true, map_inference_threshold = -1)"
     try:
         with scratch(f"read {name}") as connection:
@@ -48,15 +50,27 @@ def _found_types(name: str, paths: Sequence[Path], scan: str) -> dict[str, str]:
         if types == {"json": "JSON"}:
             raise RulelodeError(f"{name} has values that are not records, or not all alike. Remove the odd ones.")
     except RulelodeError:
-        for path in paths:  # DuckDB's own line number is too high
-            _check_lines(path, name if len(paths) == 1 else str(path))
+        for file in files:  # DuckDB's own line number is too high
+            _check_lines(file)
         raise
     return types
 
 
-def _check_lines(path: Path, name: str) -> None:
-    with opened(path, name) as file:
-        for number, line in enumerate(map(str.strip, file), 1):
+def _wide_integers(name: str, scan: str, types: dict[str, str]) -> list[str]:
+    """The fields with ids of 19 digits or more. DuckDB would round them, or give a type that Polars lacks."""
+    keys = [key for key, kind in types.items() if kind == "DOUBLE"]
+    is_wide: Sequence[bool] = ()
+    if keys:
+        columns = ", ".join(f"{sql.text(key)}: 'VARCHAR'" for key in keys)
+        tests = ", ".join(f"bool_and(regexp_full_match({sql.identifier(key)}, '-?[0-9]+'))" for key in keys)
+        with scratch(f"read {name}") as connection:
+            is_wide = execute(connection, f"SELECT {tests} FROM {scan}, columns = {{{columns}}}, records = 'true')")[0]
+    return [*compress(keys, is_wide), *(key for key, kind in types.items() if kind == "HUGEINT")]
+
+
+def _check_lines(file: SourceFile) -> None:
+    with file.opened() as opened:
+        for number, line in enumerate(map(str.strip, opened), 1):
             if number == 1 and (line.startswith("[") or line == "{"):  # not a record on each line
                 return
             try:
@@ -64,7 +78,9 @@ def _check_lines(path: Path, name: str) -> None:
             except ValueError:
                 is_record = False
             if not is_record:
-                raise RulelodeError(f"Line {number} of {name} is not a JSON record: {line[:80]!r}. Correct the line.")
+                raise RulelodeError(
+                    f"Line {number} of {file.name} is not a JSON record: {line[:80]!r}. Correct the line."
+                )
 
 
 def _check_keys(table: Table) -> None:

@@ -5,8 +5,6 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, groupby
@@ -17,21 +15,14 @@ from typing import Any, ClassVar
 import polars as pl
 
 from rulelode.engine.parts import Parts
-from rulelode.engine.sources.table import Answer, Batch, Table, unmarked
+from rulelode.engine.sources import parquet
+from rulelode.engine.sources.hive import partition_values
+from rulelode.engine.sources.table import Answer, Batch, Table, require_same_columns, unmarked
 from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, raised, reporting_spark_errors
 from rulelode.engine.threads import thread_limit
-from rulelode.messages import RulelodeError, UsageError, setting
+from rulelode.messages import RulelodeError, UsageError
 
 _FILES_IN_ORDER = 500  # more would make Spark's plan too large
-_master: ContextVar[tuple[str | None] | None] = ContextVar("master", default=None)
-
-
-def on_spark(is_wanted: bool, master: str | None) -> AbstractContextManager[None]:
-    return setting(_master, (master,) if is_wanted else None)
-
-
-def is_wanted() -> bool:
-    return _master.get() is not None
 
 
 @dataclass(frozen=True)
@@ -113,8 +104,19 @@ class SparkTable(Table):
         grouped = frame.groupBy(frame.columns[0]).agg(*map(collect_set, frame.columns[1:]))
         return replace(self, column_names=[key, *names], frame=grouped.toDF(*map(_place, range(len(names) + 1))))
 
+    def with_key(self, key: str, names: Sequence[str], separator: str) -> "SparkTable":
+        """With one more column: the texts of some others, joined. It is missing where any of them is."""
+        from pyspark.sql.functions import concat, lit, nullif, trim
+
+        texts = (
+            nullif(trim(self.frame[_place(self.column_names.index(name))].cast("string")), lit("")) for name in names
+        )
+        joined = reduce(lambda left, right: concat(left, lit(separator), right), texts)
+        frame = self.frame.withColumn(_place(len(self.column_names)), joined)
+        return replace(self, column_names=[*self.column_names, key], frame=frame)
+
     def _chosen(self, names: Sequence[str]) -> tuple[list[str], Any]:
-        if self.dialect.merge_case:
+        if self.plan.merge_case and not (self.precedent and self.precedent.columns):
             raise UsageError("--merge-case does not run on Spark. Change the case there first, with lower().")
         own = list(dict.fromkeys(self.find_all(map(unmarked, names))))
         return own, self.frame.select(*(_place(self.column_names.index(name)) for name in own))
@@ -135,27 +137,37 @@ class SparkTable(Table):
         return mapped(frame.withColumn("partition", spark_partition_id()), run)
 
 
-def spark_parquet(name: str, paths: Sequence[Path]) -> SparkTable:
-    """Files here are read in name order. Any other path, such as one on HDFS, is Spark's to find."""
-    reader = _session().read
-    with reporting_spark_errors():
-        places = [_uri(path) for path in paths] or [name]
-        frames = (
-            [reader.parquet(place) for place in places] if len(places) <= _FILES_IN_ORDER else [reader.parquet(*places)]
-        )
-        return SparkTable.of(reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames), name)
+@dataclass(frozen=True)
+class Cluster:
+    master: str | None = None  # by default, Spark's own setting
+
+    def read_parquet(self, name: str, paths: Sequence[Path]) -> SparkTable:
+        """Files here are read in name order. Any other path, such as one on HDFS, is Spark's to find."""
+        session = _session(self.master)
+        with reporting_spark_errors():
+            if not paths:
+                return SparkTable.of(session.read.parquet(name), name)
+            require_same_columns({str(path): parquet.column_names(path) for path in paths})
+            reader, is_partitioned = session.read, bool(partition_values(paths))
+            if is_partitioned:  # Spark makes columns of the folders below this one
+                first = next(folder for folder in reversed(paths[0].parents) if "=" in folder.name[1:])
+                reader = reader.option("basePath", f"file://{first.parent.resolve().as_posix()}")
+            places = list(map(_uri, paths))
+            # The type of a partition column comes from all its values, so those files are read together.
+            is_together = is_partitioned or len(places) > _FILES_IN_ORDER
+            frames = [reader.parquet(*places)] if is_together else map(reader.parquet, places)
+            return SparkTable.of(reduce(lambda one, other: one.unionByName(other), frames), name)
 
 
 def _uri(path: Path) -> str:
     return "file://" + "".join(f"\\{letter}" if letter in "*?[]{}" else letter for letter in path.resolve().as_posix())
 
 
-def _session() -> Any:
+def _session(master: str | None) -> Any:
     try:
         from pyspark.sql import SparkSession
     except ImportError:
         raise RulelodeError("Spark needs an extra. In the clone, run: pip install '.[spark]'") from None
-    (master,) = _master.get() or (None,)
     if (active := SparkSession.getActiveSession()) and master in (None, active.sparkContext.master):
         return active
     if active:
@@ -193,7 +205,7 @@ def _local(table: Table, own: list[str], batches: Iterable[Any]) -> Table:
     def stream(wanted: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
         return ([pl.Series(batch.column(own.index(name))) for name in wanted] for batch in batches)
 
-    return Table(table.name, own, stream, dialect=table.dialect)
+    return Table(table.name, own, stream, plan=table.plan, precedent=table.precedent)
 
 
 def _batches(table: Table, own: list[str], names: Sequence[str], batches: Iterable[Any], size: int) -> Iterator[Batch]:

@@ -10,12 +10,13 @@ from typing import Any, ClassVar, TypeVar
 import polars as pl
 
 from rulelode.engine import memory
-from rulelode.engine.arrays import lists_of
 from rulelode.engine.parts import LocalParts, Parts, peeked
 from rulelode.engine.sources import cells
-from rulelode.engine.sources.dialect import Dialect
+from rulelode.engine.sources.notations import Notation
+from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.precedent import ColumnReader, Expected, Precedent
 from rulelode.engine.threads import THREADED_ROWS, in_threads
-from rulelode.messages import RulelodeError, folded, listing, suggestion
+from rulelode.messages import RulelodeError, UsageError, folded, listing, suggestion
 
 MAX_COLUMNS = 50_000
 LIST_WIDTH = 100  # cells that a row with a list counts for
@@ -23,6 +24,7 @@ Answer = TypeVar("Answer")
 Batch = Mapping[str, pl.Series]
 Stream = Callable[[Sequence[str], int | None], Iterator[list[pl.Series]]]
 _WRITTEN = "\0"
+_FLOAT32 = Notation("float32")
 
 
 def written(name: str) -> str:
@@ -49,7 +51,10 @@ class Table:
     typed: Collection[str] = ()  # columns that need no `typing`
     categories: Collection[str] = ()  # columns that the source declares to be
     default_target: str | None = None
-    dialect: Dialect = field(default_factory=Dialect)
+    default_weight: str | None = None
+    plan: ReadPlan = field(default_factory=ReadPlan)
+    precedent: Precedent | None = None
+    notations: dict[str, Notation] = field(default_factory=dict)  # filled in as columns are read
     least_width: int = 1  # cells that a row counts for in a batch, where a column may hold lists
     is_remote: ClassVar[bool] = False
 
@@ -74,6 +79,8 @@ class Table:
                 hint = "Repeat the option for each column."
             elif self.column_names[-1] == f"column{len(self.column_names) - 1}":
                 hint = f"Name its columns with --columns, or use one of column0 to {self.column_names[-1]}."
+            elif len(self.column_names) == 1 and folded(name) in folded(self.column_names[0]).split():
+                hint = f"Its one column is {self.column_names[0]!r}. If spaces part the cells, add --separator ' '."
             raise RulelodeError(f"No column {name!r} in {self.name}. {hint}")
         return matching[0]
 
@@ -82,6 +89,14 @@ class Table:
 
     def has(self, name: str) -> bool:
         return folded(name) in self._by_folded
+
+    def is_cells(self, name: str) -> bool:
+        """Whether the column comes as a text file's cells."""
+        return self.typing is not None and name not in self.typed
+
+    def worked_out(self) -> ReadPlan:
+        """The plan, with the notations of the columns that have been read."""
+        return replace(self.plan, notations=dict(self.notations))
 
     def read(self, names: Sequence[str], as_written: Collection[str] = ()) -> dict[str, pl.Series]:
         """The named columns, whole. In a text file, those in `as_written` stay text and the others get a type."""
@@ -117,7 +132,11 @@ class Table:
         own = dict(zip(names, self.column_names, strict=True))
         stream = self.stream
         return replace(
-            self, column_names=names, stream=lambda wanted, size: stream([own[name] for name in wanted], size)
+            self,
+            column_names=names,
+            stream=lambda wanted, size: stream([own[name] for name in wanted], size),
+            typed=[name for name in names if own[name] in self.typed],
+            categories=[name for name in names if own[name] in self.categories],
         )
 
     @cached_property
@@ -137,30 +156,39 @@ class Table:
         asked = {name: self.find(unmarked(name)) for name in names}
         own = list(dict.fromkeys(asked.values()))
         read = [name for name in asked if not name.startswith(_WRITTEN)]
-        typed = {asked[name] for name in read if name not in as_written}.difference(self.categories, self.typed)
+        readers = self._column_readers({asked[name] for name in read})
+        if not self.precedent and (both := [name for name in read if name in as_written and asked[name] in readers]):
+            raise UsageError(f"{both[0]!r} is read as categories or ids here, so it cannot be --numeric too.")
+        as_cells = {asked[name] for name in read if self.is_cells(asked[name])}.difference(readers)
+        typed = {asked[name] for name in read if name not in as_written}.intersection(as_cells)
+        typed.difference_update(self.categories)
         stream = _evened(self.stream(own, size), size)
-        readers: dict[str, cells.Reader | None] | None = None
-        if self.typing is not None:
+        known = dict.fromkeys(as_cells - typed, cells.TEXT)
+        if typed:
             only, stream = peeked(stream)
-            is_long = only is None
+            is_whole = only is not None
             del only
-            readers = {} if is_long else None
-            if is_long and typed:
-                readers = self._readers(own, typed, stream)
+            if not is_whole:
+                known |= self._notations_of(own, typed, stream)
                 stream = _evened(self.stream(own, size), size)
-        merged = self._merged_spellings(own, size) if self.dialect.merge_case else {}
+        unsettled = [name for name in own if name not in readers]
+        merged = self._merged_spellings(unsettled, size) if self.plan.merge_case and unsettled else {}
 
         def interpret(wanted: tuple[str, pl.Series]) -> pl.Series:
             (asked_as, column), name = wanted, asked[wanted[0]]
             if asked_as.startswith(_WRITTEN):
                 return column.alias(name)
-            if self.typing is not None and name not in self.typed:
-                column = self.typing.read(name, column.alias(""), readers is not None or name not in typed)
-                column = reader(column) if readers and (reader := readers.get(name)) else column
-            if self.dialect.missing_value:
-                column = _without(column.alias(""), self.dialect.missing_value)
+            notation = _FLOAT32 if column.dtype == pl.Float32 else None
+            if name in readers and cells.is_text(column):
+                column, notation = readers[name].read(column.alias("")), readers[name].notation
+            elif self.typing is not None and name in as_cells:
+                column, notation = self.typing.read(name, column.alias(""), known.get(name))
+            if notation is not None:
+                self.notations[name] = notation
+            if self.plan.missing_value:
+                column = cells.without_missing(column.alias(""), self.plan)
             if merged.get(name):
-                column = _on_text(column.alias(""), lambda texts: texts.replace(merged[name]))
+                column = cells.on_text(column.alias(""), lambda texts: texts.replace(merged[name]))
             return column if column.name == asked_as else column.alias(asked_as)
 
         places = {name: place for place, name in enumerate(own)}
@@ -171,9 +199,18 @@ class Table:
             )
             yield dict(zip(asked, columns, strict=True))
 
-    def _readers(
+    def _column_readers(self, names: Iterable[str]) -> dict[str, ColumnReader]:
+        """For the columns whose kind is settled, by an earlier run or by --numeric."""
+        numeric = dict.fromkeys(self.find_all(filter(self.has, self.plan.numeric)), Expected("number"))
+        return {
+            name: ColumnReader(name, expected, self.plan, self.typing if self.is_cells(name) else None)
+            for name in names
+            if (expected := (self.precedent and self.precedent.of(name)) or numeric.get(name))
+        }
+
+    def _notations_of(
         self, names: Sequence[str], typed: Collection[str], stream: Iterator[list[pl.Series]]
-    ) -> dict[str, cells.Reader | None]:
+    ) -> dict[str, Notation]:
         """A first pass, for a file that comes in several batches."""
         typing = self.typing
         evidence = dict.fromkeys(
@@ -188,19 +225,23 @@ class Table:
 
         for columns in stream:
             list(in_threads(add, [named for named in zip(names, columns, strict=True) if named[0] in typed]))
-        return {name: typing.reader(name, counts) for name, counts in evidence.items()}
+        return {name: typing.notation(name, counts) for name, counts in evidence.items()}
 
     def _merged_spellings(self, names: Sequence[str], size: int | None) -> dict[str, dict[str, str]]:
         """For each column, the values that give way to a commoner one that differs only in case."""
         counts: dict[str, Counter[str]] = {name: Counter() for name in names}
         for columns in self.stream(names, size):
             for name, column in zip(names, columns, strict=True):
-                texts = column.alias("").explode() if column.dtype == pl.List else column.alias("")
-                if texts.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
-                    texts = self.typing.tidy(texts) if self.typing and name not in self.typed else texts.cast(pl.String)
+                if cells.is_text(column):
+                    texts = (column.alias("").explode() if column.dtype == pl.List else column.alias("")).cast(
+                        pl.String
+                    )
+                    texts = self.typing.tidy(texts) if self.typing and self.is_cells(name) else texts
                     counts[name].update(dict(texts.drop_nulls().value_counts().rows()))
-        merged, known = {}, set(self.dialect.spellings)
+        merged, known = {}, set(self.precedent.items if self.precedent else ())
         for name, found in counts.items():
+            for word in self.plan.missing_value:  # or its other spellings would become it
+                found.pop(word, None)
             ranked = [*sorted(found, key=lambda text: (found[text], text)), *sorted(known)]
             kept = {text.casefold(): text for text in ranked}
             merged[name] = {
@@ -219,20 +260,42 @@ def check_width(name: str, n_columns: int) -> None:
         )
 
 
+def require_same_columns(names: Mapping[str, Sequence[str]]) -> None:
+    """From each source's columns, whose order and case may differ."""
+    (first, expected), *others = names.items()
+    for source, own in others:
+        if list(own) != list(expected) and (keys := set(map(folded, own)) ^ set(map(folded, expected))):
+            differing = [name for name in (*expected, *own) if folded(name) in keys]
+            raise RulelodeError(f"{source} and {first} differ in the columns {listing(differing)}.")
+
+
 def joined(name: str, tables: Sequence[Table]) -> Table:
     """One after another. They must have the same columns, in any order and case."""
     first = tables[0]
-    for table in tables[1:]:
-        if differing := [
-            own for one, other in ((first, table), (table, first)) for own in one.column_names if not other.has(own)
-        ]:
-            raise RulelodeError(f"{table.name} and {first.name} differ in the columns {listing(differing)}.")
+    require_same_columns({table.name: table.column_names for table in tables})
 
     def stream(names: Sequence[str], size: int | None) -> Iterator[list[pl.Series]]:
         for table in tables:
             yield from table.stream(table.find_all(names), size)
 
     return replace(first, name=name, stream=stream)
+
+
+def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
+    """With further columns of cells, each the same in every row."""
+
+    def stream(names: Sequence[str], size: int | None) -> Iterator[list[pl.Series]]:
+        own = [name for name in names if name not in constants] or [table.column_names[0]]
+        for columns in table.stream(own, size):
+            found = dict(zip(own, columns, strict=True))
+            yield [
+                pl.repeat(constants[name], len(columns[0]), dtype=pl.String, eager=True)
+                if name in constants
+                else found[name]
+                for name in names
+            ]
+
+    return replace(table, column_names=[*table.column_names, *constants], stream=stream)
 
 
 def _evened(batches: Iterator[list[pl.Series]], size: int | None) -> Iterator[list[pl.Series]]:
@@ -245,11 +308,7 @@ def _evened(batches: Iterator[list[pl.Series]], size: int | None) -> Iterator[li
         if batch is None and not (n_rows or is_first):
             return
         if batch is None or (size is not None and n_rows + len(batch[0]) > size):
-            whole = (
-                waiting[0]
-                if len(waiting) == 1
-                else [pl.concat(c.alias("") for c in same) for same in zip(*waiting, strict=True)]
-            )
+            whole = waiting[0] if len(waiting) == 1 else list(map(_concatenated, zip(*waiting, strict=True)))
             waiting, is_first, batch = [], False, None
             if size is None or n_rows <= size:
                 yield whole
@@ -260,22 +319,10 @@ def _evened(batches: Iterator[list[pl.Series]], size: int | None) -> Iterator[li
             del whole
 
 
+def _concatenated(pieces: Sequence[pl.Series]) -> pl.Series:
+    """One file may have whole numbers where the next has fractions."""
+    return pl.concat((piece.to_frame("piece") for piece in pieces), how="vertical_relaxed").to_series()
+
+
 def _nameless(column: pl.Series) -> pl.Series:
     return column.alias("")
-
-
-def _on_text(column: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    if column.dtype == pl.List:
-        flat = change(column.explode(empty_as_null=False, keep_nulls=False).cast(pl.String))
-        return lists_of(flat, column.list.len().fill_null(0).to_numpy())
-    return change(column.cast(pl.String))
-
-
-def _without(column: pl.Series, words: Sequence[str]) -> pl.Series:
-    """With the user's own marks for missing taken out, from numbers such as -999 too."""
-    if column.dtype.is_numeric():
-        marks = pl.Series(list(words)).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        return column.set(column.cast(pl.Float64).is_in(marks).fill_null(False), None) if marks else column
-    inner = column.dtype.inner if isinstance(column.dtype, pl.List) else column.dtype
-    is_text = inner.base_type() in (pl.String, pl.Categorical, pl.Enum)
-    return _on_text(column, lambda texts: cells.without(texts, words)) if is_text else column

@@ -2,65 +2,115 @@
 
 import logging
 import re
-import warnings
-import zipfile
+from collections import defaultdict
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from rulelode.engine.sources import cells, headers
-from rulelode.engine.sources.dialect import current_dialect
+from rulelode.engine.sources import cells, headers, xlsx
 from rulelode.engine.sources.frames import frame_table
 from rulelode.engine.sources.table import Table
-from rulelode.engine.sources.text import format_of
+from rulelode.engine.sources.text import SourceFile
 from rulelode.messages import RulelodeError, folded, listing, note, suggestion
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLED_ROWS = 500
 _MIDNIGHT = " 00:00:00"
-_ZERO_PADDED = re.compile(r"00[0\\ -]*")
+_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}  # the others are spelt like #VALUE!
 
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # it warns of every empty column
 
 
-def sheet_table(path: Path, name: str) -> Table:
+def sheet_table(file: SourceFile) -> Table:
     """Its cells are typed as a text file's are, so that a sheet and its CSV export agree."""
     import fastexcel
 
-    dialect = current_dialect()
+    name, plan = file.name, file.plan
     try:
-        book = fastexcel.read_excel(path)
-        sheet = _chosen(name, book.sheet_names, dialect.sheet)
+        book = fastexcel.read_excel(file.path)
+        sheet = _chosen(name, book.sheet_names, plan.sheet)
 
-        def load(skipped: int, **options: object) -> pl.DataFrame:
-            found = book.load_sheet(sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None, **options)  # type: ignore[call-overload]
-            return pl.DataFrame(found.to_arrow())
+        def load(skipped: int, **options: Any) -> Any:
+            return book.load_sheet(sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None, **options)
 
-        top = load(dialect.skip_lines or 0, dtypes="string")
+        def frame(skipped: int, **options: Any) -> pl.DataFrame:
+            return pl.DataFrame(load(skipped, **options).to_arrow())
+
+        whole = load(plan.skip_lines or 0, dtypes="string")
+        top = _as_shown(whole)
         margin = next((place for place, column in enumerate(top) if column.count()), 0)
         sample = top[:_SAMPLED_ROWS, margin:].select(
             pl.all().fill_null("").str.strip_chars().str.strip_suffix(_MIDNIGHT)
         )
-        heading = headers.heading(name, sample.rows())
-        skipped = (dialect.skip_lines or 0) + heading.n_rows
-        body = numbers = load(skipped) if top.height > heading.n_rows else top[:0]
+        heading = headers.heading(name, sample.rows(), plan)
+        skipped = (plan.skip_lines or 0) + heading.n_rows
+        body = numbers = frame(skipped) if top.height > heading.n_rows else top[:0]
         if any(column.dtype == pl.String and column.str.contains(r"^-?\d+(\.\d+)?$").any() for column in body):
             # Beside text, number cells come rounded. Only they can be read as Booleans, which tells them apart.
-            floats = load(skipped, dtypes="float")
-            is_number = load(skipped, dtypes="boolean")
+            floats = frame(skipped, dtypes="float")
+            is_number = frame(skipped, dtypes="boolean")
             numbers = pl.DataFrame([own.set(mask.is_null(), None) for own, mask in zip(floats, is_number, strict=True)])
+        left = whole.selected_columns[margin].absolute_index
     except fastexcel.FastExcelError as error:
         raise RulelodeError(f"Cannot read {name}: {str(error).splitlines()[0]}. Is it a workbook, and whole?") from None
-    digits = _digits_shown(path, sheet)
-    columns = [_as_text(column, own) for column, own in zip(body, numbers, strict=True)][margin:]
-    texts = pl.DataFrame([_padded(column, digits.get(place, 0)) for place, column in enumerate(columns)])
-    texts = texts.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    unnamed = [f"column{place}" for place in range(len(heading.names), texts.width) if texts[:, place].count()]
-    columns = [column for place, column in enumerate(texts) if place < len(heading.names) or column.count()]
+    details = xlsx.Details.of(file.path, sheet)
+    if uncalculated := [cell for cell in details.uncalculated if xlsx.cell_at(cell)[0] >= skipped]:
+        raise RulelodeError(
+            f"{name} has formulas with no saved value, in {listing(uncalculated)}. "
+            "Open it in Excel or LibreOffice and save it, so that they are calculated."
+        )
+    columns = []
+    for place in range(body.width - margin):
+        mark = _mark_for(file, heading.names[place]) if place < len(heading.names) else None
+        texts = _as_text(body[:, margin + place], numbers[:, margin + place], mark)
+        # fastexcel drops errors, and words such as None among numbers.
+        texts = texts.fill_null(top[heading.n_rows :, margin + place]) if texts.has_nulls() else texts
+        columns.append(_padded(texts, details.digits.get(left + place, 0)))
+    rows = pl.DataFrame(_unmerged(columns, details.merged, (skipped, left)))
+    rows = rows.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    if rows.height:
+        headers.note_totals(name, [rows[-1, 0] or ""])
+    unnamed = [f"column{place}" for place in range(len(heading.names), rows.width) if rows[:, place].count()]
+    columns = [column for place, column in enumerate(rows) if place < len(heading.names) or column.count()]
     table = frame_table({str(place): column for place, column in enumerate(columns)}).renamed(heading.names + unnamed)
-    return replace(table, name=name, typing=cells.Typing(dialect))
+    return replace(table, name=name, typing=cells.Typing(plan), plan=plan)
+
+
+def _as_shown(sheet: Any) -> pl.DataFrame:
+    """Every cell as text, with errors as Excel shows them."""
+    rows, faults = sheet.to_arrow_with_errors()
+    places = defaultdict(list)
+    for fault in faults.errors if faults else ():
+        if error := re.search(r"Error\((\w+)\)", fault.detail):
+            row, column = fault.offset_position
+            places[column, _ERRORS.get(error[1], f"#{error[1].upper()}!")].append(row)
+    columns = pl.DataFrame(rows).get_columns()
+    for (column, text), own in places.items():
+        columns[column] = columns[column].scatter(own, text)
+    return pl.DataFrame(columns)
+
+
+def _unmerged(
+    columns: list[pl.Series], merged: list[tuple[xlsx.Cell, xlsx.Cell]], corner: xlsx.Cell
+) -> list[pl.Series]:
+    """A block that is merged down the table has its value in each of its rows. `corner` is the table's first cell."""
+    origins: dict[int, np.ndarray] = {}
+    for (first, column), (last, _) in merged:
+        if first >= corner[0] and 0 <= (place := column - corner[1]) < len(columns):
+            if place not in origins:
+                origins[place] = np.arange(len(columns[place]))
+            origins[place][first - corner[0] : last - corner[0] + 1] = first - corner[0]
+    return [column.gather(origins[place]) if place in origins else column for place, column in enumerate(columns)]
+
+
+def _mark_for(file: SourceFile, name: str) -> str | None:
+    """The decimal mark with which the column will be read, where that is settled."""
+    expected = file.precedent and file.precedent.of(name)
+    if file.plan.decimal or not expected:
+        return file.plan.decimal
+    return (expected.notation and expected.notation.decimal) or "point"
 
 
 def _chosen(name: str, sheets: list[str], wanted: str | None) -> str:
@@ -77,35 +127,16 @@ def _chosen(name: str, sheets: list[str], wanted: str | None) -> str:
     return matching[0]
 
 
-def _as_text(column: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Number cells are written in full, and with the decimal mark of the text around them."""
+def _as_text(column: pl.Series, numbers: pl.Series, mark: str | None) -> pl.Series:
+    """Number cells are written in full, with the decimal mark given or else that of the text around them."""
     text = column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
     if not (numbers.dtype.is_float() and (column.dtype.is_float() or column.dtype == pl.String)):
         return text
     is_number = numbers.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
     exact = numbers.cast(pl.String).str.strip_suffix(".0")
-    if (current_dialect().decimal or cells.mark_in(text.filter(~is_number).drop_nulls()[:1000], ",")) == "comma":
+    if (mark or cells.mark_in(text.filter(~is_number).drop_nulls()[:1000], ",")) == "comma":
         exact = exact.str.replace(".", ",", literal=True)
     return exact.zip_with(is_number, text).alias(column.name)
-
-
-def _digits_shown(path: Path, sheet: str) -> dict[int, int]:
-    """The columns whose numbers are shown with leading zeros, as postcodes are, from the first that has a value.
-    Only openpyxl gives a cell's format. It is slow, so it is asked only where the workbook has such a format.
-    """
-    if format_of(path) not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
-        return {}
-    with zipfile.ZipFile(path) as parts:
-        if not any(b'formatCode="00' in parts.read(part) for part in parts.namelist() if part.endswith("styles.xml")):
-            return {}
-    import openpyxl
-
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about parts that it could not save again
-        rows = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet].iter_rows()
-        filled = [cell for row in islice(rows, _SAMPLED_ROWS) for cell in row if cell.value is not None]
-    margin = min((cell.column for cell in filled), default=0)
-    formats = {(cell.column - margin, cell.number_format.partition(";")[0]) for cell in filled if cell.data_type == "n"}
-    return {place: spelling.count("0") for place, spelling in sorted(formats) if _ZERO_PADDED.fullmatch(spelling)}
 
 
 def _padded(texts: pl.Series, digits: int) -> pl.Series:

@@ -6,21 +6,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 import duckdb
 
 from rulelode import sql
+from rulelode.engine import commits
+from rulelode.engine.store.locks import keeping_locks
 from rulelode.engine.store.outputs import beside
 from rulelode.engine.store.scratch import Connection, reason, scratch
 from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, UsageError, note, progress
-from rulelode.sql.schema import FORMAT_VERSION, upgrade_script
+from rulelode.sql.schema import FORMAT_VERSION, overlay_script, upgrade_script
 
 BUSY_SECONDS = 10.0
 _PATIENCE_AFTER_WORK = 3  # times as long
 _BUSY_SIGNS = ("could not set lock", "file handle conflict", "used by another process", "already open")
-Result = TypeVar("Result")
+_STORAGE = "STORAGE_VERSION 'v1.4.0'"  # the oldest DuckDB that can open a new file
 
 
 class Busy(RulelodeError):
@@ -29,6 +30,11 @@ class Busy(RulelodeError):
 
 class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(
+                f"A database is named by its file, such as 'rules.duckdb', not by a {type(path).__name__}. "
+                "If you have the file open, close that connection first."
+            )
         self.name = os.fspath(path)
         if self.name in ("", ":memory:"):
             raise UsageError("The database must be a file, such as rules.duckdb.")
@@ -54,16 +60,26 @@ class Store:
     def reading(self, doing: str) -> Iterator[Connection]:
         """A read-only connection. A file that does not exist reads as an empty database, and is not created."""
         with scratch(doing) as connection:
-            if self.path.exists():
-                self._attach(connection, True, BUSY_SECONDS)
-            yield connection
+            if not self.path.exists():
+                yield connection
+                return
+            try:
+                if 0 < (version := self._attach(connection, True, BUSY_SECONDS)) < FORMAT_VERSION:
+                    connection.execute(overlay_script(version))
+                yield connection
+            finally:
+                with keeping_locks(self.path):
+                    connection.close()
 
     @contextmanager
     def writing(self, doing: str, patience: float = 1) -> Iterator[Connection]:
         with scratch(doing) as connection:
             if self.path.exists():  # a file that we must refuse is never opened for writing
-                self._attach(connection, True, patience * BUSY_SECONDS)
-                connection.execute("USE memory; DETACH rulelode")
+                try:
+                    self._attach(connection, True, patience * BUSY_SECONDS)
+                finally:
+                    with keeping_locks(self.path):
+                        connection.execute("USE memory; DETACH DATABASE IF EXISTS rulelode")
             else:
                 self._create(connection)
             self._attach(connection, False, patience * BUSY_SECONDS)
@@ -76,16 +92,20 @@ class Store:
         with (self.writing if self.path.exists() else self.reading)(f"open {self.name}") as connection:
             check(connection)
 
-    def change(self, doing: str, work: Callable[[Connection], Result], rescued: str | None = None) -> Result:
-        """All or nothing, with the `lode` schema in place. If the file stays busy, what is `rescued` goes beside it."""
+    def change(self, doing: str, work: Callable[[Connection], str], rescued: str | None = None) -> None:
+        """All or nothing, in today's format. `work` says what it stored.
+
+        If the file stays busy, what is `rescued` goes beside it.
+        """
         try:
             with self.writing(doing, _PATIENCE_AFTER_WORK if rescued else 1) as connection:
                 connection.execute("BEGIN")
-                if not has_schema(connection):
-                    connection.execute(upgrade_script(0))
-                result = work(connection)
-                connection.execute("COMMIT")
-                return result
+                if (version := format_version(connection)) < FORMAT_VERSION:
+                    connection.execute(upgrade_script(version))
+                commit_transaction(connection, work(connection))
+            if 0 < version < FORMAT_VERSION:
+                note(f"Upgraded {self.name} from format {version} to {FORMAT_VERSION}. Its runs are unchanged.")
+            return
         except Busy:
             if rescued is None:
                 raise
@@ -111,11 +131,13 @@ class Store:
     def _create(self, connection: Connection) -> None:
         """Made aside and then linked in, so that a kill leaves no half-made file, and of two makers one wins."""
         with suppress(OSError), beside(self.path) as draft:  # where there are no links, DuckDB makes it in place
-            connection.execute(f"ATTACH {sql.text(str(draft))} AS draft (TYPE duckdb); DETACH draft")
+            connection.execute(f"ATTACH {sql.text(str(draft))} AS draft (TYPE duckdb, {_STORAGE}); DETACH draft")
             os.link(draft, self.path)
 
-    def _attach(self, connection: Connection, read_only: bool, seconds: float) -> None:
-        attach = f"ATTACH {sql.text(str(self.path))} AS rulelode (TYPE duckdb, READ_ONLY {read_only}); USE rulelode"
+    def _attach(self, connection: Connection, read_only: bool, seconds: float) -> int:
+        """Returns the file's format."""
+        options = f"READ_ONLY {read_only}" if self.path.exists() else _STORAGE
+        attach = f"ATTACH {sql.text(str(self.path))} AS rulelode (TYPE duckdb, {options}); USE rulelode"
         deadline, pause = time.monotonic() + seconds, 0.02
         while True:
             try:
@@ -131,25 +153,27 @@ class Store:
             progress(f"Waiting for another connection to release {self.name}")
             time.sleep(pause)
             pause = min(pause * 2, 0.25)
-        if has_schema(connection):
-            self._check_format(connection, read_only)
-
-    def _check_format(self, connection: Connection, read_only: bool) -> None:
-        version = connection.sql("SELECT max(version) FROM lode.format").fetchall()[0][0]
-        if version == FORMAT_VERSION:
-            return
-        if version not in range(1, FORMAT_VERSION):
+        if (version := format_version(connection)) > FORMAT_VERSION:
             raise RulelodeError(
                 f"{self.name} has format {version}, and this rulelode reads up to format {FORMAT_VERSION}. "
                 "Upgrade rulelode."
             )
-        if read_only:
-            for is_read_only in (False, True):
-                connection.execute("USE memory; DETACH rulelode")
-                self._attach(connection, is_read_only, BUSY_SECONDS)
-        else:
-            connection.execute(f"BEGIN; {upgrade_script(version)} COMMIT")
-            note(f"Upgraded {self.name} from format {version} to {FORMAT_VERSION}. Its runs are unchanged.")
+        return version
+
+
+def commit_transaction(connection: Connection, stored: str) -> None:
+    def finish() -> str:
+        connection.execute("COMMIT")
+        return stored
+
+    commits.commit(finish)
+
+
+def format_version(connection: Connection) -> int:
+    """0 for a database with no runs' tables."""
+    if not has_schema(connection):
+        return 0
+    return int(connection.sql("SELECT coalesce(max(version), 0) FROM rulelode.lode.format").fetchall()[0][0])
 
 
 def has_schema(connection: Connection) -> bool:

@@ -21,7 +21,13 @@ def with_infinite_dates_as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 def for_json(frame: pl.DataFrame) -> pl.DataFrame:
     """Decimals become numbers and bytes become hex. Polars' writer spells dates, and makes NaN and infinity null."""
-    return frame.with_columns(pl.selectors.decimal().cast(pl.Float64), pl.selectors.binary().bin.encode("hex"))
+    return without_decimals(frame).with_columns(pl.selectors.binary().bin.encode("hex"))
+
+
+def without_decimals(frame: pl.DataFrame) -> pl.DataFrame:
+    """Whole numbers stay exact."""
+    decimals = {dtype for dtype in frame.dtypes if isinstance(dtype, pl.Decimal)}
+    return frame.cast({dtype: pl.Float64 if dtype.scale else pl.Int128 for dtype in decimals}) if decimals else frame
 
 
 def for_csv(frame: pl.DataFrame, exact: bool = False) -> pl.DataFrame:

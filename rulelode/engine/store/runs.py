@@ -25,7 +25,10 @@ def check_run_name(store: Store, name: str | None, replace: bool) -> None:
 def save_run(store: Store, tables: RunTables, name: str | None, stem: str, replace: bool, doing: str = "") -> str:
     """Write the run in one transaction. Without a name it gets the first free one of stem_1, stem_2, ..."""
 
+    own = ""
+
     def write(connection: Connection) -> str:
+        nonlocal own
         taken = _run_names(connection)
         if name in taken and not replace:  # taken during the work, which must not be lost for that
             note(f"Another run took the name {name!r} meanwhile, so this one has a number after it.")
@@ -38,16 +41,21 @@ def save_run(store: Store, tables: RunTables, name: str | None, stem: str, repla
             for batch in [frames] if isinstance(frames, pl.DataFrame) else _in_chunks(frames):
                 with registered(connection, "rulelode_rows", batch):
                     execute(connection, f"INSERT INTO lode.stored_{table} BY NAME {rows}")
-        return own
+        return f"run {own!r}"
 
     progress(f"Writing to {store.name}")
-    return store.change(doing or f"write to {store.name}", write, rescued="the run")
+    store.change(doing or f"write to {store.name}", write, rescued="the run")
+    return own
 
 
 def drop_run(store: Store, name: str) -> None:
+    def drop(connection: Connection) -> str:
+        _delete(connection, name)
+        return f"the database without run {name!r}"
+
     with reading_run(store, name):
         pass
-    store.change(f"drop {name!r}", lambda connection: _delete(connection, name))
+    store.change(f"drop {name!r}", drop)
 
 
 def names_in(store: Store) -> list[str]:
@@ -75,10 +83,10 @@ def reading_run(store: Store, name: str, doing: str | None = None) -> Iterator[C
         yield connection
 
 
-def stored(connection: Connection, name: str, table: str, order: str = "1") -> pl.DataFrame:
-    """By default in the order of its first column after `run`, which is its id."""
-    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)} ORDER BY {order}"
-    return fetch(connection, query)
+def stored(connection: Connection, name: str, table: str, by_id: bool = True) -> pl.DataFrame:
+    """In the order of its first column after `run`, or else as it was written."""
+    query = f"SELECT * EXCLUDE (run) FROM lode.stored_{table} WHERE run = {sql.text(name)}"
+    return fetch(connection, query + " ORDER BY 1" * by_id)
 
 
 def chosen(view: str, name: str, where: str | None) -> str:

@@ -1,7 +1,6 @@
 """A private in-memory DuckDB, and frames passing in and out of it."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import duckdb
 import polars as pl
 
-from rulelode import sql
+from rulelode import forks, sql
 from rulelode.engine import memory, temporary
 from rulelode.engine.threads import aside, thread_count
 from rulelode.messages import RulelodeError
@@ -25,11 +24,14 @@ _FOREIGN_TYPE = re.compile(r"(?!ENUM).*\b(INTERVAL|BIT|BIGNUM|UNION|VARIANT|GEOM
 @contextmanager
 def scratch(doing: str) -> Iterator[Connection]:
     """A connection whose errors come out as "Cannot <doing>: <DuckDB's reason>"."""
-    with tempfile.TemporaryDirectory(dir=temporary.folder()) as spill:
+    forks.require_threads()
+    with temporary.reporting_a_full_disk():
+        folder = temporary.Folder()
+    with folder as spill:
         config: dict[str, Any] = {
             "threads": thread_count(),
             "memory_limit": f"{int(max(_LEAST_MEMORY, memory.share(memory.DATABASE_SHARE)))}B",
-            "temp_directory": spill,
+            "temp_directory": str(spill),
             "autoinstall_known_extensions": False,  # nothing touches the network unasked
             "python_enable_replacements": False,  # a mistyped table must not resolve to a Python variable
         }
@@ -75,7 +77,7 @@ def fetch(connection: Connection, query: str) -> pl.DataFrame:
 
     frame, types = heeding(connection, run)
     for position, kind in enumerate(types):
-        if kind == "HUGEINT":  # what sum() gives, which would otherwise be a decimal
+        if kind in ("HUGEINT", "UHUGEINT"):  # what sum() gives, which would otherwise be a decimal
             with suppress(pl.exceptions.InvalidOperationError):
                 frame.replace_column(position, frame.to_series(position).cast(pl.Int64))
     return frame
@@ -83,14 +85,13 @@ def fetch(connection: Connection, query: str) -> pl.DataFrame:
 
 def fetch_batches(connection: Connection, query: str, size: int) -> Iterator[pl.DataFrame]:
     """At least one frame, with the result's columns."""
-    relation, types = heeding(connection, partial(_readable, connection, query))
-    sums = {name: pl.Float64 for name, kind in zip(relation.columns, types, strict=True) if kind == "HUGEINT"}
+    relation, _ = heeding(connection, partial(_readable, connection, query))
     is_empty = True
     try:
         frames = map(pl.DataFrame, heeding(connection, partial(relation.to_arrow_reader, size)))
         while (frame := heeding(connection, partial(next, frames, None))) is not None:
             is_empty = False
-            yield frame.cast(sums) if sums else frame
+            yield frame
     except OSError as error:  # how Arrow passes DuckDB's errors on
         raise duckdb.IOException(str(error)) from None
     if is_empty:

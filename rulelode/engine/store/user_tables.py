@@ -9,9 +9,8 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.parts import peeked
 from rulelode.engine.store.file import Store, relations
-from rulelode.engine.store.outputs import write_frames
+from rulelode.engine.store.outputs import staged
 from rulelode.engine.store.scratch import Connection, execute, registered
-from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, UsageError, listing
 
 
@@ -32,15 +31,14 @@ def check_table_name(store: Store, name: str, replace: bool, source: str | None 
 def save_table(store: Store, name: str, frames: Iterable[pl.DataFrame], replace: bool) -> None:
     """Several frames wait in a temporary file, so that the database is held only while they are copied."""
     only, frames = peeked(map(_with_distinct_names, frames))
-    staged = TemporaryFile(".parquet")
-    if only is None:
-        write_frames(frames, staged.path)
+    waiting = staged(frames) if only is None else None
 
-    def create(connection: Connection) -> None:
+    def create(connection: Connection) -> str:
         _check_name(connection, name, replace)
-        rows = "rulelode_rows" if only is not None else f"read_parquet({sql.text(str(staged.path))})"
+        rows = "rulelode_rows" if waiting is None else f"read_parquet({sql.text(str(waiting.path))})"
         with nullcontext() if only is None else registered(connection, "rulelode_rows", only):
             execute(connection, f"CREATE OR REPLACE TABLE rulelode.main.{sql.identifier(name)} AS FROM {rows}")
+        return f"table {name!r}"
 
     store.change(f"write table {name!r}", create, rescued="the table")
 

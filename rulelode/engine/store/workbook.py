@@ -10,10 +10,10 @@ import polars as pl
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from rulelode.engine.store.plain import for_csv
+from rulelode.engine.store.plain import for_csv, without_decimals
 from rulelode.messages import RulelodeError
 
-_ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
+_ROWS, _COLUMNS, CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
 _EXACT_DIGITS = 10**15
 
 
@@ -34,9 +34,9 @@ def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
         ):
             sheet.write_number(row, place, value)
         elif value is not None and value == value:
-            if len(text := str(value)) > _CHARACTERS:
+            if len(text := str(value)) > CHARACTERS:
                 raise RulelodeError(
-                    f"A cell has {len(text):,} characters, and Excel holds {_CHARACTERS:,}. Use .parquet or .csv."
+                    f"A cell has {len(text):,} characters, and Excel holds {CHARACTERS:,}. Use .parquet or .csv."
                 )
             if text.startswith("<r>"):  # XlsxWriter would take it for its own markup
                 sheet.write_rich_string(row, place, text[0], book.add_format(), text[1:])
@@ -50,9 +50,7 @@ def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
                 sheet.set_column(place, place, min(40, max(12, len(name) + 2)))
             sheet.freeze_panes(1, 0)
             for frame in frames:
-                for row, values in enumerate(
-                    for_csv(frame, exact=True).cast({pl.Decimal: pl.Float64}).iter_rows(), n_rows
-                ):
+                for row, values in enumerate(without_decimals(for_csv(frame, exact=True)).iter_rows(), n_rows):
                     for place, value in enumerate(values):
                         write(row, place, value)
                 n_rows += frame.height

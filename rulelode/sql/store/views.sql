@@ -17,6 +17,7 @@ SELECT
     threshold,  -- A row gets the positive class if its probability is at least this
     settings,  -- The options, as JSON
     created_at,  -- When the run was stored, in UTC
+    read_plan,  -- How the source was read, as JSON
 FROM lode.stored_runs;
 
 CREATE OR REPLACE VIEW lode.columns AS  -- A source column as a run read it, with its bins or categories
@@ -84,7 +85,7 @@ FROM (
     FROM lode.stored_items GROUP BY run
 );
 
-CREATE OR REPLACE VIEW lode.rules AS  -- A rule. The default of a model is its last rule, with an empty antecedent
+CREATE OR REPLACE VIEW lode.rules AS  -- A rule. The default of a model is its last rule, with an empty antecedent. In a list, it counts the rows that reach it
 WITH placed AS (
     SELECT *, firsts[run] AS first FROM lode.stored_rules, lode.item_lookup
 ),
@@ -120,7 +121,7 @@ SELECT
     improvement,  -- With --min-improvement, confidence minus that of the best sub-rule
     p_value,  -- With --max-p-value, Fisher's exact test after the correction
     n_rows,  -- All rows of the run, or of the group
-    coalesce(nullif(array_to_string(list_select(predicates, lefts), ' AND '), ''), 'true') AS predicate,  -- The antecedent as a SQL condition on the source table
+    coalesce(nullif(array_to_string(list_select(predicates, lefts), ' AND '), ''), default_predicate, 'true') AS predicate,  -- The rows in antecedent_count, as a SQL condition on the source table
     class_counts,  -- In a model, the rows that the probabilities rest on, by class
     probabilities,  -- In a model, what the rule gives each class
     points,  -- In an additive model, what the rule adds to each class
@@ -211,6 +212,14 @@ SELECT
     maximum,  -- A larger number is lowered to this
     median,  -- A missing number is taken as this
 FROM terms;
+
+CREATE OR REPLACE VIEW lode.rule_errors AS  -- How a regressor does on the training rows that match a rule
+SELECT
+    run,  -- The name of the run
+    rule_id,  -- The rule
+    mean_error,  -- The mean of actual minus predicted
+    rmse,  -- The root of the mean squared error
+FROM lode.stored_rule_errors;
 
 CREATE OR REPLACE VIEW lode.causal_nodes AS  -- A node of a causal tree
 SELECT

@@ -1,12 +1,9 @@
-"""Dropping redundant and insignificant rules. Neither filter compares pairs of rules."""
+"""Dropping rules that a shorter one makes redundant, without comparing pairs of rules."""
 
 import numpy as np
 
 from rulelode.engine.associations.rules import Associations
-from rulelode.engine.baskets.lattice import distinct_rows
-from rulelode.engine.baskets.spread import AnyBaskets
 
-CORRECTIONS = ("holm", "bonferroni", "bh", "none")
 _ROUNDING = 1e-12  # so that 0.7 - 0.6 meets 0.1
 
 
@@ -40,32 +37,3 @@ def _best_sub_rule(
     below = _best_sub_rule(rules, wholes, antecedents, consequents[rows[examples]])
     np.maximum.at(best, rows, np.maximum(below, lattice.counts[wholes] / lattice.counts[antecedents])[places])
     return best
-
-
-def significant(rules: Associations, baskets: AnyBaskets, max_p_value: float, correction: str) -> Associations:
-    """Fisher's exact test that the two sides meet more often than by chance, corrected for the rules tested."""
-    from scipy.stats import hypergeom
-
-    # Many rules share a 2x2 table, and each test is slow.
-    in_rows = baskets.weighing.in_rows
-    tables, places = distinct_rows(
-        in_rows(np.column_stack([rules.counts, rules.antecedent_counts, rules.consequent_counts]))
-    )
-    n_baskets = max(1, int(in_rows(np.array(baskets.total))))
-    counts, antecedent_counts, consequent_counts = tables.T
-    p_values = _corrected(hypergeom.sf(counts - 1, n_baskets, consequent_counts, antecedent_counts)[places], correction)
-    return rules.take(np.flatnonzero(p_values <= max_p_value), p_value=p_values)
-
-
-def _corrected(p_values: np.ndarray, correction: str) -> np.ndarray:
-    n_tests, order = len(p_values), np.argsort(p_values, kind="stable")
-    ascending, ranks = p_values[order], np.arange(1, n_tests + 1)
-    if correction == "holm":
-        ascending = np.maximum.accumulate(ascending * (n_tests - ranks + 1))
-    elif correction == "bh":
-        ascending = np.minimum.accumulate((ascending * n_tests / ranks)[::-1])[::-1]
-    elif correction == "bonferroni":
-        ascending = ascending * n_tests
-    corrected = np.empty(n_tests)
-    corrected[order] = np.minimum(ascending, 1)
-    return corrected
