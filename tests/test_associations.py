@@ -94,26 +94,6 @@ def test_improvement_is_over_every_sub_rule(seed):
     assert found["improvement"].to_list() == pytest.approx(list(expected.values()))
 
 
-@pytest.mark.parametrize("correction", ["none", "bonferroni", "holm", "bh"])
-def test_significance_is_fishers_test(correction):
-    rng = random.Random(0)
-    baskets = [[item for item in "abcde" if rng.random() < share] for share in [0.3, 0.7] * 75]
-    rules = oracle.ranked(oracle.rules(baskets, 5, 0.3))
-    raw = np.array([oracle.fisher(rule, len(baskets)) for rule in rules])
-    holm = [max(other * (raw >= other).sum() for other in raw[raw <= p]) for p in raw]
-    corrected = {
-        "none": raw,
-        "bonferroni": raw * len(raw),
-        "holm": holm,
-        "bh": stats.false_discovery_control(np.minimum(raw, 1)),
-    }[correction]
-    found = mine_rules(baskets, min_count=5, min_confidence=0.3, max_p_value=0.05, correction=correction)
-    assert 0 < found.height < len(rules)
-    assert dict(zip(listed(found), found["p_value"], strict=True)) == pytest.approx(
-        {r: p for r, p in zip(rules, corrected, strict=True) if p <= 0.05}
-    )
-
-
 def test_measures_agree_with_mlxtend_scipy_and_the_view(db):
     from mlxtend.frequent_patterns import apriori, association_rules
 

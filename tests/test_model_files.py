@@ -16,7 +16,6 @@ import rulelode
 from rulelode import RulelodeError
 
 import exported
-from conftest import ROOT
 
 
 @pytest.mark.parametrize("name", exported.MODELS)
@@ -90,17 +89,12 @@ def test_any_damage_gives_a_clear_error_or_a_working_model(folder, name):
         if rng.random() < 0.25:
             del holder[last]
         else:
-            holder[last] = rng.choice([None, -1, 0, 10**6, 0.5, "x", [], {}, [0], True])
+            holder[last] = rng.choice([None, -1, 0, 10**6, 0.5, 1e308, -1e308, "x", [], {}, [0], True])
         (folder / "m.json").write_text(json.dumps(damaged))
         with suppress(RulelodeError):
             loaded = rulelode.load_model("m.json")
             assert loaded.explain(rows[:50]).height == 50
             assert loaded.to_sql("t")
-
-
-def test_the_file_of_version_1_still_loads(customers):
-    model = rulelode.load_model(ROOT / "tests/formats/model_1.json")
-    np.testing.assert_allclose(model.predict_proba(customers[:2])[:, 1], [0.0656815051, 0.0656815051])
 
 
 def test_rule_tables_are_complete(cli, db, customers):

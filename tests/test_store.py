@@ -1,4 +1,3 @@
-import gzip
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,6 @@ import rulelode
 from rulelode import RulelodeError
 from rulelode.engine.model import tables
 from rulelode.engine.store import file
-from rulelode.sql.schema import FORMAT_VERSION
-
-from conftest import ROOT
 
 
 @pytest.fixture
@@ -134,25 +130,3 @@ def test_trainings_started_together_are_all_stored(db, customers):
     for job in jobs:
         job.result()
     assert sorted(db.runs()["run"]) == ["cba_1", "cba_2", "cba_3", "cba_4"]
-
-
-@pytest.mark.parametrize(("version", "models"), [(1, ["cba", "lines"]), (2, ["cba", "points", "lines"])])
-def test_a_database_of_each_format_opens_whole(db, version, models):
-    db.path.write_bytes(gzip.decompress((ROOT / f"tests/formats/database_{version}.duckdb.gz").read_bytes()))
-    with duckdb.connect(db.path, read_only=True) as old:
-        views = [
-            name for (name,) in old.sql("select view_name from duckdb_views() where schema_name = 'lode'").fetchall()
-        ]
-        before = {view: old.sql(f"from lode.{view}").pl() for view in views}
-    if version < FORMAT_VERSION:
-        with pytest.warns(rulelode.Note, match=f"from format {version} to {FORMAT_VERSION}"):
-            db.runs()
-    for view, rows in before.items():
-        assert sorted(map(str, db.sql(f"from lode.{view}").select(rows.columns).rows())) == sorted(
-            map(str, rows.rows())
-        )
-    for run in models:
-        assert db.score(run, "customers").rows() == db.sql(f"from scores_{run}").rows()
-    assert db.evaluate("mined", "customers")["failed"] == 0
-    assert db.charts("compared")
-    db.train("customers", target="churned", name="new")

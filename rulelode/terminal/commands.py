@@ -46,7 +46,7 @@ class _Command(TyperCommand):
             if len(names) > 1:
                 ctx.fail(f"Give {' or '.join(names)}, not both.")
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                ctx.fail(f"{names[0]} takes one value, and was given {times}.")
+                ctx.fail(f"{names[0]} takes one value, and was given {times} times.")
         return super().parse_args(ctx, args)
 
 

@@ -1,7 +1,7 @@
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
-from math import comb
+from math import ceil, comb
 
 
 def subsets(items, least=1):
@@ -74,3 +74,29 @@ def sorted_pairs(baskets):
     """The itemsets of up to two items, for baskets too long to list every subset of."""
     counts = Counter(items for basket in baskets for size in (1, 2) for items in combinations(sorted(basket), size))
     return sorted(counts.items(), key=lambda entry: (-entry[1], len(entry[0]), entry[0]))
+
+
+def corrected(found, baskets, min_count, min_confidence, correction):
+    """Each rule's p-value, from the most that chance would give over every pair of frequent sides."""
+    n, counts = len(baskets), counts_of(baskets)
+    sides = [items for items, count in counts.items() if items and count >= min_count]
+
+    def tail(count, left, right):
+        return fisher((count, counts[left], counts[right]), n)
+
+    def risk(left, right, level):
+        needed, most = (
+            max(min_count, ceil(Fraction(str(min_confidence)) * counts[left])),
+            min(counts[left], counts[right]),
+        )
+        return min(level, tail(needed, left, right)) if tail(most, left, right) <= level * (1 + 1e-9) else 0
+
+    family = {(left, right) for left in sides for right in sides if len(right) == 1 and right[0] not in left}
+    ordered, values = sorted(found, key=lambda rule: fisher(rule, n)), []
+    for rank, rule in enumerate(ordered, 1):
+        false = sum(risk(*test, fisher(rule, n)) for test in family)
+        values.append(max(false / (rank if correction == "bh" else 1), fisher(rule, n)))
+        family -= {rule[:2]} if correction == "holm" else set()
+    if correction != "bonferroni":
+        values = [max(values[: i + 1]) if correction == "holm" else min(values[i:]) for i in range(len(values))]
+    return {rule: min(value, 1) for rule, value in zip(ordered, values, strict=True)}

@@ -24,6 +24,7 @@ from rulelode.engine.threads import in_pieces
 
 CORRECTIONS = ("holm", "bonferroni", "bh", "none")
 _PAIRS_AT_A_TIME = 500_000
+_EXACT_TERMS = 3
 _ROUNDING = 1e-6  # of a probability that comes from log factorials
 
 
@@ -56,7 +57,9 @@ class Family:
         false = np.maximum(false, levels)[places]
         if correction == "holm":  # a rule that has passed no longer counts against the next
             of_results = self._false_results(levels, Tests(counts[1], counts[2], np.ones(len(order))))[places]
-            false = np.maximum.accumulate(np.maximum(false - of_results, 0) + ascending * ranks[::-1])
+            n_to_come = np.searchsorted(np.sort(self._least_p(*counts[1:])), ascending, "right") - ranks + 1
+            remaining = np.maximum(false - of_results, 0) + ascending * np.maximum(n_to_come, 1)
+            false = np.maximum.accumulate(np.minimum(remaining, false))
         elif correction == "bh":
             false = np.minimum.accumulate(np.maximum(false / ranks, ascending)[::-1])[::-1]
         corrected = np.empty(len(order))
@@ -95,15 +98,17 @@ class Family:
         needed = np.maximum(least, np.ceil(self.min_confidence * left * (1 - 1e-12)))
         possible = np.flatnonzero(needed <= np.minimum(left, right))
         left, right, n_tests, needed = (each[possible].astype(float) for each in (left, right, n_tests, needed))
-        least_p = _chance_of(np.minimum(left, right), left, right, self.n_baskets) * (1 - _ROUNDING)
         passing = _chance_of_at_least(needed, left, right, self.n_baskets)
         # A test adds nothing below its least p-value, then the level itself, and at most its chance of passing.
-        starts, stops = np.searchsorted(levels, least_p), np.searchsorted(levels, passing)
+        starts, stops = np.searchsorted(levels, self._least_p(left, right)), np.searchsorted(levels, passing)
 
         def running(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
             return np.bincount(places, amounts, len(levels) + 1)[:-1].cumsum()
 
         return levels * (running(starts, n_tests) - running(stops, n_tests)) + running(stops, n_tests * passing)
+
+    def _least_p(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return _chance_of(np.minimum(left, right), left, right, self.n_baskets) * (1 - _ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -171,6 +176,11 @@ def _chance_of_at_least(both: np.ndarray, left: np.ndarray, right: np.ndarray, n
     """An upper bound. Above the mean, each count is less likely than the last by a ratio that only shrinks."""
     chances, above = np.ones(len(both)), np.flatnonzero(both * n_baskets > left * right)
     both, left, right = both[above], left[above], right[above]
-    ratio = (left - both) * (right - both) / ((both + 1) * (n_baskets - left - right + both + 1))
-    chances[above] = np.minimum(_chance_of(both, left, right, n_baskets) / (1 - ratio) * (1 + _ROUNDING), 1)
+    term, total = _chance_of(both, left, right, n_baskets), 0
+    for count in both + np.arange(_EXACT_TERMS)[:, None]:
+        ratio = (
+            (left - count).clip(0) * (right - count).clip(0) / ((count + 1) * (n_baskets - left - right + count + 1))
+        )
+        term, total = term * ratio, total + term
+    chances[above] = np.minimum((total + term / (1 - ratio)) * (1 + _ROUNDING), 1)
     return chances

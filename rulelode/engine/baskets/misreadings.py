@@ -13,6 +13,7 @@ from rulelode.engine.sources.table import Batch
 from rulelode.messages import note
 
 _SAMPLED_ROWS = 2_000
+_NEARLY_ONE = 1.2  # items in a basket
 _FEWEST_IDS = 5  # fewer quantities may all differ by chance
 
 
@@ -28,7 +29,7 @@ def note_table(series: Batch, names: Sequence[str]) -> None:
     else:
         for name, own in texts.items():
             if separator := _separator_in(own, ",;|"):
-                options = shlex.join(["--item", name, "--item-separator", separator])
+                options = f"--item {shlex.quote(name)} --item-separator '{separator}'"
                 remedy = f"If {name!r} lists a basket's items, add {options}."
     note(f"Took each row as a basket of column=value items. {remedy}")
 
@@ -51,9 +52,11 @@ def note_items(found: Found) -> None:
     name, labels = ", ".join(found.catalog.columns) or found.name, items.to_list()
     look_alikes.note_look_alikes(name, labels)
     look_alikes.note_missing_words(name, labels, "an item")
-    if found.baskets.longest == 1 and (separator := _separator_in(items.head(_SAMPLED_ROWS), ",;| ")):
+    if found.baskets.n_lines < _NEARLY_ONE * len(found.baskets) and (
+        separator := _separator_in(items.head(_SAMPLED_ROWS), ",;| ")
+    ):
         option = "--item-separator" if found.catalog.layout == "long" else "--separator"
-        note(f"Every basket has one item. If {separator!r} parts several, add {shlex.join([option, separator])}.")
+        note(f"Hardly any basket has two items. If {separator!r} parts them, add {option} '{separator}'.")
 
 
 def _is_plain_text(column: pl.Series) -> bool:

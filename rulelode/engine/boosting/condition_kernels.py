@@ -16,6 +16,7 @@ from rulelode.engine.compiling import inner_kernel, kernel
 _NONE = -1e300
 _MOST_STEPS = 12
 _MOST_LISTED = 8  # categories in one condition
+_NEARLY = 0.95
 _LISTED_COST = 0.5  # of each category after the first, where a condition costs 1
 
 
@@ -125,11 +126,7 @@ def _best_set(
                 place -= 1
             order[place] = cell
             n_present += 1
-    best, best_first, best_stop, is_excluding = _NONE, 0, 0, True
-    # "is present" lists nothing, so it costs less than leaving out one stray category.
-    if sums[-1, 1] > 0 and n_present > 1:
-        cost = others + 1 - _LISTED_COST
-        best = _score(all_gradient, all_hessian, cost, goal.discount**cost, goal, sign)
+    best, best_first, best_stop, is_excluding = _NONE, 0, 0, False
     for from_top in range(2):
         gradient, hessian = 0.0, 0.0
         for n_listed in range(1, min(n_present, _MOST_LISTED) + 1):
@@ -148,11 +145,15 @@ def _best_set(
                 best_first = first
                 best_stop = first + n_listed
                 is_excluding = rest > among
+    # Where it is being present that matters, leaving out a stray row's category gains a little, and hides that.
+    present = _score(all_gradient, all_hessian, others + 1, goal.discount ** (others + 1), goal, sign)
+    if sums[-1, 1] > 0 and n_present > 1 and present > max(0.0, _NEARLY * best):
+        best, best_first, best_stop, is_excluding = present, 0, 0, True
     for cell in range(len(mask)):
         mask[cell] = is_excluding and cell < len(mask) - 1
     for place in range(best_first, best_stop):
         mask[order[place]] = not is_excluding
-    return best, 1 + _LISTED_COST * (best_stop - best_first - 1)
+    return best, 1 + _LISTED_COST * max(0, best_stop - best_first - 1)
 
 
 @inner_kernel

@@ -19,8 +19,11 @@ def label(column: Column, item: Item, gap: str = "") -> str:
     if item.operator != "range":
         if not item.values:
             return f"{name} is present"
+        listed = f"in {{{', '.join(item.values)}}}" if len(item.values) > 1 else item.values[0]
+        if item.operator == "not in" and column.has_missing:  # != alone would seem to hold for missing values too
+            return f"{name} is present and not {listed}"
         if len(item.values) > 1:
-            return f"{name} {item.operator} {{{', '.join(item.values)}}}"
+            return f"{name} {'not ' * (item.operator == 'not in')}{listed}"
         return f"{name}{'=' if item.operator == 'in' else '!='}{item.values[0]}"
     if item.upper is None:
         return f"{name} is not missing" if item.lower is None else f"{name}{gap}>{gap}{bound(column, item.lower)}"

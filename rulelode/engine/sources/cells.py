@@ -18,6 +18,7 @@ TEXT = Notation("text")
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _BYTE = r"(1?\d?\d|2[0-4]\d|25[0-5])"
 _CODE = rf"^([+-]?0\d|\+\d{{10,}}$|({_BYTE}\.){{3}}{_BYTE}$)"  # 007, a telephone number or a network address
+_PLAIN = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
 _CURRENCIES = "$€£¥"
 _THREE_PAIRS = r"^\d\d-\d\d-\d\d$"
 _WITH_UNIT = r"^[+-]?\d[\d.,]*( ?[^\d\s.,-][^\d]{0,5})$"
@@ -42,11 +43,24 @@ class Typing:
     def read(self, name: str, column: pl.Series, notation: Notation | None) -> tuple[pl.Series, Notation]:
         """Without a notation, the cells must be the whole column."""
         is_repetitive = _is_repetitive(column)
+        if not (is_repetitive or notation or self.plan.missing_value) and (plain := self._as_plain_numbers(column)):
+            return plain
         table = column.alias("text").value_counts() if is_repetitive else column.to_frame("text").with_columns(count=1)
         texts = self.tidy(table["text"].alias(""))
         notation = notation or self.notation(name, table.with_columns(text=texts))
         values = notation.read(texts)
         return _expanded(column, table["text"], values) if is_repetitive else values, notation
+
+    def _as_plain_numbers(self, column: pl.Series) -> tuple[pl.Series, Notation] | None:
+        """Most columns are, and on a wide table the other tests would take most of the time."""
+        if (
+            not (column.count() and column.str.contains(_PLAIN).all())
+            or (self.plan.decimal or self.usual_mark()) != "point"
+        ):
+            return None
+        if column.str.contains(".", literal=True).any():
+            return column.cast(pl.Float64), Notation("float", "point")
+        return column.cast(pl.Int64), Notation("integer", "point")
 
     def witnesses(self, counts: pl.DataFrame) -> pl.DataFrame:
         """A few of each sort of value, with which `notation` decides as it would with all: `text` and `count`."""
@@ -55,7 +69,7 @@ class Typing:
             return counts
         # Plain numbers of one shape read alike, which spares most of them the slow tests.
         texts = counts["text"]
-        is_plain = texts.str.contains(r"^-?(0|[1-9]\d{0,14})(\.\d+)?$")
+        is_plain = texts.str.contains(_PLAIN)
         shape = [
             texts.str.len_bytes(),
             texts.str.find(".", literal=True),

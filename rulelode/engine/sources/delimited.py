@@ -153,7 +153,7 @@ def _wide_batches(
                 arrow_csv.ReadOptions(
                     column_names=[*keys.values()], skip_rows_after_names=has_header, block_size=block
                 ),
-                arrow_csv.ParseOptions(separator, newlines_in_values=True),
+                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 arrow_csv.ConvertOptions(
                     column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
                 ),
