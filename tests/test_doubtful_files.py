@@ -78,6 +78,7 @@ def test_first_rows_are_told_apart(db, content, columns, first_row):
     [
         ("x\n01.5\n" + NUMBERS, "'01.5' looks like a code"),
         ("d\n24-01-05\n24-02-16\n", "read as the date 2005-01-24"),
+        ("d\n24/01/05\n24/02/16\n", "read as the date 2005-01-24"),
         ("green,M,yes\n" + "red,S,yes\nblue,L,no\n" * 9, "taken as its header, though it has 'yes'"),
         ("0,1,2\n3,4,5\n6,7,8\n", "taken as its header"),
     ],

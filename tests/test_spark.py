@@ -14,6 +14,7 @@ from rulelode.engine.rows import histograms, many_values
 
 import exported
 import generated
+import messy
 from conftest import ROOT
 
 MASTER = "local-cluster[2,1,2048]"
@@ -151,3 +152,43 @@ def test_faults_in_the_rows_come_back_as_errors(db, skewed):
         db.train(skewed[1].limit(0), target="churned", model="cba")
     with pytest.raises(RulelodeError, match="on one machine"):
         rulelode.CRQARClassifier().fit(skewed[1], "churned")
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_the_sql_of_a_messy_file_on_its_raw_rows(spark, db, folder, seed):
+    columns, options = messy.write(folder / "t.csv", seed)
+    db.train("t.csv", target="label", ignore="amount", model="caar", name="m", **options)
+    raw = pl.DataFrame({name: pl.Series(column.cells, dtype=pl.String) for name, column in columns.items()})
+    spark.createDataFrame(raw.with_row_index("id").cast({"id": pl.Int64}).to_pandas()).createOrReplaceTempView("t")
+    query, expected = db.export("m", format="sql", dialect="spark", table="t", keep="id"), db.score("m", "t.csv")
+    spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+    try:
+        assert [row["rule_id"] for row in sorted(spark.sql(query).collect())] == expected["rule_id"].to_list()
+    except Exception as error:
+        if not ("as a date such as" in str(error) and any(column.may_fail for column in columns.values())):
+            raise
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+
+@pytest.mark.parametrize("is_strict", [True, False])
+def test_words_where_the_sql_wants_numbers(spark, is_strict):
+    model = rulelode.CBAClassifier().fit({"x": [1.5, 9.5, None] * 9}, [*"abc"] * 9)
+    query = model.to_sql("t", "spark")
+    spark.conf.set("spark.sql.ansi.enabled", is_strict)
+    try:
+        spark.sql("select * from values ('NA'), (' 9.5') t(x)").createOrReplaceTempView("t")
+        assert sorted(row["prediction"] for row in spark.sql(query).collect()) == ["b", "c"]
+        spark.sql("select '1,200' as x").createOrReplaceTempView("t")
+        with pytest.raises(Exception, match="write x as a number"):
+            spark.sql(query).collect()
+    finally:
+        spark.conf.unset("spark.sql.ansi.enabled")
+
+
+def test_partition_folders_and_a_key_of_two_columns(spark, db):
+    lines = pl.DataFrame({"day": [1, 1, 1, 2], "member": [1, 1, 2, 1], "item": ["tea", "bun", "tea", "jam"]})
+    lines.write_parquet("lines", partition_by="day")
+    for source in ("lines", "lines/*/*.parquet"):
+        found = rulelode.mine_itemsets(source, basket=["day", "member"], item="item", min_count=2, engine="spark")
+        assert found["items", "support"].rows() == [(["tea"], 2 / 3)]

@@ -3,7 +3,6 @@
 import random
 from datetime import UTC, datetime, time, timedelta
 
-import messy
 import numpy as np
 import polars as pl
 import pytest
@@ -12,6 +11,7 @@ from polars.testing import assert_frame_equal
 import rulelode
 from rulelode import RulelodeError
 
+import messy
 from engines import ENGINES, Refused
 
 LEARNERS = [

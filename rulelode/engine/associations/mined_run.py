@@ -139,6 +139,7 @@ class MinedRun:
         files = reader.files(source)
         is_text = bool(files) and is_delimited(files[0].path)
         if is_text and not given and starts_with_items(files[0], known):
+            note(f"Read {files[0].name} as one basket a line, with no header. --layout or --item reads it otherwise.")
             given = {"layout": "baskets"}
         is_ragged = is_text and given.get("layout") == "baskets" and not given.keys() & {"item", "item_separator"}
         table = None if isinstance(source, Sparse) else reader.open(source, is_ragged)

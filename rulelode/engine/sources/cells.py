@@ -20,7 +20,7 @@ _BYTE = r"(1?\d?\d|2[0-4]\d|25[0-5])"
 _CODE = rf"^([+-]?0\d|\+\d{{10,}}$|({_BYTE}\.){{3}}{_BYTE}$)"  # 007, a telephone number or a network address
 _PLAIN = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
 _CURRENCIES = "$€£¥"
-_THREE_PAIRS = r"^\d\d-\d\d-\d\d$"
+_THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.]\d\d$"
 _WITH_UNIT = r"^[+-]?\d[\d.,]*( ?[^\d\s.,-][^\d]{0,5})$"
 _FEW_VALUES = 10  # 1, 2, 3 and "more" are categories
 _MOST_WITNESSES = 500
@@ -114,7 +114,7 @@ class Typing:
         if (order := self._fitting(name, counts, readings, "dates")) is None:
             return TEXT
         values = readings[order]
-        if not stated and texts.str.contains(_THREE_PAIRS).all():
+        if not stated and texts.str.contains(_THREE_PAIRS).all() and _may_start_with_years(texts):
             first = texts.arg_sort()[0]
             note(
                 f"In column {name!r}, {texts[first]!r} was read as the date {values[first]:%Y-%m-%d}. "
@@ -277,6 +277,11 @@ def _few_of_each(counts: pl.DataFrame, tests: Sequence[pl.Series]) -> pl.DataFra
     sorts = counts.group_by(test.alias(str(number)) for number, test in enumerate(tests))
     few = sorts.agg(pl.col("text").bottom_k(2 * _FEW_VALUES), pl.sum("count")).with_row_index().explode("text")
     return few.select("text", count=pl.col("count") * pl.col("index").is_first_distinct())
+
+
+def _may_start_with_years(texts: pl.Series) -> bool:
+    """Dashes often mark that order. With other marks, it shows in days that vary more than years do."""
+    return texts[0][2] == "-" or texts.str.tail(2).n_unique() > texts.str.head(2).n_unique()
 
 
 def _may_be_grouped(texts: pl.Series) -> bool:
