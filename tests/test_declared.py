@@ -31,7 +31,8 @@ def partitioned(form):
 
 
 @pytest.mark.parametrize(
-    ("form", "source"), [("parquet", "loans"), ("parquet", "loans/*/*.parquet"), ("csv", "loans/**/*.csv")]
+    ("form", "source"),
+    [("parquet", "loans"), ("parquet", "loans/*/*.parquet"), ("csv", "loans/**/*.csv"), ("json", "loans/*/*.json")],
 )
 def test_partition_folders_are_a_column(db, folder, form, source):
     partitioned(form)
@@ -220,3 +221,52 @@ def test_a_wide_file_names_its_malformed_line(db):
     assert loaded(db, "\n".join([names, *rows]))["c0"].to_list() == ["a\nb"] * 600
     with pytest.raises(RulelodeError, match=r"Line 1202 .* has 2 cells"):
         loaded(db, "\n".join([names, *rows, "1,2"]))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "ndjson"])
+def test_a_folder_that_the_source_spells_out_is_no_column(db, folder, form):
+    (folder / "run=3").mkdir()
+    getattr(pl.DataFrame({"a": [1, 0]}), f"write_{form}")(f"run=3/b.{form}")
+    for name, source in enumerate([f"run=3/b.{form}", f"run=3/*.{form}", f"*/b.{form}"]):
+        db.load(source, name=f"t{name}")
+    assert [db.sql(f"from t{name}").columns for name in range(3)] == [["a"], ["a"], ["a", "run"]]
+
+
+def test_faults_of_a_workbook_matter_only_where_they_are_read(db):
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([["a", "b"], *[[1, "=A2*2"], [0, "=A3*2"]] * 4]):
+            sheet.write_row(place, 0, row)
+    assert rulelode.mine_itemsets("t.xlsx", ignore="b", min_count=1)["count"].to_list() == [4]
+
+
+def test_an_error_in_the_first_row_is_no_header(db):
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([["a", "b"], [0, "first"], *[[n, "pq"[n % 2]] for n in range(30)]]):
+            sheet.write_row(place, 0, row)
+        sheet.write_formula(1, 0, "=1/0", value="#DIV/0!")
+    with pytest.raises(RulelodeError, match="--missing-value '#DIV/0!'"):
+        db.load("t.xlsx", name="t")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "moment"),
+    [
+        ("yyyy-MM-dd hh:mm", "2024-01-15 14:30", "2024-01-15 14:30:00.000000"),
+        ("yyyy-MM-dd HH:mm:ss.S", "2024-01-15 14:30:01.0", "2024-01-15 14:30:01.000000"),
+        ("yyyy-MM-dd HH:mm:ss.SSS", "2024-01-15 14:30:01.250", "2024-01-15 14:30:01.250000"),
+    ],
+)
+def test_arff_times(db, folder, pattern, text, moment):
+    (folder / "t.arff").write_text(f'@relation t\n@attribute t date "{pattern}"\n@data\n"{text}"\n')
+    db.load("t.arff", name="t")
+    assert db.sql("from t")["t"].cast(pl.String).to_list() == [moment]
+
+
+def test_an_arrow_type_that_has_no_values_of_ours():
+    import pyarrow as pa
+
+    bands = pa.table(pd.DataFrame({"band": pd.cut([1, 9] * 5, 2)}))
+    with pytest.raises(RulelodeError, match="Convert it"):
+        rulelode.mine_rules(bands)

@@ -171,3 +171,14 @@ def test_a_cell_past_the_limit_gets_a_short_message(db):
     with pytest.raises(RulelodeError, match=r"holds numbers.*--categorical a") as refusal:
         loaded(db, lines([["a"], *([n + 0.5] for n in range(20)), ["y" * 50_000]]))
     assert len(str(refusal.value)) < 1_000
+
+
+@pytest.mark.parametrize(("separator", "name"), [(";", ";"), (",", ","), ("\t", "tab")])
+@pytest.mark.parametrize("last", [["jam"], ["jam", "egg"]])
+def test_nothing_but_cells_of_items(folder, separator, name, last):
+    baskets = [["tea", "bun"], ["tea", "bun"], last]
+    lines = list(map(separator.join, baskets))
+    (folder / "t.csv").write_text("\n".join(["items", *lines]))
+    expected = rulelode.mine_rules(baskets, min_count=1).rows()
+    for source in ("t.csv", lines, pl.Series(lines)):
+        assert rulelode.mine_rules(source, item_separator=name, min_count=1).rows() == expected

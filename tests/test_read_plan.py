@@ -59,7 +59,7 @@ def test_where_training_saw_no_mark_other_rows_never_choose_one(db):
     assert predicted(db, "x\n1.125\n") == ["low"]
     assert predicted(db, "x;z\n1,25;a\n1.900,5;b\n") == ["low", "high"]
     with pytest.raises(RulelodeError, match="--decimal"):
-        predicted(db, 'x\n"1,125"\n"1,25"\n')
+        predicted(db, 'x,z\n"1,125",a\n"1,25",b\n')
 
 
 def test_the_order_of_day_and_month_is_remembered(db):
@@ -158,3 +158,54 @@ def test_a_test_file_is_read_as_the_training_file_was(db, folder):
 def test_a_missing_value_holds_in_a_typed_column(db, column, mark):
     db.load({"x": column}, name="t", missing_value=mark)
     assert db.sql("from t")["x"].to_list() == [*column[:2], None]
+
+
+def test_where_training_saw_no_order_a_file_may_show_one(db, in_parts):
+    trained(db, "d,y\n" + "2024-01-13,early\n2024-06-20,late\n" * 20)
+    assert predicted(db, "d\n12/01/2024\n20/06/2024\n") == ["early", "late"]
+    assert predicted(db, "d\n01/12/2024\n06/20/2024\n") == ["early", "late"]
+    in_parts(2)
+    for dates in ("12/01/2024", "12/01/2024\n20/06/2024\n06/20/2024", "06/20/2024\n06/21/2024\n12/01/2024\n20/06/2024"):
+        with pytest.raises(RulelodeError, match="--date-order"):
+            predicted(db, f"d\n{dates}\n")
+
+
+def test_a_value_that_alone_is_refused_is_settled_by_its_file(db):
+    db.train({"x": [1.25, 900.5] * 20, "y": ["low", "high"] * 20}, target="y", model="cba", name="m")
+    db.export("m", output="m.json")
+    assert predicted(db, "x;z\n1,125;a\n900,5;b\n") == ["low", "high"]
+    with pytest.raises(RulelodeError, match="--decimal"):
+        predicted(db, "x;z\n1,125;a\n")
+
+
+@pytest.mark.parametrize("other", ["?", "NA", "2,5"])
+def test_real_numbers_among_text_keep_their_values(db, folder, other):
+    trained(db, COMMAS)
+    (folder / "new.jsonl").write_text(f'{{"x": 1.125}}\n{{"x": "1.125"}}\n{{"x": "{other}"}}\n')
+    for source in ("new.jsonl", pd.DataFrame({"x": [1.125, "1.125", other]})):
+        assert db.score("m", source)["prediction"].to_list()[:2] == ["low", "high"]
+
+
+def test_a_header_is_not_scored_because_the_training_file_had_none(db):
+    trained(db, "u,0,hi\nv,0,lo\n" * 9, no_header=True, columns="x,z,y")
+    assert predicted(db, "id,name,x\n1,al,v\n2,bo,u\n") == ["lo", "hi"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("tea,bun,jam\n" + "yes,yes,no\nno,no,yes\nyes,no,no\n" * 3, {"layout": "one-hot"}),
+        ("101,102,103\n" + "1,1,0\n0,0,1\n1,0,0\n" * 3, {"header": True}),
+        ("1,2,3\n" + "1,1,0\n0,0,1\n1,0,0\n" * 3, {"header": True}),
+        ("tea bun\njam\ntea\n" * 3, {"separator": " "}),
+        ("order item\n1 tea\n1 bun\n2 jam\n3 tea\n", {"separator": " ", "basket": "order", "item": "item"}),
+        ("1,tea\n1,bun\n2,jam\n3,tea\n", {"no_header": True, "columns": "o,i", "basket": "o", "item": "i"}),
+    ],
+)
+def test_mined_rules_read_their_own_file_again(db, folder, content, options):
+    (folder / "t.csv").write_text(content)
+    db.mine("t.csv", name="r", min_count=1, **options)
+    db.evaluate("r", "t.csv", into="again")
+    mined, recounted = (db.sql(f"from {name} order by rule_id") for name in ("lode.rules", "again"))
+    assert mined.height == 2
+    assert_frame_equal(recounted["count", "lift"], mined["count", "lift"], check_dtypes=False)

@@ -84,9 +84,12 @@ def test_a_long_read_keeps_its_lock_while_another_ends(stocked):
 def test_a_script_is_all_or_nothing(cli, stocked):
     cli("""sql --write "delete from t; select error('x')" """, 1)
     assert "never ends it" in cli("sql --write 'begin; delete from t'", 2).stderr
+    assert "never ends it" in cli("sql --write '/* é */ begin; delete from t'", 2).stderr
+    both = """sql --write "attach 'other.duckdb'; delete from t; create table other.u as select 1" """
+    assert "BEGIN and COMMIT" in cli(both, 1).stderr
     cli("sql --write 'begin; delete from t; rollback'")
     assert stocked.sql("from t").height == 200
-    cli("sql --write 'delete from t where rowid < 50; -- some\ndelete from t where rowid < 150; checkpoint'")
+    cli("sql --write 'delete from t where rowid < 50; -- some\ndelete from t where rowid < 150; -- done\ncheckpoint'")
     assert stocked.sql("from t").height == 50
 
 
@@ -135,6 +138,8 @@ def saving(*arguments):
     sys.settrace(watch)
     name = save_run(*arguments)
     sys.settrace(None)
+    if step > 0:  # waiting for a thread takes more steps in one run than in another
+        signal.raise_signal(signal.SIGINT)
     print(-step)
     return name
 runs.save_run = saving
@@ -148,7 +153,7 @@ def test_ctrl_c_while_storing_says_truly_what_was_kept(stocked):
         return subprocess.run([sys.executable, "-c", HEARING + SIGNALLING, *command], capture_output=True, text=True)
 
     n_steps, outcomes = int(train(0).stdout.split()[0]), set()
-    for step in [*range(1, n_steps, n_steps // 5), *range(n_steps - 100, n_steps - 20, 16)]:
+    for step in [*range(1, n_steps, n_steps // 5), *range(n_steps - 100, n_steps - 20, 16), 10**9]:
         job, is_stored = train(step), f"r{step}" in stocked.runs()["run"]
         said = (
             f"Stored run 'r{step}', and then stopped." if is_stored else "Interrupted. Nothing was stored or changed."

@@ -9,7 +9,7 @@ from rulelode.api.options import names_of
 from rulelode.engine import commits
 from rulelode.engine.limits import limits
 from rulelode.engine.mining.search import ENGINES
-from rulelode.engine.sources.plan import ReadPlan
+from rulelode.engine.sources.plan import SEPARATOR_NAMES, ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import Cluster
 from rulelode.engine.store.file import Store
@@ -64,7 +64,7 @@ def _plan(options: dict[str, Any]) -> ReadPlan:
     columns = [name.strip() for name in (columns[0].split(",") if len(columns) == 1 else columns)]
     missing = [word.strip() for word in names_of(options.pop("missing_value", None))]
     for name, spellings in (
-        ("separator", {"tab": "\t", "\\t": "\t", "space": " "}),
+        ("separator", SEPARATOR_NAMES),
         ("decimal", {".": "point", ",": "comma"}),
         ("sheet", {}),
     ):

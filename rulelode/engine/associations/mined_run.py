@@ -19,10 +19,10 @@ from rulelode.engine.model import restoring
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.rows.tags import members
-from rulelode.engine.sources.basket_signs import starts_with_items
+from rulelode.engine.sources.basket_signs import has_no_header_either, heads_quantities, starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.precedent import Precedent
-from rulelode.engine.sources.reader import Reader, is_delimited
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
@@ -136,12 +136,16 @@ class MinedRun:
             *settings["ignore"],
         ]
         source = basket_source(source, list(filter(None, aside)))
-        files = reader.files(source)
-        is_text = bool(files) and is_delimited(files[0].path)
-        if is_text and not given and starts_with_items(files[0], known):
-            note(f"Read {files[0].name} as one basket a line, with no header. --layout or --item reads it otherwise.")
-            given = {"layout": "baskets"}
-        is_ragged = is_text and given.get("layout") == "baskets" and not given.keys() & {"item", "item_separator"}
+        if file := reader.text_file(source):
+            before = self.facts["read_plan"]
+            if settings["layout"] == "one-hot" and "layout" not in given and heads_quantities(file, known):
+                reader = reader.laid_out(header=True)
+            elif not reader.plan.header and has_no_header_either(file, before, known):
+                reader = reader.laid_out(header=False, columns=before.columns)
+            elif not (given or reader.plan.header) and starts_with_items(file, known):
+                note(f"Read {file.name} as one basket a line, with no header. --layout or --item reads it otherwise.")
+                given = {"layout": "baskets"}
+        is_ragged = bool(file) and given.get("layout") == "baskets" and not given.keys() & {"item", "item_separator"}
         table = None if isinstance(source, Sparse) else reader.open(source, is_ragged)
         columns = list(source.aside if table is None else table.column_names)
         options = self._own_options(columns)

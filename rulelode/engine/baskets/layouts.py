@@ -22,7 +22,6 @@ from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import in_pieces, in_threads
 from rulelode.messages import RulelodeError
 
-_PRESENCE = dict.fromkeys(("true", "t", "yes", "y", "x"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 _NO_QUANTITY = [word.lower() for word in (*cells.MISSING, *cells.MISSING_NUMBER)]
 
 
@@ -140,7 +139,7 @@ def _coded_integers(series: pl.Series) -> tuple[np.ndarray, pl.Series]:
 def quantities(column: pl.Series) -> np.ndarray:
     if column.dtype != pl.List and cells.is_text(column):
         words = column.alias("").cast(pl.String).str.strip_chars().str.to_lowercase()
-        numbers = words.replace(_PRESENCE)
+        numbers = words.replace(cells.PRESENCE)
         if len(strays := words.filter(numbers.cast(pl.Float64, strict=False).is_null() & ~words.is_in(_NO_QUANTITY))):
             raise RulelodeError(
                 f"Column {column.name!r} has the value {strays[0]!r}, which is no quantity, yes or no. "
@@ -151,7 +150,7 @@ def quantities(column: pl.Series) -> np.ndarray:
 
 
 def holds_presence(texts: pl.Series) -> bool:
-    return bool(texts.str.to_lowercase().is_in(list(_PRESENCE)).all())
+    return bool(texts.str.to_lowercase().is_in(list(cells.PRESENCE)).all())
 
 
 def holds_quantities(column: pl.Series) -> bool:

@@ -10,7 +10,7 @@ from rulelode.engine.baskets.found import Found
 from rulelode.engine.items import look_alikes
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Batch
-from rulelode.messages import note
+from rulelode.messages import listing, note
 
 _SAMPLED_ROWS = 2_000
 _NEARLY_ONE = 1.2  # items in a basket
@@ -22,8 +22,10 @@ def note_table(series: Batch, names: Sequence[str]) -> None:
     sample = {name: series[name].alias("").head(_SAMPLED_ROWS) for name in names}
     texts = {name: own.cast(pl.String).drop_nulls() for name, own in sample.items() if _is_plain_text(own)}
     remedy = "For order lines, give --basket and --item; for an item in each cell or column, --layout wide or one-hot."
-    if 2 * sum(map(layouts.holds_presence, texts.values())) > len(names):
-        remedy = "If each column is an item, and only its presence counts, add --layout one-hot."
+    if 2 * len(flags := [name for name, own in texts.items() if layouts.holds_presence(own)]) > len(names):
+        others = [name for name in names if name not in flags and not layouts.holds_quantities(sample[name])]
+        remedy = "If each column is an item, and only its presence counts, add --layout one-hot"
+        remedy += f", and --ignore for {listing(others)}." if others else "."
     elif len(names) == 1 and texts and _separator_in(texts[names[0]], " "):
         remedy = "Its one column is full of spaces. If they part the items or the cells, add --separator ' '."
     else:

@@ -24,6 +24,7 @@ from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
+from rulelode.engine.sources.plan import SEPARATOR_NAMES
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import LIST_WIDTH, Batch, Table
@@ -59,6 +60,7 @@ class Reading:
             raise UsageError("A long table needs --basket COL and --item COL.")
         if self.item_separator is not None and not (isinstance(self.item_separator, str) and self.item_separator):
             raise UsageError(f"--item-separator must be some text, such as a comma, not {self.item_separator!r}.")
+        object.__setattr__(self, "item_separator", SEPARATOR_NAMES.get(self.item_separator or "", self.item_separator))
         if self.item_separator and self.layout not in (None, "long", "baskets"):
             raise UsageError(f"--item-separator does not go with --layout {self.layout}.")
         if self.target and (self.item or self.item_separator or self.layout not in (None, "table")):
@@ -87,6 +89,8 @@ class Reading:
             return unweighted.read(source, reader, bins, every_id_used, with_ids)
         if not (self.target or self.item_separator) and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
+        if self.item_separator:
+            source, reader = reshaping.as_one_column(source, reader, self.item_separator)
         if isinstance(source, Sparse):
             return self._checked(self._sparse(source, with_ids))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.items.values import as_labels
 from rulelode.engine.sources import cells
+from rulelode.engine.sources.delimited import SEPARATORS, Sample
+from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import Table
 from rulelode.messages import UsageError, listing, note
@@ -41,6 +44,16 @@ def with_key(table: Table, names: Sequence[str]) -> tuple[Table, str]:
 def key_columns(keys: pl.Series, names: Sequence[str]) -> Columns:
     """The columns behind a key, as text."""
     return keys.str.splitn(_BETWEEN_KEYS, len(names)).struct.rename_fields(names).struct.unnest().to_dict()
+
+
+def as_one_column(source: Any, reader: Reader, separator: str) -> tuple[Any, Reader]:
+    """For a source that is nothing but cells of items: a list or a series, or a file with a header of one name."""
+    if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1 or isinstance(source, pl.Series):
+        return {"items": source}, reader
+    if (file := reader.text_file(source)) and (sample := Sample.of(file)).separator == separator:
+        other = next(each for each in SEPARATORS if each != separator)
+        return source, reader.laid_out(separator=other) if len(sample.first) == 1 else reader
+    return source, reader
 
 
 def with_items_split(table: Table, item: str, separator: str, as_lines: bool) -> Table:

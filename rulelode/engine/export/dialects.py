@@ -45,6 +45,7 @@ class Dialect:
         "COALESCE(epoch_us(CAST({0} AS TIMESTAMPTZ)), TRY_CAST(CAST({0} AS VARCHAR) AS DOUBLE))"  # or infinity
     )
     clock_time: str = "COALESCE(epoch_us(CAST({0} AS TIMESTAMP)), TRY_CAST(CAST({0} AS VARCHAR) AS DOUBLE))"
+    with_seconds: str = "{}"  # ISO text with an offset, for an engine that needs seconds before that
     matches: str = "regexp_matches({text}, {pattern})"
     failure: str = "error({})"
     trim: str = "TRIM({text}, {characters})"
@@ -86,7 +87,7 @@ class Dialect:
             f"WHEN {self.is_instant.format(column)} THEN {self.instant.format(column)}",
             f"WHEN {self.is_clock_time.format(column)} THEN {self.clock_time.format(column)}",
             f"WHEN NOT {is_iso} THEN {otherwise}",
-            f"WHEN {has_offset} THEN {self.instant.format(text)}",
+            f"WHEN {has_offset} THEN {self.instant.format(self.with_seconds.format(text))}",
         ]
         return case("", whens, self.clock_time.format(text))
 
@@ -237,6 +238,7 @@ DIALECTS = {
         without_nan="NANVL({}, NULL)",
         instant="UNIX_MICROS(CAST({0} AS TIMESTAMP))",
         clock_time="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP_NTZ))",
+        with_seconds="REGEXP_REPLACE({}, '^(.{{16}}) ?([-+ZU])', '$1:00$2')",
         matches="{text} RLIKE {pattern}",
         failure="RAISE_ERROR({})",
         trim="BTRIM({text}, {characters})",

@@ -52,16 +52,23 @@ class _Attribute:
         def spelt(field: re.Match[str]) -> str:
             if field[1] is not None:
                 return field[1] or "'"
+            if field[0].startswith("."):
+                return "%.f"
             if field[0] not in _DATE_FIELDS:
                 raise RulelodeError(f"The date format of {self.name!r} has the field {field[0]!r}. Write ISO dates.")
             return _DATE_FIELDS[field[0]]
 
-        spelling = re.sub(r"'([^']*)'|([A-Za-z])\2*", spelt, pattern.replace("%", "%%"))
+        spelling = re.sub(r"'([^']*)'|\.S+|([A-Za-z])\2*", spelt, pattern.replace("%", "%%"))
+        if "%I" in spelling and "%p" not in spelling:  # a slip for HH, which Java forgives
+            spelling = spelling.replace("%I", "%H")
         # As in Weka, a field that the format lacks is that of 1970-01-01 00:00.
         for fields, start in (("Yy", "1970"), ("mbB", "1"), ("d", "1"), ("HI", "0"), ("M", "0")):
             if not re.search(f"%[{fields}]", spelling):
                 texts, spelling = texts + f"|{start}", f"{spelling}|%{fields[0]}"
-        moments = texts.str.to_datetime(spelling, time_unit="us", strict=False).dt.replace_time_zone(None)
+        try:
+            moments = texts.str.to_datetime(spelling, time_unit="us", strict=False).dt.replace_time_zone(None)
+        except pl.exceptions.ComputeError:
+            raise RulelodeError(f"Cannot use the date format {pattern!r} of {self.name!r}. Write ISO dates.") from None
         return moments if re.search("[Hh]", re.sub("'.*?'", "", pattern)) else moments.dt.date()
 
 

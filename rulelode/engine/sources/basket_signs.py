@@ -8,7 +8,9 @@ from itertools import chain, takewhile
 import polars as pl
 
 from rulelode.engine.sources import headers, notations
+from rulelode.engine.sources.cells import PRESENCE
 from rulelode.engine.sources.delimited import SEPARATORS, Sample
+from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.text import SourceFile
 from rulelode.messages import counted, note
 
@@ -51,9 +53,31 @@ def starts_with_items(file: SourceFile, known: Collection[str]) -> bool:
             and 2 * sum(line[0] in known for line in others) > len(others)
             and not any(cell[:1].isdigit() for line in others for cell in line)
         )
-    below = [line[place].lower() for line in others for place, cell in enumerate(first[: len(line)]) if cell in known]
-    is_quantities = bool(below) and all(re.fullmatch(r"[\d.]*|true|false", cell) for cell in below)
-    return not is_quantities or all(map(str.isdecimal, items))
+    return not heads_quantities(file, known)
+
+
+def heads_quantities(file: SourceFile, known: Collection[str]) -> bool:
+    """Whether the first line names items, and the others say how many of each a basket has, or just yes and no."""
+    first, *others = [row for row in basket_sample(file).rows if any(row)] or [[]]
+    places = [place for place, cell in enumerate(first) if cell in known]
+    below = [line[place] for line in others for place in places if place < len(line)]
+    if not below or not all(re.fullmatch(r"[\d.?]*", cell) or cell.lower() in PRESENCE for cell in below):
+        return False
+    if not any(cell in known for cell in below):
+        return not all(first[place].isdecimal() for place in places) or set(map(len, others)) == {len(first)}
+    # Items may be numbers too, but a basket has each of them once.
+    return set(map(len, others)) == {len(first)} and 2 * sum(len(set(own)) < len(own) for own in others) > len(others)
+
+
+def has_no_header_either(file: SourceFile, before: ReadPlan, known: Collection[str]) -> bool:
+    """Whether it is like the table without a header that a run was mined from, and not a basket on each line."""
+    rows = [row for row in Sample.of(file).rows if any(row)]
+    return (
+        before.header is False
+        and set(map(len, rows)) == {len(before.columns)}
+        and 0 < sum(cell in known for cell in rows[0]) < len(rows[0])
+        and set(rows[0]).isdisjoint(before.columns)
+    )
 
 
 def rows_above_baskets(rows: list[list[str]], file: SourceFile) -> int:
@@ -91,6 +115,15 @@ def _wander(lines: Sequence[Sequence[str]]) -> bool:
 
 
 def basket_sample(file: SourceFile) -> Sample:
-    """With the separator that splits the most lines. A comma is common inside items, so it must split far more."""
-    samples = [Sample.of(file, separator) for separator in file.plan.separator or SEPARATORS]
-    return max(samples, key=lambda each: sum(len(row) > 1 for row in each.rows) / (2 if each.separator == "," else 1))
+    """With the separator that splits the most lines. A comma is common inside items, so it must split far more.
+
+    For an earlier run, the one that finds the most of its items comes first.
+    """
+    known = file.precedent.known_items if file.precedent else frozenset()
+    before = (file.precedent and file.precedent.plan.separator) or ""
+
+    def fitness(sample: Sample) -> tuple[int, float]:
+        n_split = sum(len(row) > 1 for row in sample.rows) / (2 if sample.separator == "," else 1)
+        return sum(cell in known for row in sample.rows for cell in row), n_split
+
+    return max((Sample.of(file, each) for each in file.plan.separator or SEPARATORS + before), key=fitness)

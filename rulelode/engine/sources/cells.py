@@ -14,6 +14,7 @@ from rulelode.messages import RulelodeError, counted, listing, note
 
 MISSING = ["", "?"]
 MISSING_NUMBER = ["NA", "N/A", "null", "NULL"]  # elsewhere these are real categories
+PRESENCE = dict.fromkeys(("true", "t", "yes", "y", "x"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 TEXT = Notation("text")
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _BYTE = r"(1?\d?\d|2[0-4]\d|25[0-5])"

@@ -58,7 +58,8 @@ class Sample:
             text = "".join(lines)
             if text[:200].count("\0") > 20:
                 raise file.not_decoded()
-            tried = separator or file.plan.separator or [each for each in SEPARATORS if each in text] or ","
+            tried = separator or file.plan.separator or [each for each in SEPARATORS if each in text]
+            tried = tried or (file.precedent and file.precedent.plan.separator) or ","
             if tried == [","] and _COMMA_DECIMALS.fullmatch(text.replace("\r", "").rstrip()):
                 tried = ";"
             samples = [cls._split(lines, each, skipped) for each in tried]
@@ -185,6 +186,9 @@ def _laid_out_as_before(file: SourceFile, precedent: Precedent) -> ReadPlan:
         return replace(plan, separator=best.separator, header=True, skip_lines=plan.skip_lines or 0)
     if before.header is False and plan.header is None and len(samples[0].first) == len(before.columns):
         skipped = plan.skip_lines or 0
+        values = {value for expected in precedent.columns.values() for value in expected.categories}
+        if any(precedent.of(cell) and cell not in values for cell in samples[0].first):
+            return replace(plan, separator=samples[0].separator, header=True, skip_lines=skipped)
         return replace(plan, separator=samples[0].separator, header=False, columns=before.columns, skip_lines=skipped)
     return plan
 

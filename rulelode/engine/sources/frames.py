@@ -1,8 +1,9 @@
 """Polars, pandas, Arrow and NumPy data as a `Table`."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,26 +15,39 @@ from rulelode.messages import RulelodeError
 NAME = "the data"
 
 
-def frame_table(data: Any) -> Table:
-    """Columns without names are called x0, x1 and so on."""
+def frame_table(data: Any, mark_for: Callable[[str], str | None] = lambda _: None) -> Table:
+    """Columns without names are called x0, x1 and so on. `mark_for` gives a column's decimal mark, if it is settled."""
+    names, columns = _named_columns(data)
+    by_name = dict(zip(names, columns, strict=True))
+    if len({len(column) for column in columns}) > 1:
+        raise RulelodeError(f"The columns of {NAME} differ in length.")
+    return Table(
+        NAME,
+        list(names),
+        lambda wanted, _: iter([[to_series(name, by_name[name], mark_for(name)) for name in wanted]]),
+        categories=[name for name, column in by_name.items() if _is_categorical(column)],
+    )
+
+
+def _named_columns(data: Any) -> tuple[Sequence[str], Sequence[Any]]:
     if hasattr(data, "toarray"):
         raise RulelodeError("A sparse matrix is not a table of columns. Pass a frame or a dense array.")
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
-        return _table(data.columns, data.get_columns())
+        return data.columns, data.get_columns()
     if _is_pandas(data, "DataFrame"):
-        return _table([str(name) for name in data.columns], [column for _, column in data.items()])
+        return [str(name) for name in data.columns], [column for _, column in data.items()]
     if isinstance(data, Mapping):
-        return _table([str(name) for name in data], _as_columns(data))
+        return [str(name) for name in data], _as_columns(data)
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
         if hasattr(data, "column_names"):  # Polars would not keep a dictionary of numbers as categories
-            return _table(data.column_names, data.columns)
-        return frame_table(pl.DataFrame(data))
+            return data.column_names, data.columns
+        return _named_columns(pl.DataFrame(data))
     # Lists become objects, so that numbers stay numbers beside text.
     array = np.asarray(data) if hasattr(data, "__array__") else np.asarray(data, dtype=object)
     if array.dtype.names:
-        return _table(array.dtype.names, [array[name] for name in array.dtype.names])
+        return array.dtype.names, [array[name] for name in array.dtype.names]
     if array.ndim != 2:
         raise RulelodeError(
             f"Expected a table of rows and columns, not {type(data).__name__} of shape {array.shape}. "
@@ -41,7 +55,7 @@ def frame_table(data: Any) -> Table:
         )
     if not array.shape[1]:
         raise RulelodeError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
-    return _table([f"x{position}" for position in range(array.shape[1])], list(array.T))
+    return [f"x{position}" for position in range(array.shape[1])], list(array.T)
 
 
 @dataclass(frozen=True)
@@ -113,14 +127,17 @@ def has_names(data: Any) -> bool:
     return is_frame or bool(getattr(getattr(data, "dtype", None), "names", None))
 
 
-def to_series(name: str, values: Any) -> pl.Series:
+def to_series(name: str, values: Any, mark: str | None = None) -> pl.Series:
     """One column from any of the libraries, or from a list."""
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values if values.name == name else values.alias(name)
     import pyarrow as pa
 
     if hasattr(values, "to_pylist"):
-        return _from_arrow(values).alias(name)
+        try:
+            return _from_arrow(values).alias(name)
+        except pa.ArrowNotImplementedError:
+            raise RulelodeError(f"Column {name!r} has the type {values.type}. Convert it to text or numbers.") from None
     if _is_pandas(values, "Series"):
         values = _in_plain_types(values)
     elif hasattr(values, "__array__"):
@@ -132,8 +149,14 @@ def to_series(name: str, values: Any) -> pl.Series:
     except (pa.ArrowException, OverflowError):
         # Python objects of several types, such as 1 beside "none": each is taken as its text.
         missing = (None, getattr(sys.modules.get("pandas"), "NA", None))
-        cells = [None if any(cell is blank for blank in missing) or cell != cell else str(cell) for cell in values]
+        cells = [
+            None if any(cell is blank for blank in missing) or cell != cell else _text(cell, mark) for cell in values
+        ]
         return pl.Series(name, cells, dtype=pl.String)
+
+
+def _text(cell: Any, mark: str | None) -> str:
+    return str(cell).replace(".", ",") if mark == "comma" and isinstance(cell, Number) else str(cell)
 
 
 def _in_plain_types(column: Any) -> Any:
@@ -170,18 +193,6 @@ def _as_columns(data: Mapping[Any, Any]) -> list[Any]:
 def _is_categorical(column: Any) -> bool:
     """In pandas or Arrow, where the categories may be numbers."""
     return hasattr(getattr(column, "dtype", None), "categories") or hasattr(getattr(column, "type", None), "index_type")
-
-
-def _table(names: Sequence[str], columns: Sequence[Any]) -> Table:
-    by_name = dict(zip(names, columns, strict=True))
-    if len({len(column) for column in columns}) > 1:
-        raise RulelodeError(f"The columns of {NAME} differ in length.")
-    return Table(
-        NAME,
-        list(names),
-        lambda wanted, _: iter([[to_series(name, by_name[name]) for name in wanted]]),
-        categories=[name for name, column in by_name.items() if _is_categorical(column)],
-    )
 
 
 def _is_pandas(data: object, kind: str) -> bool:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from rulelode import sql
+from rulelode.engine.sources import hive
 from rulelode.engine.sources.cells import Typing
-from rulelode.engine.sources.hive import partition_values
 from rulelode.engine.sources.relations import file_literal, relation_table
 from rulelode.engine.sources.table import Table, require_same_columns
 from rulelode.engine.sources.text import SourceFile, format_of
@@ -43,16 +42,9 @@ def parquet_table(name: str, files: Sequence[SourceFile]) -> Table:
     if len(files) > 1:
         require_same_columns({file.name: column_names(file.path) for file in files})
     plan = files[0].plan
-    partitions = {
-        key: own for key, own in partition_values([file.path for file in files]).items() if not table.has(key)
-    }
-    if not partitions:
+    partitions = hive.partitions_of(name, [file.path for file in files], files[0].precedent, table.has)
+    if not (added := hive.in_sql(partitions)):
         return replace(table, plan=plan)
-    added = (
-        f"CAST([{', '.join('NULL' if value is None else sql.text(value) for value in values)}] AS VARCHAR[])"
-        f"[CAST(file_index AS BIGINT) + 1] AS {sql.identifier(key)}"
-        for key, values in partitions.items()
-    )
     whole = relation_table(name, f"(SELECT *, {', '.join(added)} FROM {scan})", lambda: scratch(f"read {name}"))
     return replace(whole, plan=plan, typing=Typing(plan), typed=set(table.column_names))
 

@@ -13,6 +13,7 @@ from rulelode.engine.sources.notations import DATE_ORDERS, MARKS, Notation
 from rulelode.messages import UsageError, require_choice, require_whole
 
 LAYOUT = ("encoding", "separator", "skip_lines", "header", "columns", "sheet")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True, kw_only=True)

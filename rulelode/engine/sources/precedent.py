@@ -1,12 +1,13 @@
 """Reading new data as an earlier run read its own source.
 
-Nothing is guessed from a column here. What a cell means depends on that cell and the run, so it is the same in any
-file and beside any other rows. Where the other rows show that the run's reading would be wrong, that is an error.
+What a cell means depends on that cell and the run, so other rows never turn one reading of it into another. They can
+only show that the run's reading would be wrong, which is an error, or settle a cell that alone would be refused.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import polars as pl
@@ -15,6 +16,8 @@ from rulelode.engine.sources import cells, notations
 from rulelode.engine.sources.notations import DATE_ORDERS, MARKS, Notation
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.messages import RulelodeError, folded
+
+Parse = Callable[[pl.Series, str], pl.Series]  # texts, in one of two ways
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,20 @@ class Precedent:
         return self.columns.get(name) or self._by_folded.get(folded(name))
 
     @cached_property
+    def known_items(self) -> frozenset[str]:
+        return frozenset(self.items)
+
+    @cached_property
     def _by_folded(self) -> dict[str, Expected]:
         return {folded(name): expected for name, expected in self.columns.items()}
+
+
+def mark_for(name: str, plan: ReadPlan, precedent: Precedent | None) -> str | None:
+    """The decimal mark that a column's text will be read with, if settled. Real numbers among text must get it too."""
+    expected = precedent and precedent.of(name)
+    if plan.decimal or not expected:
+        return plan.decimal
+    return (expected.notation and expected.notation.decimal) or "point"
 
 
 class ColumnReader:
@@ -56,6 +71,7 @@ class ColumnReader:
         self.notation = expected.notation or (cells.TEXT if typing else None)
         self._needs_second_way = False
         self._unclear: str | None = None  # a value that reads differently in the two ways
+        self._shown: set[str] = set()  # ways that the source has given signs of
 
     def read(self, column: pl.Series) -> pl.Series:
         if not cells.is_text(column):
@@ -108,6 +124,8 @@ class ColumnReader:
         known = self.notation and self.notation.date_order
         ways = [known, "day-first"] if known and known != "day-first" else DATE_ORDERS
         values = self._either_way(texts, notations.moments, ways, r"^\d\d?[-/.]")
+        if self._unclear and not known and (order := self._shown_way(texts, notations.moments, ways)):
+            return notations.moments(texts, order)
         if self._unclear and (self._needs_second_way or not known):
             raise cells.unclear_date(self._name, self._unclear)
         return values
@@ -119,7 +137,10 @@ class ColumnReader:
             known = self._expected.notation and self._expected.notation.decimal
             ways = MARKS[::-1] if known == "comma" else MARKS
             values = self._either_way(texts, notations.numbers, ways, r"[.,]\d{3}(\D|$)")
-            if self._unclear and (self._needs_second_way or not (known or self._has_points())):
+            is_open = self._unclear and not (known or self._alone_has_point(self._unclear))
+            if is_open and (mark := self._shown_way(texts, notations.numbers, ways)):
+                values = notations.numbers(texts, mark)
+            elif self._unclear and (is_open or self._needs_second_way or (not known and self._usual(ways) == "comma")):
                 raise cells.unclear_number(self._name, self._unclear)
         if self._expected.notation is None:
             was_formatted = self.notation is not None and self.notation.is_formatted
@@ -129,13 +150,26 @@ class ColumnReader:
             )
         return values
 
-    def _has_points(self) -> bool:
-        """Where the run never saw a decimal mark, 1.125 has a point unless its file shows otherwise."""
-        return self._typing.usual_mark() == "point" if self._typing else "," not in str(self._unclear)
+    def _alone_has_point(self, text: str) -> bool:
+        """Where the run never saw a decimal mark, whether a value such as 1.125 needs no other rows to be read."""
+        separator = self._typing and self._typing.plan.separator
+        return cells.mark_in([text], separator or "") == "point"
 
-    def _either_way(
-        self, texts: pl.Series, parse: Callable[[pl.Series, str], pl.Series], ways: Sequence[str], doubtful: str
-    ) -> pl.Series:
+    def _usual(self, ways: Sequence[str]) -> str | None:
+        """The way that the file's other columns suggest."""
+        if self._typing is None:
+            return None
+        return self._typing.usual_mark() if ways[0] in MARKS else self._typing.usual_order()
+
+    def _shown_way(self, texts: pl.Series, parse: Parse, ways: Sequence[str]) -> str | None:
+        """The way that some value needs, if none needs the other."""
+        first, second = (parse(texts, way).is_not_null() for way in ways)
+        self._shown |= set(compress(ways, [(first & ~second).any(), self._needs_second_way]))
+        if not self._shown and self._typing and self._typing.plan.separator and (usual := self._usual(ways)):
+            self._shown.add(usual)
+        return next(iter(self._shown)) if len(self._shown) == 1 else None
+
+    def _either_way(self, texts: pl.Series, parse: Parse, ways: Sequence[str], doubtful: str) -> pl.Series:
         """In the first way, and where that fails in the second. Only `doubtful` texts can differ between the two."""
         values = parse(texts, ways[0])
         if (is_doubtful := texts.str.contains(doubtful)).any():

@@ -12,9 +12,9 @@ from typing import IO, Any
 from rulelode.engine.sources import arff, basket_files, basket_signs, parquet, records, relations, spark, workbooks
 from rulelode.engine.sources.delimited import delimited_table
 from rulelode.engine.sources.frames import frame_table, is_spark
-from rulelode.engine.sources.hive import partition_values
+from rulelode.engine.sources.hive import partitions_of
 from rulelode.engine.sources.plan import ReadPlan
-from rulelode.engine.sources.precedent import Precedent
+from rulelode.engine.sources.precedent import Precedent, mark_for
 from rulelode.engine.sources.table import Table, joined, with_constants
 from rulelode.engine.sources.text import SourceFile, format_of
 from rulelode.engine.store.file import Store
@@ -40,6 +40,14 @@ class Reader:
     def following(self, precedent: Precedent) -> "Reader":
         """One that reads values as an earlier run did, unless this job's options say otherwise."""
         return replace(self, plan=precedent.joined_to(self.plan), precedent=precedent)
+
+    def laid_out(self, **layout: Any) -> "Reader":
+        """With these choices of where the cells are, unless this job's options say otherwise."""
+        return replace(self, plan=self.plan.laid_out_as(ReadPlan(**layout)))
+
+    def text_file(self, source: Any) -> SourceFile | None:
+        """The first, if the source is delimited text."""
+        return next((file for file in self.files(source)[:1] if is_delimited(file.path)), None)
 
     def open(self, source: Any, ragged: bool | None = False) -> Table:
         """A file or glob, else a table or view in the store, else a folder, else data in memory.
@@ -76,7 +84,7 @@ class Reader:
         if self.cluster:
             return self._typed(self._on_spark(source, self.cluster))
         if not isinstance(source, str | os.PathLike):
-            return self._typed(frame_table(source))
+            return self._typed(frame_table(source, lambda name: mark_for(name, self.plan, self.precedent)))
         name = os.fspath(source)
         progress(f"Reading {name}")
         if files := self.files(name):
@@ -110,7 +118,7 @@ class Reader:
             raise UsageError(
                 f"--engine spark reads Parquet files or a Spark DataFrame, and {name or 'the data'} is neither."
             )
-        return cluster.read_parquet(name, paths)
+        return cluster.read_parquet(name, paths, self.precedent)
 
     def _file_table(self, name: str, files: Sequence[SourceFile], ragged: bool | None) -> Table:
         plan, first, suffix = self.plan, files[0], format_of(files[0].path)
@@ -154,8 +162,7 @@ def is_delimited(path: Path) -> bool:
 
 def _joined_files(name: str, files: Sequence[SourceFile], tables: Sequence[Table]) -> Table:
     """With the columns that their folders' names hold."""
-    partitions = {key: own for key, own in partition_values([f.path for f in files]).items() if not tables[0].has(key)}
-    if partitions:
+    if partitions := partitions_of(name, [file.path for file in files], files[0].precedent, tables[0].has):
         tables = [
             with_constants(table, {key: values[place] for key, values in partitions.items()})
             for place, table in enumerate(tables)

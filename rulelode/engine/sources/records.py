@@ -8,14 +8,15 @@ from itertools import compress
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.sources import notations
+from rulelode.engine.sources import hive, notations
 from rulelode.engine.sources.cells import Typing
 from rulelode.engine.sources.notations import DATE_ORDERS
+from rulelode.engine.sources.precedent import mark_for
 from rulelode.engine.sources.relations import file_literal, relation_table
 from rulelode.engine.sources.table import Table
 from rulelode.engine.sources.text import SourceFile
 from rulelode.engine.store.scratch import execute, fetch, heeding, scratch
-from rulelode.messages import RulelodeError
+from rulelode.messages import RulelodeError, folded
 
 _SAMPLED_RECORDS = 500
 _AS_CELLS = ("JSON", "DATE", "TIMESTAMP")  # DuckDB would take 15-01-24 for a day in the year 15
@@ -28,8 +29,17 @@ def json_table(name: str, files: Sequence[SourceFile]) -> Table:
     found = _found_types(name, files, scan)
     as_text = {key: "VARCHAR" if kind in _AS_CELLS else kind.replace("JSON", "VARCHAR") for key, kind in found.items()}
     as_text |= dict.fromkeys(_wide_integers(name, scan, found), "VARCHAR")
+    plan, precedent = files[0].plan, files[0].precedent
+    with_commas = [key for key, kind in found.items() if kind == "JSON" and mark_for(key, plan, precedent) == "comma"]
+    as_text |= dict.fromkeys(with_commas, "JSON")
     columns = ", ".join(f"{sql.text(key)}: {sql.text(kind)}" for key, kind in as_text.items())
     relation = f"{scan}, columns = {{{columns}}}, records = {sql.text(str(list(found) != ['json']).lower())})"
+    keys = set(map(folded, found))
+    partitions = hive.partitions_of(name, [file.path for file in files], precedent, lambda key: folded(key) in keys)
+    if with_commas or partitions:
+        own = f"* REPLACE ({', '.join(map(_with_decimal_comma, with_commas))})" if with_commas else "*"
+        relation = f"(SELECT {', '.join([own, *hive.in_sql(partitions)])} FROM {relation})"
+        found |= dict.fromkeys(partitions, "JSON")
     table = relation_table(name, relation, lambda: scratch(f"read {name}"), {key: key for key in found})
     _check_keys(table)
     with scratch(f"read {name}") as connection:
@@ -37,8 +47,13 @@ def json_table(name: str, files: Sequence[SourceFile]) -> Table:
     typed = {
         key for key, own in zip(found, sample, strict=True) if found[key] not in _AS_CELLS and not _holds_dates(own)
     }
-    plan = files[0].plan
     return replace(table, typing=Typing(plan) if len(typed) < len(found) else None, typed=typed, plan=plan)
+
+
+def _with_decimal_comma(key: str) -> str:
+    """A field's text, with its real numbers written as its other values are."""
+    field = sql.identifier(key)
+    return f"replace({field} ->> '$', '.', if(json_type({field}) = 'DOUBLE', ',', '.')) AS {field}"
 
 
 def _found_types(name: str, files: Sequence[SourceFile], scan: str) -> dict[str, str]:

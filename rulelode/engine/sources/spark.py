@@ -16,7 +16,8 @@ import polars as pl
 
 from rulelode.engine.parts import Parts
 from rulelode.engine.sources import parquet
-from rulelode.engine.sources.hive import partition_values
+from rulelode.engine.sources.hive import key_and_value, partitions_of
+from rulelode.engine.sources.precedent import Precedent
 from rulelode.engine.sources.table import Answer, Batch, Table, require_same_columns, unmarked
 from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, raised, reporting_spark_errors
 from rulelode.engine.threads import thread_limit
@@ -141,20 +142,24 @@ class SparkTable(Table):
 class Cluster:
     master: str | None = None  # by default, Spark's own setting
 
-    def read_parquet(self, name: str, paths: Sequence[Path]) -> SparkTable:
+    def read_parquet(self, name: str, paths: Sequence[Path], precedent: Precedent | None) -> SparkTable:
         """Files here are read in name order. Any other path, such as one on HDFS, is Spark's to find."""
         session = _session(self.master)
         with reporting_spark_errors():
             if not paths:
                 return SparkTable.of(session.read.parquet(name), name)
             require_same_columns({str(path): parquet.column_names(path) for path in paths})
-            reader, is_partitioned = session.read, bool(partition_values(paths))
-            if is_partitioned:  # Spark makes columns of the folders below this one
-                first = next(folder for folder in reversed(paths[0].parents) if "=" in folder.name[1:])
+            reader, partitions = session.read, partitions_of(name, paths, precedent)
+            if partitions:  # Spark makes columns of the folders below this one
+                first = next(
+                    each
+                    for each in reversed(paths[0].parents)
+                    if "=" in each.name and key_and_value(each.name)[0] in partitions
+                )
                 reader = reader.option("basePath", f"file://{first.parent.resolve().as_posix()}")
             places = list(map(_uri, paths))
             # The type of a partition column comes from all its values, so those files are read together.
-            is_together = is_partitioned or len(places) > _FILES_IN_ORDER
+            is_together = partitions or len(places) > _FILES_IN_ORDER
             frames = [reader.parquet(*places)] if is_together else map(reader.parquet, places)
             return SparkTable.of(reduce(lambda one, other: one.unionByName(other), frames), name)
 

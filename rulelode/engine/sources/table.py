@@ -238,7 +238,7 @@ class Table:
                     )
                     texts = self.typing.tidy(texts) if self.typing and self.is_cells(name) else texts
                     counts[name].update(dict(texts.drop_nulls().value_counts().rows()))
-        merged, known = {}, set(self.precedent.items if self.precedent else ())
+        merged, known = {}, self.precedent.known_items if self.precedent else ()
         for name, found in counts.items():
             for word in self.plan.missing_value:  # or its other spellings would become it
                 found.pop(word, None)

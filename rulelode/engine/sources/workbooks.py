@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from rulelode.engine.sources import cells, headers, xlsx
 from rulelode.engine.sources.frames import frame_table
+from rulelode.engine.sources.precedent import mark_for
 from rulelode.engine.sources.table import Table
 from rulelode.engine.sources.text import SourceFile
 from rulelode.messages import RulelodeError, folded, listing, note, suggestion
@@ -19,6 +21,7 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLED_ROWS = 500
 _MIDNIGHT = " 00:00:00"
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}  # the others are spelt like #VALUE!
+_ERROR = r"^#(N/A|[A-Z/0]+[!?])$"
 
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # it warns of every empty column
 
@@ -42,7 +45,7 @@ def sheet_table(file: SourceFile) -> Table:
         top = _as_shown(whole)
         margin = next((place for place, column in enumerate(top) if column.count()), 0)
         sample = top[:_SAMPLED_ROWS, margin:].select(
-            pl.all().fill_null("").str.strip_chars().str.strip_suffix(_MIDNIGHT)
+            pl.all().fill_null("").str.strip_chars().str.strip_suffix(_MIDNIGHT).str.replace(_ERROR, "?")
         )
         heading = headers.heading(name, sample.rows(), plan)
         skipped = (plan.skip_lines or 0) + heading.n_rows
@@ -56,14 +59,9 @@ def sheet_table(file: SourceFile) -> Table:
     except fastexcel.FastExcelError as error:
         raise RulelodeError(f"Cannot read {name}: {str(error).splitlines()[0]}. Is it a workbook, and whole?") from None
     details = xlsx.Details.of(file.path, sheet)
-    if uncalculated := [cell for cell in details.uncalculated if xlsx.cell_at(cell)[0] >= skipped]:
-        raise RulelodeError(
-            f"{name} has formulas with no saved value, in {listing(uncalculated)}. "
-            "Open it in Excel or LibreOffice and save it, so that they are calculated."
-        )
     columns = []
     for place in range(body.width - margin):
-        mark = _mark_for(file, heading.names[place]) if place < len(heading.names) else None
+        mark = mark_for(heading.names[place], plan, file.precedent) if place < len(heading.names) else None
         texts = _as_text(body[:, margin + place], numbers[:, margin + place], mark)
         # fastexcel drops errors, and words such as None among numbers.
         texts = texts.fill_null(top[heading.n_rows :, margin + place]) if texts.has_nulls() else texts
@@ -75,7 +73,19 @@ def sheet_table(file: SourceFile) -> Table:
     unnamed = [f"column{place}" for place in range(len(heading.names), rows.width) if rows[:, place].count()]
     columns = [column for place, column in enumerate(rows) if place < len(heading.names) or column.count()]
     table = frame_table({str(place): column for place, column in enumerate(columns)}).renamed(heading.names + unnamed)
-    return replace(table, name=name, typing=cells.Typing(plan), plan=plan)
+
+    def stream(names: Sequence[str], size: int | None) -> Iterator[list[pl.Series]]:
+        """Formulas with no value matter only in the columns that are read."""
+        unread = {left + place for place, each in enumerate(heading.names) if each not in names}
+        places = {cell: xlsx.cell_at(cell) for cell in details.uncalculated}
+        if empty := [cell for cell, (row, column) in places.items() if row >= skipped and column not in unread]:
+            raise RulelodeError(
+                f"{name} has formulas with no saved value, in {listing(empty)}. "
+                "Open it in Excel or LibreOffice and save it, so that they are calculated."
+            )
+        return table.stream(names, size)
+
+    return replace(table, name=name, stream=stream, typing=cells.Typing(plan), plan=plan)
 
 
 def _as_shown(sheet: Any) -> pl.DataFrame:
@@ -103,14 +113,6 @@ def _unmerged(
                 origins[place] = np.arange(len(columns[place]))
             origins[place][first - corner[0] : last - corner[0] + 1] = first - corner[0]
     return [column.gather(origins[place]) if place in origins else column for place, column in enumerate(columns)]
-
-
-def _mark_for(file: SourceFile, name: str) -> str | None:
-    """The decimal mark with which the column will be read, where that is settled."""
-    expected = file.precedent and file.precedent.of(name)
-    if file.plan.decimal or not expected:
-        return file.plan.decimal
-    return (expected.notation and expected.notation.decimal) or "point"
 
 
 def _chosen(name: str, sheets: list[str], wanted: str | None) -> str:
