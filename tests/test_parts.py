@@ -139,11 +139,12 @@ def test_scores_stream_to_every_destination(cli, db, customers, in_parts, monkey
 def test_spilled_parts_leave_no_files(awkward, in_parts, tmp_path, monkeypatch):
     in_parts(300)
     gc.collect()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (spilling := tmp_path / "spilling").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(spilling))
     monkeypatch.setattr(temporary, "_shared", lambda: None)
     rulelode.CBAClassifier().fit(awkward, "churned")
     gc.collect()
-    assert not list(tmp_path.iterdir())
+    assert not list(spilling.iterdir())
 
 
 def test_a_low_limit_allows_few_threads():
