@@ -5,40 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from rulelode import forks  # noqa: F401  # it must hear of every fork
 from rulelode.messages import Note, RulelodeError
+from rulelode.options.learners import LEARNERS
 
 if TYPE_CHECKING:
     from rulelode.api.comparing import compare
     from rulelode.api.database import Database, connect
-    from rulelode.api.estimators import (
-        AdditiveRulesClassifier,
-        AdditiveRulesRegressor,
-        CAARClassifier,
-        CausalTreeClassifier,
-        CBAClassifier,
-        CRQARClassifier,
-        CRQARRegressor,
-        load_model,
-    )
+    from rulelode.api.estimators import *  # noqa: F403
     from rulelode.api.mining import mine_itemsets, mine_rules
 
 __version__ = "0.1.0"
-__all__ = [
-    "AdditiveRulesClassifier",
-    "AdditiveRulesRegressor",
-    "CAARClassifier",
-    "CBAClassifier",
-    "CRQARClassifier",
-    "CRQARRegressor",
-    "CausalTreeClassifier",
-    "Database",
-    "Note",
-    "RulelodeError",
-    "compare",
-    "connect",
-    "load_model",
-    "mine_itemsets",
-    "mine_rules",
-]
+__all__ = ["Database", "Note", "RulelodeError", "compare", "connect", "load_model", "mine_itemsets", "mine_rules"]  # noqa: F405
+__all__ += [name for spec in LEARNERS.values() for name in spec.estimator_names.values()]
 
 # Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
 _MODULES = {

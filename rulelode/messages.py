@@ -1,6 +1,7 @@
 """What rulelode says to its user: errors, notes and progress."""
 
 import os
+import re
 import sys
 import unicodedata
 import warnings
@@ -11,22 +12,35 @@ from numbers import Integral, Real
 from typing import Any
 
 
-class RulelodeError(ValueError):
-    """A fault in the input. The message gives the cause and the remedy."""
+class _Message(Exception):
+    """Its text names options as `--min-count`, or with a value as `--min-count=5`. Each front end spells those."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(abridged(message))
+        self.message = abridged(message)
+        super().__init__(in_python(self.message))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.message,)
+
+
+class RulelodeError(_Message, ValueError):
+    """A fault in the input. The message gives the cause and the remedy."""
 
 
 class UsageError(RulelodeError):
     """An option that is out of range, or that contradicts another."""
 
 
-class Note(UserWarning):
+class Note(_Message, UserWarning):
     """Something rulelode assumed or left out, which the user should know."""
 
 
 _LONGEST_MESSAGE = 1_000
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# A user's text is in quotes, and is passed over.
+_OPTION = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|(?<![^\s(])--(?P<name>[a-z][a-z-]*)(?:=(?P<value>{_QUOTED}|\w(?:[\w.,-]*\w)?))?"
+)
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 
@@ -41,7 +55,41 @@ def note(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(abridged(message), Note, stacklevel=level)
+    warnings.warn(Note(message), stacklevel=level)
+
+
+def in_python(message: str) -> str:
+    """
+    >>> in_python("Add --min-count=1,200 --layout=one-hot --replace=True, or raise --top-k for '--text'.")
+    "Add min_count=1200 layout='one-hot' replace=True, or raise top_k= for '--text'."
+    """
+
+    def spelt(found: re.Match[str]) -> str:
+        if not (name := found["name"]):
+            return found[0]
+        value = found["value"] or ""
+        if value[:1].isdigit():
+            value = value.replace(",", "")
+        elif value[:1].islower():
+            value = repr(value)
+        return "the path given to connect()" if name == "db" and not value else f"{name.replace('-', '_')}={value}"
+
+    return _OPTION.sub(spelt, message)
+
+
+def on_the_command_line(message: str) -> str:
+    """
+    >>> on_the_command_line("Add --min-count=5 --ignore='id' --separator=' ' --replace=True.")
+    "Add --min-count 5 --ignore id --separator ' ' --replace."
+    """
+
+    def spelt(found: re.Match[str]) -> str:
+        if not (value := found["value"]):
+            return found[0]
+        plain = re.fullmatch(r"'(\w[\w.-]*)'", value)
+        return f"--{found['name']}" + ("" if value == "True" else f" {plain[1] if plain else value}")
+
+    return _OPTION.sub(spelt, message)
 
 
 def abridged(message: str) -> str:

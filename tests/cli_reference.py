@@ -40,10 +40,9 @@ def table(parameters):
     rows = []
     for option in (each for each in parameters if each.param_type_name == "option"):
         value = "" if option.is_flag else " " + option.metavar
-        default = f" Default: {option.default}." if option.default not in (None, False) else ""
         rows.append(
             f"| `{' / '.join([*option.opts, *option.secondary_opts])}{value}` ".replace("|", "\\|")[1:]
-            + f"| {option.help}{default} |"
+            + f"| {option.help} |"
         )
     return ["\n".join(["| option | meaning |", "| --- | --- |", *rows]) + "\n"] if rows else []
 

@@ -4,16 +4,17 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rulelode.api.jobs import Shared, job
-from rulelode.api.options import LEARNERS, given, names_of, parsed_model, tasks_of, training_for
+from rulelode.api.jobs import job
+from rulelode.api.keywords import function_of
+from rulelode.api.learners import parsed_model, tasks_of, training_for
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.learners import Learner
+from rulelode.engine.learners.training import Learner
 from rulelode.engine.model.model import Model
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_table
@@ -23,74 +24,57 @@ from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.file import Store
 from rulelode.messages import RulelodeError, UsageError
+from rulelode.options.commands import Compare
+from rulelode.options.declaring import names_of
+from rulelode.options.learners import LEARNERS
 
 _BASELINES = ("majority", "mean", "line")
+_FOR_THE_PLAN = ("folds", "repeats", "seed", "positive", "metric")
+_FOR_EVERY_MODEL = ("seed", "class_weight", "positive")
 
 
-def compare(
-    source: Any,
-    *,
-    target: str | None = None,
-    model: Any = None,
-    models: Any = None,
-    ignore: str | Iterable[str] | None = None,
-    categorical: str | Iterable[str] | None = None,
-    task: str | None = None,
-    weight: str | None = None,
-    class_weight: str | None = None,
-    positive: Any = None,
-    metric: str | None = None,
-    folds: int = 10,
-    repeats: int = 1,
-    group: str | None = None,
-    test: Any = None,
-    sample: float | Sequence[float] | None = None,
-    seed: int = 0,
-    _store: Store | None = None,
-    **shared: Unpack[Shared],
-) -> Comparison:
+@function_of(Compare)
+def compare(arguments: Compare) -> Comparison:
     """Cross-validate models beside a baseline, or measure them on the source `test`.
 
-    `source` is one source, or a list of them. `models` (or `model`) is a list, or a dict by label, of names such as
-    "cba", names with settings such as "cba:max_conditions=2", or rulelode estimators; by default, all that suit the
-    target. Wins are by `metric`: accuracy or rmse, or with `positive` average_precision.
-    Several `sample` sizes give a learning curve. The result has the frames `summary`, `ranking`, `duels`,
-    `curve` and `folds`.
+    `models` may also hold rulelode estimators, or be a dict by label. Wins are by `metric`: accuracy or rmse, or with
+    `positive` average_precision. The result has the frames `summary`, `ranking`, `duels`, `curve` and `folds`.
     """
-    samples = () if sample is None else np.atleast_1d(sample).tolist()
-    plan = Plan(folds=folds, repeats=repeats, seed=seed, samples=samples, positive=positive, metric=metric)
-    if model is not None and models is not None:
+    return compare_in(arguments, None)
+
+
+def compare_in(arguments: Compare, store: Store | None) -> Comparison:
+    source, test, weight = arguments.source, arguments.test, arguments.weight
+    samples = () if arguments.sample is None else np.atleast_1d(arguments.sample).tolist()
+    plan = Plan(samples=samples, **{name: getattr(arguments, name) for name in _FOR_THE_PLAN})
+    if arguments.model is not None and arguments.models is not None:
         raise UsageError("model= is another name for models=. Give one of them.")
-    models = model if models is None else models
-    task = task or _task_of_estimators(models)
-    contenders = _contenders(models)
+    models = arguments.model if arguments.models is None else arguments.models
+    task, contenders = arguments.task or _task_of_estimators(models), _contenders(models)
     sources = list(source) if isinstance(source, list | tuple) else [source]
-    tasks = set(TASKS).intersection(*(tasks_of(model, task) for model, _ in contenders.values()), tasks_of(None, task))
+    tasks = set(TASKS).intersection(*(tasks_of(model, task) for model, _ in contenders.values()))
     if not sources:
         raise UsageError("Name at least one SOURCE.")
-    if test is not None and (len(sources) > 1 or group is not None or repeats > 1):
+    if test is not None and (len(sources) > 1 or arguments.group is not None or arguments.repeats > 1):
         raise UsageError("--test replaces cross-validation, so it takes one SOURCE, and no --group or --repeats.")
+    shared = {name: getattr(arguments, name) for name in _FOR_EVERY_MODEL if getattr(arguments, name) is not None}
     trials: dict[str, list[Trial]] = {}
-    ignore, categorical, numeric = map(names_of, (ignore, categorical, shared.pop("numeric", None)))
-    with job(shared, store=_store) as reader:
+    with job(replace(arguments, numeric=None), store) as reader:
+        numeric = names_of(arguments.numeric)
         tables = [replace(table, plan=replace(table.plan, numeric=numeric)) for table in map(reader.open, sources)]
-        _require_somewhere(tables, [*ignore, *categorical, *numeric])
+        _require_somewhere(tables, [*arguments.ignore, *arguments.categorical, *numeric])
         for number, (each, table) in enumerate(zip(sources, tables, strict=True), start=1):
-            here = [[name for name in names if table.has(name)] for names in (ignore, categorical)]
-            encoded, groups = _encoded(table, target, here[0], here[1], group, task, tasks, weight)
+            encoded, groups = _encoded(table, arguments, task, tasks)
             encoded.require_local("Comparisons run")
             task = encoded.task  # the first source settles it, so that one ranking covers all
-            metric = plan.metric_for(task)
-            learners = _learners(
-                contenders, task, given({"seed": seed, "class_weight": class_weight, "positive": positive})
-            )
+            metric, learners = plan.metric_for(task), _learners(contenders, task, shared)
             name = table.name if isinstance(each, str | os.PathLike) or len(sources) == 1 else f"source {number}"
             if test is None:
                 trials[name] = list(plan.cross_validate(encoded, learners, groups))
             else:
                 rows = partial(_test_rows, reader, test, table.worked_out())
                 trials[name] = list(plan.test_on(encoded, learners, rows, weight))
-    return Comparison.of(trials, str(metric))
+    return Comparison.of(trials, metric)
 
 
 def _test_rows(reader: Reader, source: Any, plan: ReadPlan, model: Model) -> Table:
@@ -126,8 +110,11 @@ def _contenders(models: Any) -> dict[str, tuple[str, dict[str, Any]]]:
 def _learners(
     contenders: Mapping[str, tuple[str, dict[str, Any]]], task: str, shared: dict[str, Any]
 ) -> dict[str, Learner]:
-    contenders = contenders or {model: (model, {}) for model, kinds in LEARNERS.items() if task in kinds}
-    return {label: training_for(model, task, shared | given(options)) for label, (model, options) in contenders.items()}
+    contenders = contenders or {model: (model, {}) for model, spec in LEARNERS.items() if task in spec.options}
+    return {
+        label: training_for(model, task, shared | {k: v for k, v in own.items() if v is not None or k not in shared})
+        for label, (model, own) in contenders.items()
+    }
 
 
 def _require_somewhere(tables: Sequence[Table], names: Iterable[str]) -> None:
@@ -136,16 +123,11 @@ def _require_somewhere(tables: Sequence[Table], names: Iterable[str]) -> None:
 
 
 def _encoded(
-    table: Table,
-    target: str | None,
-    ignore: list[str],
-    categorical: list[str],
-    group: str | None,
-    task: str | None,
-    tasks: set[str],
-    weight: str | None,
+    table: Table, arguments: Compare, task: str | None, tasks: set[str]
 ) -> tuple[EncodedTable, np.ndarray | None]:
     """The rows, and each one's group. The group column is no input."""
+    target, group, weight = arguments.target, arguments.group, arguments.weight
+    ignore, categorical = (list(filter(table.has, names)) for names in (arguments.ignore, arguments.categorical))
     if group is None:
         return encode_table(table, target, ignore, categorical, task, tasks, weight), None
     group = table.find(group)

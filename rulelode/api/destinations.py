@@ -16,6 +16,7 @@ from rulelode.engine.store.file import Store
 from rulelode.engine.store.outputs import Output
 from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import note
+from rulelode.options.groups import Delivering
 
 _RETURNED_SHARE = 0.2  # of the memory limit, for rows that have also been written
 
@@ -35,14 +36,13 @@ class Destination:
     replace: bool
 
     @classmethod
-    def checked(
-        cls, store: Store, run: Any, source: Any, output: Any, into: str | None, exact: bool, replace: bool
-    ) -> "Destination":
+    def checked(cls, store: Store, options: Delivering, run: Any, source: Any) -> "Destination":
         """Before the work, so that a wrong name costs no time."""
+        output, into, replace = options.output, options.into, options.replace
         if into is not None:
             user_tables.check_table_name(store, into, replace, source if isinstance(source, str) else None)
         file = None if output is None else Output.checked(output, replace, [store.path, *input_files(run, source)])
-        return cls(store, file, into, exact, replace)
+        return cls(store, file, into, options.exact, replace)
 
     @property
     def is_given(self) -> bool:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from html import escape
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from rulelode import forks
 from rulelode.api import exporting, jobs
-from rulelode.api.options import names_of, settings_of, training_for
+from rulelode.api.learners import training_for
 from rulelode.api.stored_runs import Run
 from rulelode.engine.items import values
 from rulelode.engine.model.model import Model
@@ -33,35 +33,42 @@ from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store.outputs import Output
 from rulelode.messages import RulelodeError, counted
+from rulelode.options import groups
+from rulelode.options.declaring import declared, documented, names_of, option_class
+from rulelode.options.learners import LEARNERS, LearnerSpec
 
-_NOT_SETTINGS = ("categorical", "numeric", "threads", "memory_limit")
+Estimator = TypeVar("Estimator")
+
 _NOTEBOOK_RULES = 50
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@option_class
 class RuleEstimator(BaseEstimator):
     """X is Polars, pandas, Arrow or NumPy data. Text, categories and missing values need no encoding."""
 
-    _model: ClassVar[str]
     task: ClassVar[str]
-    bins: str = "mdl"
-    n_bins: int = 5
-    cuts: Mapping[str, Sequence[object]] | None = None
-    categorical: str | Iterable[str] | None = None
-    numeric: str | Iterable[str] | None = None
-    threads: int | None = None
-    memory_limit: str | int | None = None
+
+    categorical: Annotated[Sequence[str] | None, groups.CATEGORICAL] = None
+    numeric: groups.Numeric = None
+    threads: groups.Threads = None
+    memory_limit: groups.MemoryLimit = None
 
     def learner_settings(self) -> tuple[str, dict[str, Any]]:
         """The model's name and its options, as `Database.train` takes them."""
-        settings = {name: value for name, value in self.get_params().items() if name not in _NOT_SETTINGS}
+        settings = {name: value for name, value in self.get_params().items() if name not in declared(RuleEstimator)}
         if settings.get("min_count") is not None:
             del settings["min_support"]
-        return self._model, settings
+        return self._spec.name, settings
+
+    @property
+    def _spec(self) -> LearnerSpec:
+        """The learner that names this class, or one that it was derived from."""
+        names = {kind.__name__ for kind in type(self).__mro__}
+        return next(spec for spec in LEARNERS.values() if spec.estimator_names.get(self.task) in names)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` and `sample_weight` may also both name columns of `X`, which can then be a file or a Spark DataFrame."""
-        training = training_for(self._model, self.task, self.learner_settings()[1])
+        training = training_for(self._spec.name, self.task, self.learner_settings()[1])
         is_named = isinstance(y, str)
         with self._job(numeric=self.numeric) as reader:
             table = reader.open(X)
@@ -72,18 +79,18 @@ class RuleEstimator(BaseEstimator):
             inputs=[name for name in table.column_names if name not in aside],
             has_names=is_named or _has_names(X),
         )
-        return self._adopt(model, {"source": table.name, "settings": settings_of(training), "read_plan": plan})
+        return self._adopt(model, {"source": table.name, "settings": training.settings, "read_plan": plan})
 
     def explain(self, X: Any) -> pl.DataFrame:
-        """For each row: what `score --explain` writes."""
+        """For each row of `X`: what `Database.score` gives with `explain=True`."""
         return self._answers(X, partial(scores_frame, explain=True), pl.concat, explain=True)
 
     def to_sql(self, table: str, dialect: str = "duckdb", keep: str | Iterable[str] | None = None) -> str:
-        """One SELECT that scores `table` in duckdb, postgres, sqlite or spark. `keep` limits its own columns."""
+        """One SELECT that scores `table`. `dialect` is duckdb, postgres, sqlite or spark. `keep` limits its columns."""
         return exporting.as_sql(self._run(), table, dialect, None if keep is None else names_of(keep))
 
     def save(self, path: str | os.PathLike[str], replace: bool = False) -> None:
-        """Write a model file, which `rulelode.load_model` and the command line read."""
+        """Write a model file, which `load_model` and the command line read. `replace` lets it overwrite `path`."""
         Output.checked(path, replace, (), (".json",)).write_text(exporting.as_json(self._run()))
 
     def charts(self, data: Any = None) -> dict[str, Any]:
@@ -126,8 +133,8 @@ class RuleEstimator(BaseEstimator):
         beside = (
             {"y": target} if sample_weight is None else {"y": target, "sample_weight": _weight_series(sample_weight)}
         )
-        declared = table.find_all(name for name in categorical if name != target.name)
-        columns, names = table.read(inputs, as_written=declared), []
+        as_written = table.find_all(name for name in categorical if name != target.name)
+        columns, names = table.read(inputs, as_written=as_written), []
         for role, column in beside.items():
             if len(column) != len(columns[inputs[0]]):
                 raise RulelodeError(f"X has {len(columns[inputs[0]]):,} rows, but {role} has {len(column):,}.")
@@ -137,7 +144,7 @@ class RuleEstimator(BaseEstimator):
             columns[names[-1]] = column
         task = self.task if target.name in categorical else None
         together = replace(frame_table(columns), categories=table.categories)
-        encoded = encode_inputs(together, inputs, declared, (*names, None)[1], names[0], task, [self.task])
+        encoded = encode_inputs(together, inputs, as_written, (*names, None)[1], names[0], task, [self.task])
         return replace(encoded, target=replace(encoded.target, name=target.name))
 
     def _answers(
@@ -156,7 +163,7 @@ class RuleEstimator(BaseEstimator):
             return join(list(Scoring(self.model_, table, lambda scores, _: answer(scores)).in_order()))
 
     def _job(self, **options: Any) -> AbstractContextManager[Reader]:
-        return jobs.job({"threads": self.threads, "memory_limit": self.memory_limit, **options})
+        return jobs.job(groups.Reading(threads=self.threads, memory_limit=self.memory_limit, **options))
 
     def _require_fitted(self) -> None:
         forks.require_threads()
@@ -169,7 +176,7 @@ class RuleEstimator(BaseEstimator):
 
     def _adopt(self, model: Model, facts: Mapping[str, Any]) -> Self:
         self.model_, plan = model, facts["read_plan"]
-        self._facts: dict[str, Any] = {"kind": "model", "model": self._model}
+        self._facts: dict[str, Any] = {"kind": "model", "model": self._spec.name}
         self._facts |= {name: facts[name] for name in ("source", "settings", "read_plan")}
         inputs = self._column_lists()[0]
         self.n_features_in_ = len(inputs)
@@ -220,16 +227,9 @@ class RuleEstimator(BaseEstimator):
         return tags
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class RuleClassifier(ClassifierMixin, RuleEstimator):
+@option_class
+class RuleClassifier(groups.Aims, ClassifierMixin, RuleEstimator):
     task = "classification"
-    class_weight: str | Mapping[Any, float] | None = None
-    positive: Any = None
-    threshold: float | None = None
-    alert_rate: float | None = None
-    min_precision: float | None = None
-    holdout: float = 0.25
-    seed: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         super().fit(X, y, sample_weight)
@@ -278,6 +278,17 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
         tables = line_tables(self.model_.vocabulary, self.model_.lines)
         coefficients = tables["coefficients"]
         return coefficients.select("rule_id", term=tables["terms"]["term"][coefficients["term_id"]], value="value")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(kind: type[Estimator]) -> type[Estimator]:
+    """For a class that joins a learner's options to `RuleClassifier` or `RuleRegressor`.
+
+    scikit-learn reads parameters from the constructor, which this writes, and lists in the docstring.
+    """
+    kind = option_class(kind)
+    kind.__doc__ = documented(kind.__doc__, sorted(declared(kind).values(), key=attrgetter("name")))
+    return kind
 
 
 def _has_names(X: Any) -> bool:

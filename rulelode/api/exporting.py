@@ -1,46 +1,47 @@
 """A run as SQL, a model file or a table of rules."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from rulelode.api.stored_runs import Run
 from rulelode.engine.store import outputs
 from rulelode.engine.store.outputs import Output
-from rulelode.messages import RulelodeError, UsageError, flag, note, require_choice
+from rulelode.messages import RulelodeError, UsageError, flag, note
+from rulelode.options.commands import Export
+from rulelode.options.declaring import declared
 
-FORMATS = ("sql", "json", "csv", "parquet", "xlsx")
+_FORMATS = declared(Export)["format"].choices
+_FOR_ONE_FORMAT = {"dialect", "table", "keep", "where", "order_by"}
 _OPTIONS = {"sql": ("dialect", "table", "keep"), "json": ()}
 
 
-def export(run: Run, kind: str | None, output: Output | None, exact: bool, **options: Any) -> str | None:
+def export(run: Run, arguments: Export, output: Output | None) -> str | None:
     """The text, if there is no output to write it to."""
     suffix = output.path.suffix.lower().lstrip(".") if output else None
-    if kind is None and suffix not in FORMATS:
-        raise UsageError(f"Say what to export with --format: {', '.join(FORMATS)}.")
-    require_choice("format", kind := kind or suffix, FORMATS)
-    if output and suffix in FORMATS and suffix != kind:
+    if (kind := arguments.format or suffix) not in _FORMATS:
+        raise UsageError(f"Say what to export with --format: {', '.join(_FORMATS)}.")
+    if output and suffix in _FORMATS and suffix != kind:
         raise UsageError(f"--format is {kind}, but the name {output.path} says {suffix}. Change one of them.")
-    for name, value in options.items():
-        if value is not None and name not in _OPTIONS.get(str(kind), ("where", "order_by")):
-            raise UsageError(f"{flag(name)} does not go with --format {kind}.")
+    for name in sorted(arguments.given & _FOR_ONE_FORMAT - {*_OPTIONS.get(str(kind), ("where", "order_by"))}):
+        raise UsageError(f"{flag(name)} does not go with --format={kind}.")
     if kind in _OPTIONS:
         if run.facts["kind"] != "model":
             raise RulelodeError(
-                f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format csv or parquet."
+                f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format=csv or --format=parquet."
             )
-        text = as_sql(run, options["table"], options["dialect"], options["keep"]) if kind == "sql" else as_json(run)
+        text = as_sql(run, arguments.table, arguments.dialect, arguments.keep) if kind == "sql" else as_json(run)
         if output is None:
             return text
         output.write_text(text)
     elif output is not None:
-        batches = run.rule_batches(options["where"], options["order_by"])
-        output.write_frames(map(_for_excel, batches) if kind == "xlsx" else batches, exact, f".{kind}")
+        batches = run.rule_batches(arguments.where, arguments.order_by)
+        output.write_frames(map(_for_excel, batches) if kind == "xlsx" else batches, arguments.exact, f".{kind}")
     elif kind == "csv":
-        return "".join(outputs.as_text(run.rule_batches(options["where"], options["order_by"]), ".csv", exact))
+        return "".join(outputs.as_text(run.rule_batches(arguments.where, arguments.order_by), ".csv", arguments.exact))
     else:
-        raise UsageError(f"--format {kind} needs --output FILE.")
+        raise UsageError(f"--format={kind} needs --output=FILE.")
     return None
 
 
@@ -56,7 +57,7 @@ def _for_excel(rules: pl.DataFrame) -> pl.DataFrame:
     return rules.with_columns(rules["predicate"].set(is_too_long, None))
 
 
-def as_sql(run: Run, table: str | None, dialect: str | None, keep: list[str] | None) -> str:
+def as_sql(run: Run, table: str | None, dialect: str | None, keep: Sequence[str] | None) -> str:
     from rulelode.engine.export.select import model_sql
 
     source = run.facts["source"]

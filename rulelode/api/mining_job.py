@@ -2,24 +2,22 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from rulelode.api.options import given, names_of, note_idle_n_bins
-from rulelode.engine.associations.constraints import Constraints
+from rulelode.api.learners import note_idle_n_bins
+from rulelode.engine.associations.constraints import CONSTRAINTS
 from rulelode.engine.associations.counts import Part
-from rulelode.engine.associations.search import DEFAULT_TOP_K, MAX_RESULTS, AssociationSearch
+from rulelode.engine.associations.search import DEFAULT_TOP_K, AssociationSearch
 from rulelode.engine.associations.stored import run_tables
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.search import min_counts
 from rulelode.engine.model import tables
 from rulelode.engine.parts import Parts
 from rulelode.engine.rows.class_weights import with_class_weights
@@ -30,48 +28,28 @@ from rulelode.engine.rows.rows import Rows, Summary
 from rulelode.engine.rows.weights import UNWEIGHTED
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import RunTables
-from rulelode.messages import UsageError, flag, note, suggestion
+from rulelode.messages import UsageError, flag, note
+from rulelode.options.commands import MineItemsets, MineRules
+from rulelode.options.declaring import declared, values_of
+from rulelode.options.groups import BinMethod, Binning
+from rulelode.options.mining import ItemsetOptions
 
-_CONSTRAINTS = [field.name for field in fields(Constraints)]
-_FOR_RULES = [
-    "target",
-    "min_confidence",
-    "max_conditions",
-    "max_consequents",
-    "min_improvement",
-    "max_p_value",
-    *_CONSTRAINTS[3:],
-]
-_BEYOND_CLASS_SEARCH = ["top_k", "max_length", "min_improvement", "max_p_value", "group_by", "basket", *_CONSTRAINTS]
+_BEYOND_CLASS_SEARCH = ["top_k", "max_length", "min_improvement", "max_p_value", "group_by", "basket", *CONSTRAINTS]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Mining(AssociationSearch, Reading):
-    bins: str | None = None  # mdl with a target, and quantile without
-    n_bins: int = 5
-    cuts: Mapping[str, Sequence[object]] | None = None
-
-    def __post_init__(self) -> None:
-        AssociationSearch.__post_init__(self)
-        Reading.__post_init__(self)
-
     @classmethod
-    def of(cls, **options: Any) -> "Mining":
-        options, known = given(options), [field.name for field in fields(cls)]
-        for name in options:
-            if name not in known:
-                raise UsageError(f"mine has no option {flag(name)}. {suggestion(name, known)}")
-            if name in _FOR_RULES and options.get("itemsets"):
-                raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets.")
-        is_guessing = not {"min_support", "min_count", "top_k"} & options.keys()
-        options |= {name: names_of(options.get(name)) for name in ("basket", "ignore", "categorical", *_CONSTRAINTS)}
-        if is_guessing:
-            options["top_k"] = min(DEFAULT_TOP_K, options.get("max_results", MAX_RESULTS))
-        job = cls(**options)
+    def of(cls, arguments: MineItemsets | MineRules, itemsets: bool) -> "Mining":
+        given: dict[str, Any] = {name: getattr(arguments, name) for name in declared(cls) if name in arguments.given}
+        for name in given.keys() - declared(ItemsetOptions).keys() - {"itemsets", "support_of", "correction"}:
+            if itemsets:
+                raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets=True.")
+        job = cls(**{**given, "itemsets": itemsets})
         if job.correction != cls.correction and job.max_p_value is None:
             note("--correction had no effect: it is for --max-p-value.")
-        if is_guessing:
-            what = "itemsets" if job.itemsets else "rules that meet the confidence"
+        if not {"min_support", "min_count", "top_k"} & given.keys():
+            job.top_k = min(DEFAULT_TOP_K, job.max_results)
+            what = "itemsets" if itemsets else "rules that meet the confidence"
             note(f"No support was given, so these are the {job.top_k:,} most frequent {what}. See --top-k.")
         return job
 
@@ -97,19 +75,21 @@ class Mining(AssociationSearch, Reading):
         is_plain = self.kind == "frequent" and not (
             self.itemsets or self.item or self.item_separator or self.layout == "baskets"
         )
-        return bool(has_target and is_plain and all(getattr(self, name) in (None, []) for name in _BEYOND_CLASS_SEARCH))
+        return bool(
+            has_target and is_plain and all(getattr(self, name) in (None, (), []) for name in _BEYOND_CLASS_SEARCH)
+        )
 
     def run(self, source: Any, reader: Reader, statements: list[str] | None = None) -> tuple[Found, Parts[Part]]:
         if self.support_of != "all":
-            raise UsageError("--support-of class needs --target and a support, and goes with no constraint or filter.")
+            raise UsageError("--support-of=class needs --target and a support, and goes with no constraint or filter.")
         found = self.read(
             source,
             reader,
             self._binning("mdl" if self.target else "quantile"),
-            every_id_used=reader.store is not None or any(getattr(self, name) for name in _CONSTRAINTS),
+            every_id_used=reader.store is not None or any(getattr(self, name) for name in CONSTRAINTS),
         )
         if found.catalog.summary is None and (idle := [flag(name) for name in ("bins", "cuts") if getattr(self, name)]):
-            note(f"{' and '.join(idle)} had no effect: {found.name} was read as baskets. --layout table has bins.")
+            note(f"{' and '.join(idle)} had no effect: {found.name} was read as baskets. --layout=table has bins.")
         return found, self.search(found, [] if statements is None else statements)
 
     def run_class_search(
@@ -126,11 +106,11 @@ class Mining(AssociationSearch, Reading):
     def _settings(self, catalog: Catalog) -> dict[str, Any]:
         basket = self.basket[0] if len(self.basket) == 1 else self.basket or None
         item = catalog.columns[0] if self.item_separator else self.item
-        return asdict(self) | {"layout": catalog.layout, "basket": basket, "item": item}
+        return values_of(self) | {"layout": catalog.layout, "basket": basket, "item": item}
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
         if any(map(may_have_many, table.headings)):
-            named = [label for name in _CONSTRAINTS for label in getattr(self, name)]
+            named = [label for name in CONSTRAINTS for label in getattr(self, name)]
             table = without_rare(table, self._least_count(table), named)
         return Rows.binned(table, bins)
 
@@ -139,9 +119,9 @@ class Mining(AssociationSearch, Reading):
         if self.min_support is None and self.min_count is None:
             return None
         wholes = table.group_counts().min(keepdims=True) if self.group_by else table.class_counts
-        return int(self.min_counts(wholes, table.weighing or UNWEIGHTED).min())
+        return int(min_counts(self, wholes, table.weighing or UNWEIGHTED).min())
 
-    def _binning(self, default: str) -> Binning:
+    def _binning(self, default: BinMethod) -> Binning:
         note_idle_n_bins(self.bins or default, self.n_bins, Mining.n_bins)
         return Binning(bins=self.bins or default, n_bins=self.n_bins, cuts=self.cuts)
 
@@ -153,6 +133,6 @@ class Mining(AssociationSearch, Reading):
         confidence = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         counts = np.maximum(counts / summary.weighing.unit, 1).astype(np.int64)
         if confidence.max() >= self.min_confidence:
-            return f"--min-count {counts[confidence >= self.min_confidence].max()} would find some."
+            return f"--min-count={counts[confidence >= self.min_confidence].max()} would find some."
         reachable = math.floor(confidence.max() * 1000) / 1000
-        return f"--min-count {counts[confidence >= reachable].max()} --min-confidence {reachable} would find some."
+        return f"--min-count={counts[confidence >= reachable].max()} --min-confidence={reachable} would find some."

@@ -15,6 +15,7 @@ from rulelode.engine.model import evaluation
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import chosen
 from rulelode.messages import UsageError
+from rulelode.options.learners import LEARNERS
 from rulelode.report import mined, models, results
 from rulelode.report.page import Report
 
@@ -116,7 +117,7 @@ def _of_model(run: Run, report: Report) -> Report:
     facts = dict(report.facts)
     if model.decision and model.decision.threshold is not None:
         facts["threshold"] = f"{model.decision.threshold:.4g} for {run.facts['positive']}"
-    charts = list(models.charts_of(run.facts["model"], model, run.view))
+    charts = list(models.charts_of(LEARNERS[run.facts["model"]].shown_as, model, run.view))
     return replace(report, facts=facts, charts=charts, table=table, n_rows=len(model.rules), chosen=", the first")
 
 

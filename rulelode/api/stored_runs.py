@@ -19,7 +19,7 @@ from rulelode.engine.sources.table import Table
 from rulelode.engine.store import runs
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.scratch import fetch, fetch_batches
-from rulelode.messages import RulelodeError, UsageError, require_whole
+from rulelode.messages import RulelodeError, UsageError
 
 _BATCH_ROWS = 100_000
 
@@ -94,7 +94,6 @@ class Run:
             return fetch(connection, query)
 
     def rules(self, where: str | None = None, order_by: str | None = None, limit: int | None = None) -> pl.DataFrame:
-        require_whole("limit", limit, least=0)
         query = self._rules_query(where, order_by) + ("" if limit is None else f" LIMIT {limit}")
         return self._described(self.query(query, f"select rules from {self.name!r}"))
 

@@ -19,20 +19,20 @@ _CURVES = 6
 _POINTS = 3_000
 
 
-def charts_of(learner: str, model: Model, view: View) -> Iterator[Chart]:
-    if learner == "additive":
+def charts_of(shown_as: str, model: Model, view: View) -> Iterator[Chart]:
+    if shown_as == "scorecard":
         yield _scorecard(model)
         if (sizes := view("size_search")).height:
             yield _size_search(sizes, model)
-    elif learner == "causal-tree":
+    elif shown_as == "tree":
         yield _causal_tree(view("causal_nodes"), model)
         if (alphas := view("alpha_search")).height:
             yield _alpha_search(alphas)
-    elif learner == "crqar":
+    elif shown_as == "sentences":
         if (header := view("header")).height:
             yield from (_header(header), _prefix_tree(view("tree_nodes"), header), *_memberships(model))
     elif (steps := view("coverage")).height:
-        yield _errors(steps, by_round=learner == "caar")
+        yield _errors(steps, by_round=shown_as == "rounds")
 
 
 def _errors(steps: pl.DataFrame, by_round: bool) -> Chart:

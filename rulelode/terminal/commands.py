@@ -5,29 +5,34 @@ import gc
 import inspect
 import os
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 import rulelode
-from rulelode.messages import UsageError
-from rulelode.terminal import options as opt
+from rulelode.messages import flag, on_the_command_line
+from rulelode.options.commands import has_own_default
+from rulelode.options.declaring import About, Declared, Options, declared, option_class
+from rulelode.options.groups import PANELS, RUNNING
 
 if TYPE_CHECKING:
     from rulelode.terminal.views import Views
 
-Body = Callable[..., None]
+Body = Callable[["Call"], None]
 
 
 @dataclass(frozen=True)
 class Call:
     db: "rulelode.Database"
-    options: dict[str, Any]  # all that were parsed, as the API's keywords
+    options: dict[str, Any]  # those that were given, as the API's keywords
     show: "Views"
+
+    def part(self, group: type[Options]) -> Options:
+        """The options that one class declares, with its defaults."""
+        return group(**{name: value for name, value in self.options.items() if name in declared(group)})
 
 
 class Program(TyperGroup):
@@ -50,69 +55,75 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _for_all(db: opt.Db = opt.DB, as_json: opt.Json = False) -> None: ...
+@option_class
+class Shared:
+    db: Annotated[str, About("The database.", "FILE", RUNNING)] = "rules.duckdb"
+    json: Annotated[bool, About("Print the summary as one JSON object.", "", RUNNING)] = False
 
 
-def _for_reading(
-    encoding: opt.Encoding = None,
-    separator: opt.Separator = None,
-    skip_lines: opt.SkipLines = None,
-    header: opt.HasHeader = None,
-    columns: opt.Columns = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
-    date_order: opt.DateOrder = None,
-    missing_value: opt.MissingValue = None,
-    merge_case: opt.MergeCase = False,
-    numeric: opt.Numeric = None,
-    threads: opt.Threads = None,
-    memory_limit: opt.MemoryLimit = None,
-) -> None: ...
-
-
-def command(app: typer.Typer, reads: bool = False) -> Callable[[Body], Body]:
-    """The body takes a `Call` and its own options. One that `reads` a source also gets the options for that."""
+def command(app: typer.Typer, *groups: type) -> Callable[[Body], Body]:
+    """A command with the options that these classes declare. Its body takes a `Call`."""
 
     def register(body: Body) -> Body:
-        own = list(inspect.signature(body).parameters.values())[1:]
-        holders: list[Body] = [_for_reading, _for_all] if reads else [_for_all]
-        shared = [each for holder in holders for each in inspect.signature(holder).parameters.values()]
+        options = {
+            name: option if has_own_default(group, name) else replace(option, default=None)
+            for group in (*groups, Shared)
+            for name, option in declared(group).items()
+            if option.about.flags != ""
+        }
 
-        @wraps(body)
-        def run(**arguments: Any) -> None:
-            _run(lambda call: body(call, **{each.name: arguments[each.name] for each in own}), dict(arguments))
+        def run(**values: Any) -> None:
+            _run(body, options, {name: value for name, value in values.items() if value is not None})
 
-        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        return app.command(cls=_Command)(run)
+        def place(option: Declared) -> tuple[int, bool]:
+            """In its panel, a command's own options come before those that it shares."""
+            is_shared = not option.is_positional and not any(option.name in group.__annotations__ for group in groups)
+            return PANELS.index(option.about.panel), is_shared
+
+        parameters = list(map(_parameter, sorted(options.values(), key=place)))
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        app.command(body.__name__, cls=_Command, help=inspect.cleandoc(body.__doc__ or ""))(run)
+        return body
 
     return register
 
 
-def _run(body: Callable[[Call], None], options: dict[str, Any]) -> None:
+def _parameter(option: Declared) -> inspect.Parameter:
+    """As typer reads it. Its value is None unless it is given, so that defaults stay with their declarations."""
+    about, is_required = option.about, option.default is MISSING
+    kind: Any = next((each for each in (bool, str, float, int) if each in option.alternatives), str)
+    kind = list[kind] if option.is_names or about.repeats else kind
+    shown = "" if is_required or not option.default else f" Default: {option.default:{',' * (kind is int)}}."
+    described: dict[str, Any] = {"help": on_the_command_line(about.text) + shown, "metavar": about.metavar or " "}
+    if option.is_positional:
+        typed = typer.Argument(**described)
+    else:
+        typed = typer.Option(
+            about.flags or flag(option.name),
+            show_default=False,
+            rich_help_panel=about.panel,
+            envvar="RULELODE_DB" if option.name == "db" else None,
+            **described,
+        )
+    default = inspect.Parameter.empty if is_required else None
+    annotation = Annotated[kind if is_required else kind | None, typed]  # type: ignore[valid-type]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _run(body: Body, options: Mapping[str, Declared], given: dict[str, Any]) -> None:
     # The libraries' many objects live as long as the process. Sweeping them takes a tenth of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if (options.get("threads") or 0) > 0:  # Polars sizes its pool once, on import
-        os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+    if given.get("threads", 0) > 0:  # Polars sizes its pool once, on import
+        os.environ["POLARS_MAX_THREADS"] = str(given["threads"])
     from rulelode.terminal.reporting import reporting
 
     with reporting() as reporter:
         from rulelode.terminal.views import Views
 
-        database = rulelode.connect(options.pop("db"))
-        views = Views(database, reporter, options.pop("as_json"))
-        if options.get("cuts"):
-            options["cuts"] = _parsed_cuts(options["cuts"])
-        body(Call(database, options, views))
-
-
-def _parsed_cuts(options: list[str]) -> dict[str, list[str]]:
-    """A column that is named twice gets the cuts of both."""
-    parsed: dict[str, list[str]] = {}
-    for option in options:
-        name, _, cuts = option.rpartition("=")
-        if not name or not cuts:
-            raise UsageError(f"--cuts takes a column and its cuts, such as age=30,50, not {option!r}.")
-        parsed.setdefault(name, []).extend(cuts.split(","))
-    return parsed
+        for name, value in given.items():
+            given[name] = parse(value) if (parse := options[name].about.parse) else value
+            options[name].check(given[name])
+        database = rulelode.connect(given.pop("db", Shared.db))
+        body(Call(database, given, Views(database, reporter, given.pop("json", False))))

@@ -12,7 +12,7 @@ import typer
 from rich.console import Console
 from rich.status import Status
 
-from rulelode.messages import Note, RulelodeError, UsageError
+from rulelode.messages import Note, RulelodeError, UsageError, on_the_command_line
 from rulelode.terminal.grids import plain
 from rulelode.terminal.interrupts import ending_on_interrupt
 
@@ -46,11 +46,15 @@ class Reporter(logging.Handler):
             self._spinner.stop()
 
     def note(self, message: object, *_origin: object, **_more: object) -> None:
-        self.notes.append(str(message))
-        self.say(f"Note: {message}", "yellow")
+        self.notes.append(_spelt(message))
+        self.say(f"Note: {_spelt(message)}", "yellow")
 
     def say(self, message: str, style: str = "dim") -> None:
         self._console.print(plain(message, style))
+
+
+def _spelt(message: object) -> str:
+    return on_the_command_line(message.message) if isinstance(message, RulelodeError | Note) else str(message)
 
 
 @contextmanager
@@ -76,7 +80,7 @@ def reporting() -> Iterator[Reporter]:
                 error = RulelodeError("Out of memory. Give a lower --memory-limit, or raise --min-support.")
             if not isinstance(error, RulelodeError | OSError):
                 raise
-            reporter.say(f"Error: {error}", "red")
+            reporter.say(f"Error: {_spelt(error)}", "red")
             raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
         finally:
             reporter.stop()

@@ -17,11 +17,12 @@ from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.store.outputs import as_text
 from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.messages import RulelodeError, UsageError, counted
+from rulelode.options.groups import Delivering
+from rulelode.options.learners import LEARNERS
 from rulelode.terminal import result_views, rule_views
 from rulelode.terminal.grids import fitted, grid, plain, without_controls
 from rulelode.terminal.reporting import Reporter
 
-_MODEL_NAMES = {"additive": "an additive"}
 _SHOWN_RULES = 50
 _SHOWN_ROWS = 200
 _PREVIEWED_RULES = 5
@@ -47,7 +48,7 @@ class Views:
         noun = "itemset" if summary["kind"] == "itemsets" else "rule"
         size, target = summary[f"n_{noun}s"], summary["target"]
         what = (
-            f"{_MODEL_NAMES.get(summary['model'], 'a ' + summary['model'])} model with {counted(size, noun)}"
+            f"{'an' if summary['model'][0] in 'aeiou' else 'a'} {summary['model']} model with {counted(size, noun)}"
             if "model" in summary
             else counted(size, noun)
         )
@@ -62,7 +63,7 @@ class Views:
             self._reporter.say(headline)
             return
         self._print(headline, *result_views.threshold(summary))
-        if summary.get("model") == "causal-tree":
+        if _shown_as(summary.get("model")) == "tree":
             self._print(f"Alpha {summary['alpha']:g} set {counted(summary['noise_rows'], 'row')} aside as noise.", "")
             self._print_tree(run, True, _PREVIEWED_NODES)
             return
@@ -73,10 +74,9 @@ class Views:
             self._reporter.say(f"For more: rulelode rules {shlex.quote(run)}")
 
     @contextmanager
-    def delivering(
-        self, noun: str, run: str, output: str | None, into: str | None, exact: bool
-    ) -> Iterator[Callable[[pl.DataFrame], None]]:
+    def delivering(self, noun: str, run: str, options: Delivering) -> Iterator[Callable[[pl.DataFrame], None]]:
         """Takes rows a batch at a time. With nowhere else to go, they are shown on a terminal, and CSV in a pipe."""
+        output, into, exact = options.output and str(options.output), options.into, options.exact
         is_written = output is not None or into is not None
         first = list[pl.DataFrame]()
         sizes: list[int] = []
@@ -94,7 +94,7 @@ class Views:
             if self._console.is_terminal:
                 self._print_rows(first[0], sum(sizes), "--output FILE")
         elif not self._printed_json({"run": run, "rows": sum(sizes), "output": output, "table": into}):
-            places = filter(None, [output, into and f"table {into!r}"])
+            places = [str(output)] * bool(output) + [f"table {into!r}"] * bool(into)
             self._print(f"Wrote {counted(sum(sizes), noun)} to {' and '.join(places)}.")
 
     def exported(self, run: str, text: str | None, output: str | None) -> None:
@@ -125,7 +125,7 @@ class Views:
         self, run: str, where: str | None, order_by: str | None, limit: int | None, shown_as: str, exact: bool
     ) -> None:
         for_people = shown_as == "table" and not self.as_json
-        if for_people and not (where or order_by) and self._model_of(run) == "causal-tree":
+        if for_people and not (where or order_by) and _shown_as(self._model_of(run)) == "tree":
             self._print_tree(run, True, _SHOWN_ROWS if limit is None else limit)
             return
         shortened = for_people and limit is None
@@ -146,13 +146,13 @@ class Views:
         model = self._model_of(run)
         if model is None:
             raise RulelodeError(f"Run {run!r} is not a model, so it has no {part}.")
-        view = "header" if part == "header" else "causal_nodes" if model == "causal-tree" else "tree_nodes"
+        view = "header" if part == "header" else "causal_nodes" if _shown_as(model) == "tree" else "tree_nodes"
         if shown_as != "table" or self.as_json:
             self.rows(self._database.view(view, run)[:limit], shown_as, exact)
         elif part == "header":
             self._print(rule_views.header_table(self._database.view(view, run)[:limit]))
         else:
-            self._print_tree(run, model == "causal-tree", _SHOWN_ROWS if limit is None else limit)
+            self._print_tree(run, _shown_as(model) == "tree", _SHOWN_ROWS if limit is None else limit)
 
     def rows(self, frame: pl.DataFrame, shown_as: str, exact: bool) -> None:
         if self.as_json:
@@ -199,13 +199,13 @@ class Views:
         facts = self._database.view("runs", run).row(0, named=True) if "text" in rules.columns else {}
         if "items" in rules.columns:
             self._print(rule_views.itemset_list(rules))
-        elif facts.get("model") == "caar":
+        elif _shown_as(facts.get("model")) == "rounds":
             self._print(rule_views.rounds(rules, self._database.view("coverage", run), facts["classes"]))
-        elif facts.get("model") == "additive":
+        elif _shown_as(facts.get("model")) == "scorecard":
             self._print(
                 *rule_views.scorecard(rules, self._database.rules(run, where="len(antecedent) = 0"), facts["classes"])
             )
-        elif facts.get("model") == "crqar":
+        elif _shown_as(facts.get("model")) == "sentences":
             self._print(*rule_views.sentences(rules))
         else:
             self._print(rule_views.rule_list(rules))
@@ -238,6 +238,10 @@ class Views:
     def _write(self, text: str) -> None:
         self._reporter.stop()
         sys.stdout.write(without_controls(text) if self._console.is_terminal else text)
+
+
+def _shown_as(model: str | None) -> str | None:
+    return LEARNERS[model].shown_as if model else None
 
 
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:

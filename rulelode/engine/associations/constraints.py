@@ -1,6 +1,5 @@
 """Which items may, and must, be on each side of a rule."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.messages import UsageError, flag
+from rulelode.options.mining import RuleOptions
 
 
 @dataclass(frozen=True)
@@ -50,50 +50,39 @@ class Sides:
     whole: Side
 
 
-@dataclass(frozen=True, kw_only=True)
-class Constraints:
-    """Names of items or, in a table, of columns. A required column gives one of its items."""
+CONSTRAINTS = [verb + side for side in ("", "_antecedent", "_consequent") for verb in ("require", "allow", "bar")]
 
-    require: Sequence[str] = ()
-    allow: Sequence[str] = ()
-    bar: Sequence[str] = ()
-    require_antecedent: Sequence[str] = ()
-    allow_antecedent: Sequence[str] = ()
-    bar_antecedent: Sequence[str] = ()
-    require_consequent: Sequence[str] = ()
-    allow_consequent: Sequence[str] = ()
-    bar_consequent: Sequence[str] = ()
 
-    def sides(self, catalog: Catalog) -> Sides:
-        antecedent, consequent, either = (self._side(catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
-        left = antecedent.allowed & either.allowed
-        right = consequent.allowed & either.allowed
-        if catalog.summary is not None and catalog.summary.vocabulary.class_items:
-            is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
-            left, right = left & ~is_class, right & is_class
-        required = [*either.required, *antecedent.required, *consequent.required]
-        limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
-        sides = Sides(
-            Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
-        )
-        for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
-            if not all((group & side.allowed).any() for group in side.required if group.any()):
-                raise UsageError(
-                    "A required item is also barred, or not among the allowed ones. Remove one of the two."
-                )
-        return sides
+def sides_of(options: RuleOptions, catalog: Catalog) -> Sides:
+    """The options name items or, in a table, columns. A required column gives one of its items."""
+    antecedent, consequent, either = (_side(options, catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
+    left = antecedent.allowed & either.allowed
+    right = consequent.allowed & either.allowed
+    if catalog.summary is not None and catalog.summary.vocabulary.class_items:
+        is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
+        left, right = left & ~is_class, right & is_class
+    required = [*either.required, *antecedent.required, *consequent.required]
+    limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
+    sides = Sides(
+        Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
+    )
+    for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
+        if not all((group & side.allowed).any() for group in side.required if group.any()):
+            raise UsageError("A required item is also barred, or not among the allowed ones. Remove one of the two.")
+    return sides
 
-    def _side(self, catalog: Catalog, suffix: str) -> Side:
-        required, allowed, barred = (
-            [catalog.named(name, flag(verb + suffix)) for name in getattr(self, verb + suffix)]
-            for verb in ("require", "allow", "bar")
-        )
-        if allowed and not suffix:  # an item required on one side is allowed there
-            allowed += [
-                catalog.named(name, "--require") for name in (*self.require_antecedent, *self.require_consequent)
-            ]
-        nothing = np.zeros(len(catalog), bool)
-        return Side(
-            (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),
-            required,
-        )
+
+def _side(options: RuleOptions, catalog: Catalog, suffix: str) -> Side:
+    required, allowed, barred = (
+        [catalog.named(name, flag(verb + suffix)) for name in getattr(options, verb + suffix)]
+        for verb in ("require", "allow", "bar")
+    )
+    if allowed and not suffix:  # an item required on one side is allowed there
+        allowed += [
+            catalog.named(name, "--require") for name in (*options.require_antecedent, *options.require_consequent)
+        ]
+    nothing = np.zeros(len(catalog), bool)
+    return Side(
+        (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),
+        required,
+    )

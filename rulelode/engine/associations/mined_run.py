@@ -1,6 +1,6 @@
 """A stored run of mined rules or itemsets, and reading new baskets in its terms."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -13,7 +13,6 @@ from rulelode import sql
 from rulelode.engine.arrays import to_lists
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import restoring
 from rulelode.engine.model.rule_frames import with_measures
@@ -27,6 +26,8 @@ from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, ordering, reading_run, stored
 from rulelode.engine.store.scratch import fetch
 from rulelode.messages import RulelodeError, UsageError, folded, listing, note
+from rulelode.options.declaring import checked, names_of
+from rulelode.options.groups import Binning
 from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS
 
 _STORED_COLUMNS = {
@@ -94,7 +95,6 @@ class MinedRun:
     def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Found:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         given, plan = {name: value for name, value in reading.items() if value}, self.facts["read_plan"]
-        given |= {"basket": _names(given["basket"])} if "basket" in given else {}
         if self.summary is None:
             reader = reader.following(Precedent(plan, items=self.labels))
             return self._read_baskets(source, reader, given, with_ids=not with_target)
@@ -102,13 +102,13 @@ class MinedRun:
             raise UsageError(f"Run {self.name!r} was mined from a table. Leave out --item and --layout.")
         vocabulary = self.summary.vocabulary if with_target else replace(self.summary.vocabulary, target=NO_TARGET)
         reader = reader.following(vocabulary.precedent(plan))
-        options = self._own_options(reader.open(source).column_names) | given | {"layout": "table"}
+        options: dict[str, Any] = self._own_options(reader.open(source).column_names) | given | {"layout": "table"}
         options |= (
             {"class_weight": self.facts["settings"].get("class_weight"), "target": self.facts["target"]}
             if with_target
             else {}
         )
-        found = Reading(**options).read(
+        found = checked(Reading(**options)).read(
             source, reader, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
         )
         return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
@@ -117,8 +117,8 @@ class MinedRun:
         settings = self.facts["settings"]
         known = set(map(folded, columns))
         named = {name: settings[name] for name in ("item", "weight") if folded(settings.get(name) or "?") in known}
-        if any(folded(name) in known for name in _names(settings["basket"])):
-            named["basket"] = _names(settings["basket"])  # all of a key, since part of it would merge baskets
+        if any(folded(name) in known for name in names_of(settings["basket"])):
+            named["basket"] = names_of(settings["basket"])  # all of a key, since part of it would merge baskets
         return named | {
             "ignore": [name for name in settings["ignore"] if folded(name) in known],
             "group_by": settings["group_by"],
@@ -129,7 +129,7 @@ class MinedRun:
         known = {label: item_id for item_id, label in enumerate(self.labels)}
         aside = [
             settings["group_by"],
-            *_names(settings["basket"]),
+            *names_of(settings["basket"]),
             settings.get("weight"),
             *given.get("basket", ()),
             given.get("weight"),
@@ -155,7 +155,7 @@ class MinedRun:
         is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
         if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
             options["layout"] = settings["layout"]
-        found = Reading(**options | given).read(source, reader, Binning(bins="quantile"), with_ids=with_ids)
+        found = checked(Reading(**options | given)).read(source, reader, Binning(bins="quantile"), with_ids=with_ids)
         if found.catalog.summary is not None:
             raise RulelodeError(
                 f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "
@@ -167,7 +167,3 @@ class MinedRun:
                 f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
             )
         return replace(found, baskets=found.baskets.mapped(methodcaller("recoded", item_ids, len(known))))
-
-
-def _names(columns: str | Iterable[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())

@@ -3,64 +3,36 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import compress
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from rulelode.engine.associations import improvement, significance, thresholds
-from rulelode.engine.associations.constraints import Constraints, Side, Sides
+from rulelode.engine.associations.constraints import Side, Sides, sides_of
 from rulelode.engine.associations.counts import Part
 from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
 from rulelode.engine.associations.significance import Family, SearchSpace
-from rulelode.engine.baskets.finding import KINDS, Finder
+from rulelode.engine.baskets.finding import Finder
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.mining.search import Search, TooManyResults, least_count
+from rulelode.engine.mining.search import TooManyResults, least_count, note_classes_without_rules
 from rulelode.engine.parts import LocalParts, Parts
-from rulelode.messages import RulelodeError, UsageError, note, require_choice, require_fraction, require_whole
+from rulelode.messages import RulelodeError, note
+from rulelode.options.mining import MAX_RESULTS, MiningOptions
 
-MAX_RESULTS = 10_000_000
 DEFAULT_TOP_K = 1_000
 
 _MOST_PAIRS_FOR_ADVICE = 200_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class AssociationSearch(Search, Constraints):
-    min_support: float | None = None  # type: ignore[assignment]
-    needs_support: ClassVar[bool] = False  # without one, it finds the top N
-    itemsets: bool = False
-    kind: str = "frequent"
-    top_k: int | None = None
-    max_length: int | None = None
-    max_consequents: int = 1
-    min_improvement: float | None = None
-    max_p_value: float | None = None
-    correction: str = "holm"
-    max_results: int = MAX_RESULTS
-
-    def __post_init__(self) -> None:
-        Search.__post_init__(self)
-        require_choice("kind", self.kind, KINDS)
-        require_choice("correction", self.correction, significance.CORRECTIONS)
-        for name in ("top_k", "max_length", "max_consequents", "max_results"):
-            require_whole(name, getattr(self, name))
-        for name in ("min_improvement", "max_p_value"):
-            if getattr(self, name) is not None:
-                require_fraction(name, getattr(self, name), zero=True)
-        if self.top_k is not None and self.top_k > self.max_results:
-            raise UsageError(f"--top-k {self.top_k:,} is past --max-results {self.max_results:,}. Raise that too.")
-        if self.top_k is not None and self.kind == "maximal" and self.min_support is None and self.min_count is None:
-            raise UsageError("Which itemsets are maximal depends on the threshold. Give --min-support or --min-count.")
-
+class AssociationSearch(MiningOptions):
     def search(self, found: Found, statements: list[str]) -> Parts[Part]:
-        sides, finder = self.sides(found.catalog), Finder(self.engine, statements)
+        sides, finder = sides_of(self, found.catalog), Finder(self.engine, statements)
         n_results, noun = 0, "itemset" if self.itemsets else "rule"
 
         def groups() -> Iterator[_Group]:
@@ -89,7 +61,7 @@ class AssociationSearch(Search, Constraints):
             n_rules[rules.item_ids[predicted]] += 1
         is_wanted = np.logical_and.reduce([sides.consequent.allowed, *sides.consequent.required])
         first = len(vocabulary.items)
-        self.note_classes_without_rules(list(compress(vocabulary.classes, is_wanted[first:])), n_rules[is_wanted])
+        note_classes_without_rules(self, list(compress(vocabulary.classes, is_wanted[first:])), n_rules[is_wanted])
 
     def _search_group(self, searched: "_Group", limit: int) -> Iterator[Part]:
         baskets, attempt = searched.baskets, searched.attempt
@@ -115,7 +87,7 @@ class AssociationSearch(Search, Constraints):
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
         remedies = (
-            f"{'Lower' if self.max_length else 'Set'} --max-length{', use --kind closed' * (self.kind == 'frequent')}"
+            f"{'Lower' if self.max_length else 'Set'} --max-length{', use --kind=closed' * (self.kind == 'frequent')}"
         )
         remedies += ", or raise --max-results."
         if self.top_k is not None:
@@ -124,7 +96,7 @@ class AssociationSearch(Search, Constraints):
             )
         fitting = thresholds.fitting_count(searched.attempt, min_count, searched.highest, limit)
         advice = (
-            f"--min-count {math.ceil(fitting[0] / searched.baskets.weighing.unit)} gives {fitting[1]:,}. Otherwise: "
+            f"--min-count={math.ceil(fitting[0] / searched.baskets.weighing.unit)} gives {fitting[1]:,}. Otherwise: "
             if fitting
             else ""
         )
@@ -143,7 +115,7 @@ class AssociationSearch(Search, Constraints):
                     best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
             unit = group.baskets.weighing.unit
         if best := int(best / unit):
-            return f"--min-count {best} would find some."
+            return f"--min-count={best} would find some."
         if longest < 2 and not self.itemsets:
             return "No basket has two items, and a rule needs two. Check --basket, --item and --layout."
         if self.max_p_value is not None:

@@ -22,7 +22,6 @@ from rulelode.engine.baskets.spread import AnyBaskets
 from rulelode.engine.rows.weights import Weighing
 from rulelode.engine.threads import in_pieces
 
-CORRECTIONS = ("holm", "bonferroni", "bh", "none")
 _PAIRS_AT_A_TIME = 500_000
 _EXACT_TERMS = 3
 _ROUNDING = 1e-6  # of a probability that comes from log factorials

@@ -17,12 +17,12 @@ from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
-from rulelode.engine.mining.search import Search, TooManyResults
+from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.parts import LocalParts
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
 from rulelode.messages import RulelodeError
+from rulelode.options.groups import Search
 
-KINDS = ("frequent", "closed", "maximal")
 _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
 _SMALL_LINES = 1_000_000
 _SMALL_CANDIDATES = 300_000
@@ -65,7 +65,7 @@ class Finder:
                 if self.engine == "sql":
                     raise RulelodeError(
                         f"The sql engine would list over {_MOST_LISTED:,} frequent itemsets to find the {kind} ones. "
-                        "Use --engine bitmap, which does not list them."
+                        "Use --engine=bitmap, which does not list them."
                     ) from None
         from rulelode.engine.baskets.depth_first import depth_first
 
@@ -139,7 +139,7 @@ class Finder:
             kind, blocks = _SmallJobBitmaps, LocalParts([_block(baskets)])
             lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items}) if is_sql else None
         elif is_sql:
-            raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine bitmap.")
+            raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine=bitmap.")
         else:
             raise _Outgrown
         bitmaps = kind(blocks, codes, np.array([len(baskets)]), 1 + len(baskets) // 64, compiled=False)

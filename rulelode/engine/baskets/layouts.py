@@ -72,7 +72,7 @@ def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) ->
         raise RulelodeError(
             f"Baskets need one column of lists, named with --item, and {name!r} "
             f"{'is one of several' if len(columns) > 1 else f'holds {column.dtype} values'}. "
-            "For a table with one item a row, give --basket COL and --item COL. "
+            "For a table with one item a row, give --basket=COL and --item=COL. "
             "For several in one cell, add --item-separator."
         )
     flat = column.explode(empty_as_null=False, keep_nulls=False)
@@ -143,7 +143,7 @@ def quantities(column: pl.Series) -> np.ndarray:
         if len(strays := words.filter(numbers.cast(pl.Float64, strict=False).is_null() & ~words.is_in(_NO_QUANTITY))):
             raise RulelodeError(
                 f"Column {column.name!r} has the value {strays[0]!r}, which is no quantity, yes or no. "
-                f"Correct it, or add --ignore {column.name}."
+                f"Correct it, or add --ignore={column.name!r}."
             )
         column = numbers.cast(pl.Float64, strict=False)
     return values.as_doubles(column, "number")
@@ -168,7 +168,7 @@ def _of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
     for column in columns:
         numbers = column.alias("").fill_null(False).to_numpy() if column.dtype == pl.Boolean else quantities(column)
         if (numbers < 0).any():
-            raise RulelodeError(f"Column {column.name!r} has a negative quantity. Correct it, or use --layout table.")
+            raise RulelodeError(f"Column {column.name!r} has a negative quantity. Correct it, or use --layout=table.")
         holders.append(np.flatnonzero(numbers > 0))
     items = np.repeat(np.arange(len(columns)), [len(rows) for rows in holders])
     baskets = Baskets.of_lines(np.concatenate(holders), items, len(columns[0]), len(columns))

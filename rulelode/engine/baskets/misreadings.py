@@ -1,6 +1,5 @@
 """Readings that are allowed but plainly odd. Each gets a note that names the option for another reading."""
 
-import shlex
 from collections.abc import Sequence
 
 import polars as pl
@@ -21,17 +20,18 @@ def note_table(series: Batch, names: Sequence[str]) -> None:
     """For a source that is about to be mined as column=value items, though nothing said that it is a table."""
     sample = {name: series[name].alias("").head(_SAMPLED_ROWS) for name in names}
     texts = {name: own.cast(pl.String).drop_nulls() for name, own in sample.items() if _is_plain_text(own)}
-    remedy = "For order lines, give --basket and --item; for an item in each cell or column, --layout wide or one-hot."
+    remedy = "For order lines, give --basket and --item; "
+    remedy += "for an item in each cell, --layout=wide, or in each column, --layout=one-hot."
     if 2 * len(flags := [name for name, own in texts.items() if layouts.holds_presence(own)]) > len(names):
         others = [name for name in names if name not in flags and not layouts.holds_quantities(sample[name])]
-        remedy = "If each column is an item, and only its presence counts, add --layout one-hot"
+        remedy = "If each column is an item, and only its presence counts, add --layout=one-hot"
         remedy += f", and --ignore for {listing(others)}." if others else "."
     elif len(names) == 1 and texts and _separator_in(texts[names[0]], " "):
-        remedy = "Its one column is full of spaces. If they part the items or the cells, add --separator ' '."
+        remedy = "Its one column is full of spaces. If they part the items or the cells, add --separator=' '."
     else:
         for name, own in texts.items():
             if separator := _separator_in(own, ",;|"):
-                options = f"--item {shlex.quote(name)} --item-separator '{separator}'"
+                options = f"--item={name!r} --item-separator={separator!r}"
                 remedy = f"If {name!r} lists a basket's items, add {options}."
     note(f"Took each row as a basket of column=value items. {remedy}")
 
@@ -43,7 +43,7 @@ def note_ids(series: Batch, names: Sequence[str]) -> None:
         if own.dtype.is_numeric() and own.drop_nulls().n_unique() == len(own) >= _FEWEST_IDS:
             note(
                 f"{name!r} was taken as an item, but differs in every row. "
-                f"If it is the baskets' id, add --basket {shlex.quote(name)}."
+                f"If it is the baskets' id, add --basket={name!r}."
             )
 
 
@@ -58,7 +58,7 @@ def note_items(found: Found) -> None:
         separator := _separator_in(items.head(_SAMPLED_ROWS), ",;| ")
     ):
         option = "--item-separator" if found.catalog.layout == "long" else "--separator"
-        note(f"Hardly any basket has two items. If {separator!r} parts them, add {option} '{separator}'.")
+        note(f"Hardly any basket has two items. If {separator!r} parts them, add {option}={separator!r}.")
 
 
 def _is_plain_text(column: pl.Series) -> bool:

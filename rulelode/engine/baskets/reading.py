@@ -1,7 +1,7 @@
 """Finding the baskets in a source: which layout it has, and which columns hold what."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -15,7 +15,7 @@ from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.in_parts import read_in_parts
 from rulelode.engine.baskets.order_lines import OrderLines
-from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.bins import refuse_mdl
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoded import EncodedTable
@@ -28,9 +28,10 @@ from rulelode.engine.sources.plan import SEPARATOR_NAMES
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import LIST_WIDTH, Batch, Table
-from rulelode.messages import RulelodeError, UsageError, note, require_choice
+from rulelode.messages import RulelodeError, UsageError, note
+from rulelode.options.groups import Binning
+from rulelode.options.mining import LabelledTransactions
 
-LAYOUTS = ("long", "baskets", "wide", "one-hot", "table")
 MAX_ITEMS = 50_000_000
 MAX_BASKET_LENGTH = 100_000
 _SAMPLED_ROWS = 10_000  # from which the layout of Spark data is guessed
@@ -38,38 +39,8 @@ _BYTES_PER_READ_BYTE = 6  # with the baskets that are made of the columns, and t
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to find the baskets in a source."""
-
-    layout: str | None = None
-    basket: Sequence[str] = ()  # the columns that identify one
-    item: str | None = None
-    item_separator: str | None = None
-    group_by: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    class_weight: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.layout is not None:
-            require_choice("layout", self.layout, LAYOUTS)
-        if self.layout == "long" and not (self.basket and self.item):
-            raise UsageError("A long table needs --basket COL and --item COL.")
-        if self.item_separator is not None and not (isinstance(self.item_separator, str) and self.item_separator):
-            raise UsageError(f"--item-separator must be some text, such as a comma, not {self.item_separator!r}.")
-        object.__setattr__(self, "item_separator", SEPARATOR_NAMES.get(self.item_separator or "", self.item_separator))
-        if self.item_separator and self.layout not in (None, "long", "baskets"):
-            raise UsageError(f"--item-separator does not go with --layout {self.layout}.")
-        if self.target and (self.item or self.item_separator or self.layout not in (None, "table")):
-            raise UsageError("--target is for tables. To choose what baskets' rules predict, use --allow-consequent.")
-        named = [name for name in (*self.basket, self.item, self.group_by, self.target, self.weight) if name]
-        if len(set(named)) < len(named):
-            raise UsageError("--basket, --item, --group-by, --target and --weight must name different columns.")
-        if self.class_weight is not None and not self.target:
-            raise UsageError("--class-weight needs a --target.")
+class Reading(LabelledTransactions):
+    """Finds the baskets where the options say that they are."""
 
     def read(
         self,
@@ -89,15 +60,15 @@ class Reading:
             return unweighted.read(source, reader, bins, every_id_used, with_ids)
         if not (self.target or self.item_separator) and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
-        if self.item_separator:
-            source, reader = reshaping.as_one_column(source, reader, self.item_separator)
+        if separator := self.item_separator and SEPARATOR_NAMES.get(self.item_separator, self.item_separator):
+            source, reader = reshaping.as_one_column(source, reader, separator)
         if isinstance(source, Sparse):
             return self._checked(self._sparse(source, with_ids))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
         ragged = False if has_header or self.item or self.item_separator else {"baskets": True}.get(self.layout or "")
         table = reader.open(source, ragged)
         reading, cell_items = self._named_as_in(table, with_ids), None
-        if separator := reading.item_separator:
+        if separator:
             item = reading.item or reshaping.column_with(table, reading._item_columns(table), separator)
             as_lines = bool(reading.basket) and reading.layout != "baskets"
             table = reshaping.with_items_split(table, item, separator, as_lines)
@@ -257,9 +228,9 @@ class Reading:
         if largest <= 1:
             return "one-hot"
         if n_zeros < _LEAST_ZEROS * n_cells:
-            note("Binned each column of whole numbers. If they are quantities of items, add --layout one-hot.")
+            note("Binned each column of whole numbers. If they are quantities of items, add --layout=one-hot.")
             return "table"
-        note("Took each column as an item's quantity, with 0 as absence. --layout table bins the numbers instead.")
+        note("Took each column as an item's quantity, with 0 as absence. --layout=table bins the numbers instead.")
         return "one-hot"
 
     def _in_parts(
@@ -269,7 +240,7 @@ class Reading:
             return read_in_parts(table, names, layout, self.weight, tagging)
         if isinstance(bins, Summary):
             return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight, tagging))
-        bins.refuse_mdl()
+        refuse_mdl(bins)
         encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight, tagging=tagging)
         return Found(table.name, *layouts.of_rows(self._binned(encoded, bins)))
 

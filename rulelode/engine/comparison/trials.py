@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rulelode.engine.learners import Learner
 from rulelode.engine.learners.baselines import Baseline
-from rulelode.engine.learners.training import Training
+from rulelode.engine.learners.training import Learner, Training
 from rulelode.engine.model import decisions, evaluation
 from rulelode.engine.model.evaluation import Labelled
 from rulelode.engine.model.model import Model
@@ -20,7 +19,8 @@ from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
-from rulelode.messages import UsageError, note, progress, quietly, require_choice, require_whole
+from rulelode.messages import UsageError, note, progress, quietly, require_choice
+from rulelode.options.groups import check_sample
 
 METRICS = {
     "classification": ("accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "log_loss"),
@@ -45,11 +45,8 @@ class Plan:
     metric: str | None = None
 
     def __post_init__(self) -> None:
-        require_whole("folds", self.folds, least=2)
-        require_whole("repeats", self.repeats)
-        splitting.check_seed(self.seed)
         for size in self.samples:
-            splitting.check_sample(size)
+            check_sample("sample", size)
 
     def metric_for(self, task: str) -> str:
         if self.positive is not None and task == "regression":
@@ -105,7 +102,7 @@ class Plan:
         self, table: EncodedTable, learners: Mapping[str, Learner], repeat: int, fold: int
     ) -> Iterator[tuple[dict[str, Any], Model]]:
         baselines = {"line": True, "mean": False} if table.target.is_binned else {"majority": False}
-        contenders = {**learners, **{name: Training(learner=Baseline(uses)) for name, uses in baselines.items()}}
+        contenders = {**learners, **{name: Training(Baseline(uses)) for name, uses in baselines.items()}}
         samples = {size: splitting.sample(table, size, self.seed + repeat) for size in self.samples} or {None: table}  # type: ignore[dict-item]
         for (size, rows), (name, learner) in product(samples.items(), contenders.items()):
             progress(f"Fold {repeat * self.folds + fold + 1}: {name}")

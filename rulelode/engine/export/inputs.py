@@ -46,7 +46,7 @@ class Input:
         if self.column.kind == "basket":
             if self.plan.merge_case:
                 raise RulelodeError(
-                    f"SQL cannot apply --merge-case inside the lists of {self.column.name!r}. "
+                    f"SQL cannot apply --merge-case=True inside the lists of {self.column.name!r}. "
                     "Change their case in the table, and train again without it."
                 )
             return iter([{self._name: self._source}])

@@ -42,9 +42,7 @@ def read_model(path: Path) -> tuple[dict[str, Any], Model]:
     try:
         data = msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
         if not isinstance(data, dict) or data.get("format") != FORMAT:
-            raise RulelodeError(
-                f"{path} is not a rulelode model file. Make one with: rulelode export RUN --format json"
-            )
+            raise RulelodeError(f"{path} is not a rulelode model file. Make one with export and --format=json.")
         if isinstance(data.get("version"), int) and data["version"] > VERSION:
             raise RulelodeError(
                 f"{path} is a model file of version {data['version']}, and this rulelode reads up to {VERSION}. "

@@ -9,6 +9,10 @@ from msgspec import Meta, Struct, convert
 from rulelode.engine.items.columns import Operator
 from rulelode.engine.items.values import Kind, ValueType, restored
 from rulelode.engine.model.model import DetailName
+from rulelode.messages import UsageError
+from rulelode.options.declaring import declared
+from rulelode.options.groups import Aims
+from rulelode.options.learners import LEARNERS
 
 FORMAT, VERSION = "rulelode-model", 2
 Count = Annotated[int, Meta(ge=0, le=2**62)]
@@ -19,7 +23,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class RunRow(Struct):
-    model: Literal["additive", "cba", "caar", "causal-tree", "crqar"]
+    model: str
     source: str
     n_rules: Count
     combiner: Literal["first match", "sum"]
@@ -116,13 +120,15 @@ def _ascend(*numbers: float | None) -> bool:
 
 def check(file: ModelFile) -> None:
     *inputs, target = file.columns
-    is_numbers, is_sum = target.kind == "number", file.run.combiner == "sum"
+    is_numbers = target.kind == "number"
+    _require(file.run.model in LEARNERS, f"there is no model {file.run.model!r}")
+    _check_settings(file.run, "regression" if is_numbers else "classification")
     n_classes = len(target.cuts) + 1 if is_numbers else len(target.categories)
     n_items = len(file.items) - n_classes
     _require(1 <= file.version <= VERSION, f"there is no version {file.version}")
     _require([column.side for column in file.columns] == ["input"] * len(inputs) + ["output"], "the target is not last")
     _require(target.kind in ("number", "category") and n_classes and n_items >= 0, "the classes are missing")
-    _require(is_sum == (file.run.model == "additive"), "the model does not go with its combiner")
+    _require(file.run.combiner == LEARNERS[file.run.model].combiner, "the model does not go with its combiner")
     _require(file.run.positive in (None, *target.categories), "the positive class is no class")
     _require(file.run.threshold is None or file.run.positive is not None, "a threshold has no positive class")
     for column in file.columns:
@@ -162,15 +168,26 @@ def check(file: ModelFile) -> None:
     _check_lines(file, n_items) if is_numbers else _require(not file.terms, "a classifier has terms")
 
 
+def _check_settings(run: RunRow, task: str) -> None:
+    """They become an estimator's parameters."""
+    _require(task in LEARNERS[run.model].options, f"the model does not do {task}")
+    for name, option in (declared(LEARNERS[run.model].options[task]) | declared(Aims)).items():
+        try:
+            option.check(run.settings.get(name, option.default))
+        except UsageError:
+            _require(False, f"the setting {name} is out of range")
+
+
 def _check_rules(file: ModelFile, n_items: int, n_classes: int) -> None:
     is_sum = file.run.combiner == "sum"
     is_numbers = file.columns[-1].kind == "number"
     _require(len({tuple(rule.antecedent_ids) for rule in file.rules}) == len(file.rules), "a rule is there twice")
     _require(all(rule.antecedent_ids for rule in file.rules[:-1]), "the default is not last")
-    _require(file.run.model == "crqar" or not file.rules[-1].antecedent_ids, "the default is missing")
+    _require(not LEARNERS[file.run.model].has_default or not file.rules[-1].antecedent_ids, "the default is missing")
     n_listed = sum(bool(rule.antecedent_ids) for rule in file.rules)
     _require(
-        file.run.n_rules == n_listed or (file.run.model == "causal-tree" and file.run.n_rules < n_listed),
+        file.run.n_rules == n_listed
+        or (not LEARNERS[file.run.model].counts_every_rule and file.run.n_rules < n_listed),
         "a rule is missing",
     )
     for rule_id, rule in enumerate(file.rules, 1):

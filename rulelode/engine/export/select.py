@@ -29,7 +29,7 @@ def model_sql(
     if len({name.lower() for name in outputs}) < len(outputs):
         raise RulelodeError(
             f"The classes {listing(model.vocabulary.classes)} would name columns that differ only in case, "
-            "which SQL ignores. Train with --merge-case."
+            "which SQL ignores. Train with --merge-case=True."
         )
     trained = list(dict.fromkeys(column.name for column in model.vocabulary.columns))
     used = [*(column.name for column in needed_columns(model).values()), *(keep or ())]

@@ -5,8 +5,7 @@ on disk, so a method only ever reads a stretch of them.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -17,60 +16,48 @@ import polars as pl
 from rulelode.engine.arrays import stretches
 from rulelode.engine.items.clusters import cluster_gaps
 from rulelode.engine.items.values import DAY, ValueType, as_doubles, differ_by_rounding, kind_of, require_finite
-from rulelode.messages import RulelodeError, UsageError, folded, require_choice, require_whole
+from rulelode.messages import RulelodeError, UsageError, folded
+from rulelode.options.groups import Binning
 
-METHODS = ("mdl", "quantile", "width", "cluster", "fine")
-MAX_BINS = 10_000
 _TINY = 1e-300  # keeps 0 log 0 at 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Binning:
-    bins: str = "mdl"
-    n_bins: int = 5
-    cuts: Mapping[str, Sequence[object]] | None = None  # the user's own, by column
+def refuse_mdl(binning: Binning) -> None:
+    if binning.bins == "mdl":
+        raise UsageError("--bins=mdl needs a --target of classes. Without one, use quantile, width or cluster.")
 
-    def __post_init__(self) -> None:
-        require_choice("bins", self.bins, METHODS)
-        require_whole("n_bins", self.n_bins or 0, least=2)
-        if self.n_bins > MAX_BINS:
-            raise UsageError(f"--n-bins can be at most {MAX_BINS:,}, not {self.n_bins:,}.")
-        if self.cuts is not None and not isinstance(self.cuts, Mapping):
-            raise UsageError("cuts must map column names to lists of cuts, such as {'age': [30, 50]}.")
 
-    def refuse_mdl(self) -> None:
-        if self.bins == "mdl":
-            raise UsageError("--bins mdl needs a --target of classes. Without one, use quantile, width or cluster.")
+def given_cuts(binning: Binning, name: str) -> Sequence[object] | None:
+    return next((cuts for given, cuts in (binning.cuts or {}).items() if is_named(binning, given, name)), None)
 
-    def given_cuts(self, name: str) -> Sequence[object] | None:
-        return next((cuts for given, cuts in (self.cuts or {}).items() if self.is_named(given, name)), None)
 
-    def is_named(self, given: str, name: str) -> bool:
-        return given == name or (name not in (self.cuts or ()) and folded(str(given)) == folded(name))
+def is_named(binning: Binning, given: str, name: str) -> bool:
+    return given == name or (name not in (binning.cuts or ()) and folded(str(given)) == folded(name))
 
-    def cuts_for(
-        self, name: str, value_type: ValueType, values: np.ndarray, counts: np.ndarray, unit: float = 1
-    ) -> tuple[float, ...]:
-        """`unit` is the count of one row."""
-        if (given := self.given_cuts(name)) is not None:
-            cuts = _given(name, value_type, given)
-        elif len(values) < 2 or differ_by_rounding(*values[[0, -1]].tolist()):
-            cuts = []
-        elif self.bins == "width":
-            cuts = _equal_width(values, self.n_bins)
+
+def cuts_for(
+    binning: Binning, name: str, value_type: ValueType, values: np.ndarray, counts: np.ndarray, unit: float = 1
+) -> tuple[float, ...]:
+    """`unit` is the count of one row."""
+    if (given := given_cuts(binning, name)) is not None:
+        cuts = _given(name, value_type, given)
+    elif len(values) < 2 or differ_by_rounding(*values[[0, -1]].tolist()):
+        cuts = []
+    elif binning.bins == "width":
+        cuts = _equal_width(values, binning.n_bins)
+    else:
+        if binning.bins == "cluster":
+            require_finite(name, values[[0, -1]])
+            gaps = cluster_gaps(values, counts, binning.n_bins)
+        elif binning.bins == "mdl":
+            gaps = _mdl_gaps(counts, unit)
         else:
-            if self.bins == "cluster":
-                require_finite(name, values[[0, -1]])
-                gaps = cluster_gaps(values, counts, self.n_bins)
-            elif self.bins == "mdl":
-                gaps = _mdl_gaps(counts, unit)
-            else:
-                gaps = (_fine_gaps if self.bins == "fine" else _quantile_gaps)(counts, self.n_bins)
-            cuts = list(map(midpoint, values[gaps].tolist(), values[[gap + 1 for gap in gaps]].tolist()))
-        if kind_of(value_type) == "date":
-            unit = DAY if value_type == "date" else 1.0
-            cuts = [math.floor(cut / unit) * unit for cut in cuts]
-        return tuple(sorted(set(cuts)))
+            gaps = (_fine_gaps if binning.bins == "fine" else _quantile_gaps)(counts, binning.n_bins)
+        cuts = list(map(midpoint, values[gaps].tolist(), values[[gap + 1 for gap in gaps]].tolist()))
+    if kind_of(value_type) == "date":
+        unit = DAY if value_type == "date" else 1.0
+        cuts = [math.floor(cut / unit) * unit for cut in cuts]
+    return tuple(sorted(set(cuts)))
 
 
 def midpoint(low: float, high: float) -> float:

@@ -10,7 +10,7 @@ from rulelode.messages import listing, note
 def note_missing_words(name: str, labels: Sequence[str], role: str) -> None:
     """R writes NA for a missing value, and a database NULL. In a column of text, either can also be a real value."""
     for word in sorted(set(MISSING_NUMBER).intersection(labels)):
-        note(f"{word!r} in {name!r} was taken as {role}. If it means that there is none, add --missing-value {word}.")
+        note(f"{word!r} in {name!r} was taken as {role}. If it means that there is none, add --missing-value={word!r}.")
 
 
 def note_look_alikes(name: str, labels: Sequence[str]) -> None:
@@ -25,6 +25,6 @@ def note_look_alikes(name: str, labels: Sequence[str]) -> None:
     more = f", and {len(alike) - 1:,} more such" if len(alike) > 1 else ""
     is_case = len({label.lower() for label in alike[0]}) < len(alike[0])
     fault, remedy = (
-        ("only in case", "--merge-case merges them") if is_case else ("very little", "Correct any that is a slip")
+        ("only in case", "--merge-case=True merges them") if is_case else ("very little", "Correct any that is a slip")
     )
     note(f"{name!r} has values that differ {fault}, and are kept apart: {listing(alike[0])}{more}. {remedy}.")

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Lines, Model, with_default
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
+from rulelode.options.groups import Binning
 
 
 @dataclass(frozen=True)

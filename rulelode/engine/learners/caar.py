@@ -1,95 +1,81 @@
 """CAAR: classification by atomic association rules, easy cases first (Xu, Han and Min 2004)."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps, majority
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Support, least_count
+from rulelode.engine.mining.search import least_count
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows
-from rulelode.messages import UsageError, progress, require_fraction
+from rulelode.messages import progress
+from rulelode.options.learners import CAAROptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class CAAR(Binning, Support):
-    k: float = 0.98  # a strong rule has at least this share of the round's best confidence
-    dynamic_support: bool = True  # min_support is a share of the remaining rows, not of all
+def fit(table: EncodedTable, options: CAAROptions) -> Model:
+    rows = Rows.binned(table, options, screening.with_codes_as_categories(screening.without_ids(table), options))
+    summary, remaining = rows.summary, rows.remaining()
+    screening.note_giveaways(summary)
+    informative = ~summary.in_every_row[:, None]
+    parts: list[tuple[Rules, np.ndarray, np.ndarray]] = []
 
-    def __post_init__(self) -> None:
-        Binning.__post_init__(self)
-        Support.__post_init__(self)
-        require_fraction("k", self.k)
-        if not isinstance(self.dynamic_support, bool | np.bool):
-            raise UsageError(
-                f"dynamic_support is true or false, not {self.dynamic_support!r}. The share is min_support."
-            )
+    def play_round(ranked: Rules, counts: np.ndarray) -> None:
+        """`counts` are the (item, class) counts that the rules were ranked on."""
+        covered = remaining.cover(ranked.antecedents[:, 0], ranked.classes)
+        kept = ranked.take(np.flatnonzero(covered.any(axis=1)))
+        parts.append((kept, counts[kept.antecedents[:, 0]], covered[covered.any(axis=1)]))
 
-    def fit(self, table: EncodedTable) -> Model:
-        rows = Rows.binned(table, self, screening.with_codes_as_categories(screening.without_ids(table), self))
-        summary, remaining = rows.summary, rows.remaining()
-        screening.note_giveaways(summary)
-        informative = ~summary.in_every_row[:, None]
-        parts: list[tuple[Rules, np.ndarray, np.ndarray]] = []
-
-        def play_round(ranked: Rules, counts: np.ndarray) -> None:
-            """`counts` are the (item, class) counts that the rules were ranked on."""
-            covered = remaining.cover(ranked.antecedents[:, 0], ranked.classes)
-            kept = ranked.take(np.flatnonzero(covered.any(axis=1)))
-            parts.append((kept, counts[kept.antecedents[:, 0]], covered[covered.any(axis=1)]))
-
-        while np.count_nonzero(remaining.class_counts) > 1:
-            n_remaining = int(remaining.class_counts.sum())
-            progress(f"Round {len(parts) + 1}: {n_remaining / summary.n_rows:.1%} of the rows remain")
-            whole = n_remaining if self.dynamic_support else summary.n_rows
-            weighing = summary.weighing
-            least = (
-                weighing.least(self.min_count)
-                if self.min_count
-                else least_count(weighing.eased(self.min_support), whole)
-            )
-            counts = remaining.item_counts
-            strong = self._strong(_atomic_rules(counts, (counts >= least) & informative))
-            if not len(strong):
-                break
-            play_round(strong, counts)
-
-        default = int(majority(remaining.class_counts, summary.class_counts))
-        if not remaining.class_counts.any():
-            default = int(parts[-1][0].classes[-1])
-        # With two classes, a list must not end in "everything else is the rare one" if rules can say it instead.
-        commoner = int(summary.class_counts.argmax())
-        counts = summary.item_counts
-        is_rarer = summary.class_counts[default] < summary.class_counts[commoner]
-        if np.count_nonzero(summary.class_counts) == 2 and is_rarer and not remaining.class_counts[commoner]:
-            favouring = (2 * counts > counts.sum(axis=1, keepdims=True)) & (remaining.item_counts > 0)
-            play_round(_atomic_rules(counts, favouring), counts)
-            default = default if remaining.class_counts.any() else commoner
-
-        rules = Rules.joined([rules for rules, _, _ in parts])
-        if not len(rules):
-            screening.note_default_only(summary, "Try a lower --min-support.")
-        evidence = np.vstack([*(counts for _, counts, _ in parts), remaining.class_counts])
-        covered = np.vstack([evidence[:0], *(covered for _, _, covered in parts)])
-        rounds = np.repeat(np.arange(1, len(parts) + 1), [len(rules) for rules, _, _ in parts])
-        overall = Rules.counted(rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
-        coverage = Steps(summary, overall, covered).table(len(rules), rounds)
-        return Model.of_rule_list(
-            summary, with_default(overall, default, remaining.class_counts), evidence, {"coverage": coverage}
+    while np.count_nonzero(remaining.class_counts) > 1:
+        n_remaining = int(remaining.class_counts.sum())
+        progress(f"Round {len(parts) + 1}: {n_remaining / summary.n_rows:.1%} of the rows remain")
+        whole = n_remaining if options.dynamic_support else summary.n_rows
+        weighing = summary.weighing
+        least = (
+            weighing.least(options.min_count)
+            if options.min_count
+            else least_count(weighing.eased(options.min_support), whole)
         )
+        counts = remaining.item_counts
+        strong = _strong(_atomic_rules(counts, (counts >= least) & informative), options.k)
+        if not len(strong):
+            break
+        play_round(strong, counts)
 
-    def _strong(self, ranked: Rules) -> Rules:
-        """Those near the best confidence, one for each item."""
-        if not len(ranked):
-            return ranked
-        bar = float(Fraction(str(self.k)) * Fraction(int(ranked.counts[0]), int(ranked.antecedent_counts[0])))
-        strong = ranked.antecedents[ranked.counts / ranked.antecedent_counts >= bar, 0]
-        return ranked.take(np.sort(np.unique(strong, return_index=True)[1]))
+    default = int(majority(remaining.class_counts, summary.class_counts))
+    if not remaining.class_counts.any():
+        default = int(parts[-1][0].classes[-1])
+    # With two classes, a list must not end in "everything else is the rare one" if rules can say it instead.
+    commoner = int(summary.class_counts.argmax())
+    counts = summary.item_counts
+    is_rarer = summary.class_counts[default] < summary.class_counts[commoner]
+    if np.count_nonzero(summary.class_counts) == 2 and is_rarer and not remaining.class_counts[commoner]:
+        favouring = (2 * counts > counts.sum(axis=1, keepdims=True)) & (remaining.item_counts > 0)
+        play_round(_atomic_rules(counts, favouring), counts)
+        default = default if remaining.class_counts.any() else commoner
+
+    rules = Rules.joined([rules for rules, _, _ in parts])
+    if not len(rules):
+        screening.note_default_only(summary, "Try a lower --min-support.")
+    evidence = np.vstack([*(counts for _, counts, _ in parts), remaining.class_counts])
+    covered = np.vstack([evidence[:0], *(covered for _, _, covered in parts)])
+    rounds = np.repeat(np.arange(1, len(parts) + 1), [len(rules) for rules, _, _ in parts])
+    overall = Rules.counted(rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
+    coverage = Steps(summary, overall, covered).table(len(rules), rounds)
+    return Model.of_rule_list(
+        summary, with_default(overall, default, remaining.class_counts), evidence, {"coverage": coverage}
+    )
+
+
+def _strong(ranked: Rules, k: float) -> Rules:
+    """Those near the best confidence, one for each item."""
+    if not len(ranked):
+        return ranked
+    bar = float(Fraction(str(k)) * Fraction(int(ranked.counts[0]), int(ranked.antecedent_counts[0])))
+    strong = ranked.antecedents[ranked.counts / ranked.antecedent_counts >= bar, 0]
+    return ranked.take(np.sort(np.unique(strong, return_index=True)[1]))
 
 
 def _atomic_rules(counts: np.ndarray, allowed: np.ndarray) -> Rules:

@@ -1,13 +1,12 @@
 """The streamlined causal tree of factor space theory. "Causal" is the theory's word: it estimates no effect."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from rulelode.engine import memory
 from rulelode.engine.arrays import ascending
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.causal_growth import Forest, Level, totals_by_alpha
 from rulelode.engine.mining.rules import Rules
@@ -15,7 +14,7 @@ from rulelode.engine.model.model import Model
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows, Summary
-from rulelode.messages import require_fraction
+from rulelode.options.learners import CausalTreeOptions
 
 ALPHAS = np.array([*range(80, 96), 100]) / 100
 INNER_FOLDS = 5
@@ -23,50 +22,40 @@ _BYTES_PER_NODE = 300
 _BYTES_PER_CANDIDATE = 80
 
 
-@dataclass(frozen=True, kw_only=True)
-class CausalTree(Binning):
-    alpha: float | None = None  # None searches; 1 is plain factor analysis
-    seed: int = 0
+def fit(table: EncodedTable, options: CausalTreeOptions) -> Model:
+    histograms = screening.with_codes_as_categories(screening.without_ids(table), options)
+    rows = Rows.binned(table, options, histograms, absence_is_item=True)
+    summary, alpha, details = rows.summary, options.alpha or ALPHAS[0], {}
+    screening.note_giveaways(summary)
+    if options.alpha is None and len(table) > 1:
+        details["alpha_search"] = search = _alpha_search(table, rows, options.seed)
+        alpha = search.filter("chosen")["alpha"].item()
+    model = _assemble(summary, _levels(rows, alpha))
+    if not model.n_rules:
+        screening.note_default_only(summary, "No column has two values or bins.")
+    findings = {"alpha": float(alpha), "noise_rows": model.details["causal_nodes"]["noise"].sum()}
+    return replace(model, details={**model.details, **details}, findings=findings)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        splitting.check_seed(self.seed)
-        if self.alpha is not None:
-            require_fraction("alpha", self.alpha)
 
-    def fit(self, table: EncodedTable) -> Model:
-        histograms = screening.with_codes_as_categories(screening.without_ids(table), self)
-        rows = Rows.binned(table, self, histograms, absence_is_item=True)
-        summary, alpha, details = rows.summary, self.alpha or ALPHAS[0], {}
-        screening.note_giveaways(summary)
-        if self.alpha is None and len(table) > 1:
-            details["alpha_search"] = search = self._alpha_search(table, rows)
-            alpha = search.filter("chosen")["alpha"].item()
-        model = _assemble(summary, _levels(rows, alpha))
-        if not model.n_rules:
-            screening.note_default_only(summary, "No column has two values or bins.")
-        findings = {"alpha": float(alpha), "noise_rows": model.details["causal_nodes"]["noise"].sum()}
-        return replace(model, details={**model.details, **details}, findings=findings)
+def _alpha_search(table: EncodedTable, rows: Rows, seed: int) -> pl.DataFrame:
+    """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""
+    n_folds = min(INNER_FOLDS, len(table))
+    splitting.note_small_classes(table, n_folds, "the alpha search")
+    branches = rows.branches(splitting.Folds.of(table, n_folds, seed))
+    held_out = branches.root_counts
+    training = rows.summary.class_counts - held_out
 
-    def _alpha_search(self, table: EncodedTable, rows: Rows) -> pl.DataFrame:
-        """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""
-        n_folds = min(INNER_FOLDS, len(table))
-        splitting.note_small_classes(table, n_folds, "the alpha search")
-        branches = rows.branches(splitting.Folds.of(table, n_folds, self.seed))
-        held_out = branches.root_counts
-        training = rows.summary.class_counts - held_out
-
-        # Each split changes the right answers and the leaves by what its children have over their parent.
-        right = np.full(len(ALPHAS), float(held_out[np.arange(n_folds), training.argmax(axis=1)].sum()))
-        leaves = np.full(len(ALPHAS), float(n_folds))
-        for level in Forest(branches, rows.summary, ALPHAS).grow(training):
-            children = level.children
-            right += totals_by_alpha(children.trees, children.gains, len(ALPHAS))
-            leaves += totals_by_alpha(children.trees, children.counts.sum(axis=1) > 0, len(ALPHAS))
-            leaves -= totals_by_alpha(level.candidates.chosen_by, None, len(ALPHAS))
-        accuracy, n_rules = right / rows.summary.n_rows, leaves / n_folds
-        chosen = np.arange(len(ALPHAS)) == accuracy.argmax()
-        return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
+    # Each split changes the right answers and the leaves by what its children have over their parent.
+    right = np.full(len(ALPHAS), float(held_out[np.arange(n_folds), training.argmax(axis=1)].sum()))
+    leaves = np.full(len(ALPHAS), float(n_folds))
+    for level in Forest(branches, rows.summary, ALPHAS).grow(training):
+        children = level.children
+        right += totals_by_alpha(children.trees, children.gains, len(ALPHAS))
+        leaves += totals_by_alpha(children.trees, children.counts.sum(axis=1) > 0, len(ALPHAS))
+        leaves -= totals_by_alpha(level.candidates.chosen_by, None, len(ALPHAS))
+    accuracy, n_rules = right / rows.summary.n_rows, leaves / n_folds
+    chosen = np.arange(len(ALPHAS)) == accuracy.argmax()
+    return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
 
 
 def _levels(rows: Rows, alpha: float) -> list[Level]:

@@ -5,33 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.items.bins import Binning
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
 from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Search
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows
+from rulelode.options.learners import CBAOptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class CBA(Binning, Search):
-    support_of: str = "class"  # so that a rare class gets rules too
-    max_conditions: int | None = 3
-
-    def __post_init__(self) -> None:
-        Binning.__post_init__(self)
-        Search.__post_init__(self)
-
-    def fit(self, table: EncodedTable) -> Model:
-        rows = Rows.binned(table, self, screening.without_ids(table))
-        screening.note_giveaways(rows.summary)
-        ranked = mine_class_rules(rows, self, for_coverage=True)
-        return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
+def fit(table: EncodedTable, options: CBAOptions) -> Model:
+    rows = Rows.binned(table, options, screening.without_ids(table))
+    screening.note_giveaways(rows.summary)
+    ranked = mine_class_rules(rows, options, for_coverage=True)
+    return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
 
 
 @dataclass(frozen=True)

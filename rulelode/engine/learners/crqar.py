@@ -1,91 +1,70 @@
 """The CRQAR-tree: quantitative association rules that predict a class or a number (doi 10.3233/IFS-162207)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.bins import cuts_for, refuse_mdl
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
 from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.miner import mine_class_rules
-from rulelode.engine.mining.search import Search, least_count
+from rulelode.engine.mining.search import least_count
 from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.model import Lines, Model, with_default
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
-from rulelode.messages import progress, require_choice
+from rulelode.messages import progress
+from rulelode.options.groups import Binning, Search
+from rulelode.options.learners import CRQAROptions, CRQARRegressionOptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class CRQARClasses(Binning, Search):
-    bins: str = "cluster"
-    n_bins: int = 3
-    min_support: float = 0.05
-    support_of: str = "class"
-    max_conditions: int | None = 3
-
-    def __post_init__(self) -> None:
-        Binning.__post_init__(self)
-        Search.__post_init__(self)
-
-    def fit(self, table: EncodedTable) -> Model:
-        rows = self._rows(table)
-        screening.note_giveaways(rows.summary)
-        return self._pruned_rules(rows, right_or_wrong=False)
-
-    def _rows(self, table: EncodedTable) -> Rows:
-        table.require_local("The CRQAR-tree trains")
-        return Rows.binned(table, self, screening.without_ids(table), with_intervals=True)
-
-    def _pruned_rules(self, rows: Rows, right_or_wrong: bool) -> Model:
-        """No default follows them: a row that matches none goes to fuzzy inference."""
-        summary = rows.summary
-        ranked = mine_class_rules(rows, self, for_coverage=True)
-        positions, covered = cover(rows, ranked, right_or_wrong)
-        rules = ranked.take(positions)
-        coverage = Steps(summary, rules, covered).table(len(rules), rounds=np.ones(len(rules), np.int32))
-        if not len(rules):
-            screening.note_default_only(summary, "Try a lower --min-support or --min-confidence.")
-            rules = with_default(rules, int(summary.class_counts.argmax()), summary.class_counts)
-        return Model.of_rule_list(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
+def fit(table: EncodedTable, options: CRQAROptions | CRQARRegressionOptions) -> Model:
+    if isinstance(options, CRQARRegressionOptions):
+        return _of_numbers(table, options)
+    rows = _rows(table, options)
+    screening.note_giveaways(rows.summary)
+    return _pruned_rules(rows, options, right_or_wrong=False)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CRQARNumbers(CRQARClasses):
-    n_bins: int = 5
-    min_support: float = 0.01
-    support_of: str = "all"
-    min_confidence: float = 0.3
-    consequent: str = "rule"  # a line for each rule, or the paper's one for each output category
+def _rows(table: EncodedTable, binning: Binning) -> Rows:
+    return Rows.binned(table, binning, screening.without_ids(table), with_intervals=True)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice("consequent", self.consequent, ("rule", "category"))
-        self.refuse_mdl()
 
-    def fit(self, table: EncodedTable) -> Model:
-        cuts = self.cuts_for(table.target.name, "float", *table.target_histogram().occurring())
-        rows = self._rows(table.with_target_cuts(cuts))
-        summary = rows.summary
-        two_rows = summary.weighing.least(2)
-        is_one_row = self.min_count is None and least_count(self.min_support, summary.n_rows) < two_rows
-        model = (replace(self, min_count=2) if is_one_row else self)._pruned_rules(rows, right_or_wrong=True)
+def _pruned_rules(rows: Rows, options: Search, right_or_wrong: bool) -> Model:
+    """No default follows them: a row that matches none goes to fuzzy inference."""
+    summary = rows.summary
+    ranked = mine_class_rules(rows, options, for_coverage=True)
+    positions, covered = cover(rows, ranked, right_or_wrong)
+    rules = ranked.take(positions)
+    coverage = Steps(summary, rules, covered).table(len(rules), rounds=np.ones(len(rules), np.int32))
+    if not len(rules):
+        screening.note_default_only(summary, "Try a lower --min-support or --min-confidence.")
+        rules = with_default(rules, int(summary.class_counts.argmax()), summary.class_counts)
+    return Model.of_rule_list(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
 
-        progress(f"Fitting the lines of {len(model.rules):,} rules")
-        moments = Moments(rows)
-        design, plain = moments.design, ridge(moments.of_all())
-        if model.fuzzy is None:
-            lines = plain[None]
-        elif self.consequent == "rule":
-            lines = np.array([ridge(products, plain) for products in moments.of_antecedents(model.rules.antecedents)])
-        else:
-            lines = _category_lines(moments, model, model.fuzzy)
-        return replace(
-            model, lines=Lines(design.terms, design.in_own_units(lines), design.in_own_units(plain[None])[0])
-        )
+
+def _of_numbers(table: EncodedTable, options: CRQARRegressionOptions) -> Model:
+    refuse_mdl(options)
+    cuts = cuts_for(options, table.target.name, "float", *table.target_histogram().occurring())
+    rows = _rows(table.with_target_cuts(cuts), options)
+    summary = rows.summary
+    two_rows = summary.weighing.least(2)
+    is_one_row = options.min_count is None and least_count(options.min_support, summary.n_rows) < two_rows
+    model = _pruned_rules(rows, replace(options, min_count=2) if is_one_row else options, right_or_wrong=True)
+
+    progress(f"Fitting the lines of {len(model.rules):,} rules")
+    moments = Moments(rows)
+    design, plain = moments.design, ridge(moments.of_all())
+    if model.fuzzy is None:
+        lines = plain[None]
+    elif options.consequent == "rule":
+        lines = np.array([ridge(products, plain) for products in moments.of_antecedents(model.rules.antecedents)])
+    else:
+        lines = _category_lines(moments, model, model.fuzzy)
+    return replace(model, lines=Lines(design.terms, design.in_own_units(lines), design.in_own_units(plain[None])[0]))
 
 
 def _category_lines(moments: Moments, model: Model, fuzzy: Fuzzy) -> np.ndarray:

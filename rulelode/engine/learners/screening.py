@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.items.aliases import EXACT_INTEGERS
-from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.bins import given_cuts
 from rulelode.engine.items.values import differ_by_rounding
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.histograms import Histogram
@@ -15,6 +15,7 @@ from rulelode.engine.rows.many_values import may_have_many, survey
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources import notations
 from rulelode.messages import listing, note
+from rulelode.options.groups import Binning
 
 _MOST_CODES = 10
 _ID_VALUES = 20
@@ -48,7 +49,9 @@ def _note_unread(histogram: Histogram) -> None:
     if is_decimals or (
         labels.str.contains(notations.LIKE_A_DATE).all() and notations.moments(labels, "day-first").count()
     ):
-        kind, remedy = ("numbers", f"Add --numeric {histogram.name}") if is_decimals else ("dates", "Convert it first")
+        kind, remedy = (
+            ("numbers", f"Add --numeric={histogram.name!r}") if is_decimals else ("dates", "Convert it first")
+        )
         note(f"{histogram.name!r} holds {kind} as text, so they are categories with no order. {remedy}.")
 
 
@@ -60,7 +63,7 @@ def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) 
             ends = histogram.occurring()[0][[0, -1]].tolist()
             is_exact = histogram.value_type != "integer" or max(map(abs, ends)) < EXACT_INTEGERS
             is_codes = is_exact and not differ_by_rounding(*ends)
-        yield histogram.as_categories() if is_codes and binning.given_cuts(histogram.name) is None else histogram
+        yield histogram.as_categories() if is_codes and given_cuts(binning, histogram.name) is None else histogram
 
 
 def note_giveaways(summary: Summary, left_out: Collection[str] = ()) -> None:

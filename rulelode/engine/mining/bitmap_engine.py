@@ -13,7 +13,7 @@ import numpy as np
 from rulelode.engine import memory
 from rulelode.engine.arrays import spans
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Search, check_candidates, check_results
+from rulelode.engine.mining.search import Thresholds, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
@@ -72,7 +72,7 @@ class BitmapSearch:
     """Finds every rule, or with `undominated` only those that no shorter rule inside them outranks."""
 
     def __init__(
-        self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Search, min_counts: np.ndarray, undominated: bool
+        self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Thresholds, min_counts: np.ndarray, undominated: bool
     ) -> None:
         self._bitmaps, self._search, self._undominated = bitmaps, search, undominated
         self._min_counts = min_counts[:, None]

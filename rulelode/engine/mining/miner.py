@@ -6,13 +6,13 @@ import numpy as np
 
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Search
+from rulelode.engine.mining.search import Thresholds, min_counts, note_classes_without_rules
 from rulelode.engine.rows.rows import Rows
 
 
 def mine_class_rules(
     rows: Rows,
-    search: Search,
+    search: Thresholds,
     *,
     for_coverage: bool = False,
     max_results: int | None = None,
@@ -26,8 +26,8 @@ def mine_class_rules(
     The `sql` engine appends what it runs to `statements`.
     """
     summary = rows.summary
-    min_counts = search.min_counts(summary.class_counts, summary.weighing)
-    usable = (summary.item_counts >= min_counts).any(axis=1)
+    least = min_counts(search, summary.class_counts, summary.weighing)
+    usable = (summary.item_counts >= least).any(axis=1)
     if for_coverage:
         usable &= ~summary.in_every_row & (np.count_nonzero(summary.class_counts) > 1)
     item_ids = np.flatnonzero(usable).astype(np.int32)
@@ -39,10 +39,10 @@ def mine_class_rules(
 
         rows.table.require_local("The sql engine runs")
         statements = [] if statements is None else statements
-        rules = sql_rules(bitmaps, item_columns, eased, min_counts, max_results, statements)
+        rules = sql_rules(bitmaps, item_columns, eased, least, max_results, statements)
     else:
-        engine = BitmapSearch(bitmaps, item_columns, eased, min_counts, undominated=for_coverage)
+        engine = BitmapSearch(bitmaps, item_columns, eased, least, undominated=for_coverage)
         rules = engine.rules(summary.item_counts[item_ids].T, max_results)
     classes = summary.vocabulary.target.categories  # none, for a number
-    search.note_classes_without_rules(classes, np.bincount(rules.classes, minlength=len(classes)))
+    note_classes_without_rules(search, classes, np.bincount(rules.classes, minlength=len(classes)))
     return rules.ranked()

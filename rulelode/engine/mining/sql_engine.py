@@ -10,7 +10,7 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.arrays import from_lists
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Search, check_candidates, check_results
+from rulelode.engine.mining.search import Thresholds, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
 from rulelode.engine.store.scratch import Connection, execute, fetch, registered, scratch
 from rulelode.engine.threads import in_threads
@@ -23,7 +23,7 @@ _BATCH_BYTES = 8_000_000
 def sql_rules(
     bitmaps: Bitmaps,
     item_columns: np.ndarray,
-    search: Search,
+    search: Thresholds,
     min_counts: np.ndarray,
     max_results: int | None,
     statements: list[str],

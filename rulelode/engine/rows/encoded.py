@@ -17,6 +17,7 @@ from rulelode.engine.rows.tags import group_totals
 from rulelode.engine.rows.tally import tally, totals
 from rulelode.engine.rows.weights import Weighing
 from rulelode.messages import UsageError
+from rulelode.options.learners import LEARNERS
 
 _ENTRIES_PER_PASS = 2_000_000  # histogram cells that the parts send at once
 
@@ -167,9 +168,10 @@ class EncodedTable:
 
 
 def not_on_spark(subject: str) -> UsageError:
+    trained_there = [name for name, spec in LEARNERS.items() if spec.runs_on_spark]
     return UsageError(
-        f"{subject} on one machine, not on Spark. Leave out --engine spark, or pass a file or a local frame. "
-        "On Spark, cba, caar and causal-tree train, and every model scores."
+        f"{subject} on one machine, not on Spark. Leave out --engine=spark, or pass a file or a local frame. "
+        f"On Spark every model scores, and these train: {', '.join(trained_there)}."
     )
 
 

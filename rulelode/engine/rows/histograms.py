@@ -135,7 +135,7 @@ def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:
 def require_room_for_categories(name: str, n_categories: int, n_classes: int = 1) -> None:
     size = n_categories * (_BYTES_PER_CATEGORY + 2 * _bytes_per_code(n_classes))
     memory.require(
-        size, f"Making items of {n_categories:,} categories or more", f"--ignore {name!r}, which has very many"
+        size, f"Making items of {n_categories:,} categories or more", f"--ignore={name!r}, which has very many"
     )
 
 

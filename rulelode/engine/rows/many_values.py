@@ -70,7 +70,7 @@ def without_rare(table: EncodedTable, least: int | None, named: Collection[str])
             if n_values > max(MANY, len(common)):
                 rare = f"{n_values - len(common):,} of the {n_values:,} values of {name!r}"
                 note(
-                    f"{rare} occur once, like ids, so they make no items. --min-count 1 keeps them."
+                    f"{rare} occur once, like ids, so they make no items. --min-count=1 keeps them."
                     if least is None
                     else f"{rare} are too rare for any result, so they make no items."
                 )

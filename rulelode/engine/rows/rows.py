@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelode.engine.items import intervals, values
-from rulelode.engine.items.bins import Binning
+from rulelode.engine.items.bins import cuts_for, is_named
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.look_alikes import note_look_alikes
 from rulelode.engine.items.vocabulary import Vocabulary
@@ -22,6 +22,7 @@ from rulelode.engine.rows.tally import tally
 from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
+from rulelode.options.groups import Binning
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
         categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
-    cuts = binning.cuts_for(name, value_type, *histogram.occurring(), weighing.unit)
+    cuts = cuts_for(binning, name, value_type, *histogram.occurring(), weighing.unit)
     return Column(name, kind, value_type, cuts=cuts, has_missing=has_missing)
 
 
@@ -155,6 +156,6 @@ def _intervals(column: Column, histogram: Histogram | None, n_items: int) -> np.
 def _check_cuts(columns: Sequence[Column], binning: Binning) -> None:
     binned = [column.name for column in columns if column.is_binned]
     for name in binning.cuts or ():
-        if not any(binning.is_named(name, known) for known in binned):
+        if not any(is_named(binning, name, known) for known in binned):
             hint = suggestion(str(name), binned, "Cuts apply to columns of numbers or dates.")
             raise RulelodeError(f"--cuts names {name!r}, which is not a numeric column here. {hint}")

@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass
 from itertools import chain
-from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -12,20 +11,10 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import dealt, stretches
 from rulelode.engine.items.values import code_type
 from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.messages import RulelodeError, UsageError, listing, note
+from rulelode.messages import RulelodeError, listing, note
 
 _BYTES_PER_DRAWN_ROW = 10
 _BYTES_PER_FOLDED_ROW = 60
-
-
-def check_sample(size: object) -> None:
-    if not (isinstance(size, Real) and (0 < float(size) <= 1 or (float(size) > 1 and float(size).is_integer()))):
-        raise UsageError(f"--sample must be a fraction up to 1, or a whole number of rows, not {size!r}.")
-
-
-def check_seed(seed: object) -> None:
-    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**31):
-        raise UsageError(f"--seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
 
 
 def sample(table: EncodedTable, size: float, seed: int) -> EncodedTable:
@@ -33,8 +22,6 @@ def sample(table: EncodedTable, size: float, seed: int) -> EncodedTable:
 
     Classes keep their shares, each has a row if there is room, and a smaller sample lies inside a larger one.
     """
-    check_sample(size)
-    check_seed(seed)
     table.require_local("--sample runs")
     n_rows = max(1, round(size * len(table))) if size <= 1 else int(size)
     if n_rows > len(table):

@@ -75,7 +75,7 @@ def implied_task(target: Target, tasks: Collection[str], has_gaps: bool) -> str:
         if target.has_fractions:
             raise RulelodeError(
                 f"The target {target.name!r} holds continuous numbers, not classes. To predict a number, use "
-                f"--model additive; if each value is a class, add --categorical {target.name}."
+                f"--model=additive; if each value is a class, add --categorical={target.name!r}."
             )
         return "classification"
     n_values = len(target.labels)
@@ -87,7 +87,7 @@ def implied_task(target: Target, tasks: Collection[str], has_gaps: bool) -> str:
     may_be_labels = target.value_type == "integer" or has_gaps or target.labels in _FLAGS
     task, other = TASKS if may_be_labels and n_values <= _MOST_INTEGER_CLASSES else TASKS[::-1]
     many = f"{n_values:,}" if n_values <= MAX_CLASSES else f"over {MAX_CLASSES:,}"
-    note(f"Assumed {task}: the target {target.name!r} holds {many} different integers. --task {other} changes that.")
+    note(f"Assumed {task}: the target {target.name!r} holds {many} different integers. --task={other} changes that.")
     return task
 
 

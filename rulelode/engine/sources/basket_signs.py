@@ -97,7 +97,7 @@ def rows_above_baskets(rows: list[list[str]], file: SourceFile) -> int:
         return n_hints
     note(
         f"Skipped {counted(n_rows, 'line')} above the baskets in {file.name}: {above[0][:60]!r}. "
-        "--skip-lines 0 keeps all."
+        "--skip-lines=0 keeps all."
     )
     return n_hints + n_rows
 

@@ -119,7 +119,7 @@ class Typing:
             first = texts.arg_sort()[0]
             note(
                 f"In column {name!r}, {texts[first]!r} was read as the date {values[first]:%Y-%m-%d}. "
-                f"If the year comes first, write it in full; for codes, add --categorical {name}."
+                f"If the year comes first, write it in full; for codes, add --categorical={name!r}."
             )
         is_iso = texts.str.contains(notations.ISO_MOMENT).all()
         shows_order = not is_iso and notations.moments(texts).has_nulls()
@@ -145,7 +145,7 @@ class Typing:
         if len(signs := texts.str.extract(f"([{_CURRENCIES}])").drop_nulls().unique().sort()) > 1:
             raise RulelodeError(
                 f"Column {name!r} mixes the currencies {listing(signs.to_list())}. "
-                f"Convert them to one, or add --categorical {name}."
+                f"Convert them to one, or add --categorical={name!r}."
             )
         if texts.str.contains(r"^\d+$").all():  # an id, whose digits a double would round
             return TEXT
@@ -181,13 +181,13 @@ class Typing:
 def unclear_date(name: str, text: str) -> RulelodeError:
     return RulelodeError(
         f"In column {name!r}, day and month cannot be told apart, as in {text!r}. "
-        "Add --date-order day-first or --date-order month-first."
+        "Add --date-order=day-first or --date-order=month-first."
     )
 
 
 def unclear_number(name: str, text: str) -> RulelodeError:
     return RulelodeError(
-        f"In column {name!r}, {text!r} could have decimals or thousands. Add --decimal point or --decimal comma."
+        f"In column {name!r}, {text!r} could have decimals or thousands. Add --decimal=point or --decimal=comma."
     )
 
 
@@ -195,7 +195,7 @@ def stray_remedy(text: str) -> str:
     """For a value that is not of its column's kind."""
     if TOTALS.fullmatch(text):
         return "That looks like a row of totals: remove the row from the file"
-    return f"If that means unknown, add --missing-value {text!r}; otherwise correct it"
+    return f"If that means unknown, add --missing-value={text!r}; otherwise correct it"
 
 
 def mark_in(cells: Iterable[str], separator: str) -> str | None:
@@ -299,12 +299,12 @@ def _are_codes(name: str, counts: pl.DataFrame, values: pl.Series) -> bool:
     ):
         note(
             f"Column {name!r} was read as categories, since {codes['text'].min()!r} looks like a code. "
-            f"If it is a number, correct it. --categorical {name} keeps it so."
+            f"If it is a number, correct it. --categorical={name!r} keeps it so."
         )
     elif codes.height and not values.has_nulls() and values.n_unique() > _FEW_VALUES:
         note(
             f"Column {name!r} was read as categories, since it has leading zeros, as in {codes['text'].min()!r}. "
-            f"If those are amounts, add --numeric {name}."
+            f"If those are amounts, add --numeric={name!r}."
         )
     return bool(codes.height)
 
@@ -323,7 +323,7 @@ def _check_strays(name: str, counts: pl.DataFrame, values: pl.Series, kind: str)
         if not units.has_nulls() and units.n_unique() == 1 and is_measured:
             raise RulelodeError(
                 f"Column {name!r} holds numbers with a unit, such as {example!r}. "
-                f"Remove it, or add --categorical {name}."
+                f"Remove it, or add --categorical={name!r}."
             )
         return
     is_few = n_strays <= max(1, _FEW_CELLS * (n_fitting + n_strays))
@@ -331,8 +331,8 @@ def _check_strays(name: str, counts: pl.DataFrame, values: pl.Series, kind: str)
     fault = f"Column {name!r} holds {kind}, but also {counted(n_strays, 'other value')} such as {example!r}"
     remedy = stray_remedy(str(example))
     if TOTALS.fullmatch(str(example)) and n_strays == 1:
-        raise RulelodeError(f"{fault}. {remedy}. If it is a value, add --categorical {name}.")
+        raise RulelodeError(f"{fault}. {remedy}. If it is a value, add --categorical={name!r}.")
     if is_measured and (is_few or strays["text"].n_unique() <= _FEW_WORDS):
-        raise RulelodeError(f"{fault}. {remedy}, or add --categorical {name}.")
+        raise RulelodeError(f"{fault}. {remedy}, or add --categorical={name!r}.")
     if is_few:
-        note(f"{fault}, so it was read as categories. {remedy}. --categorical {name} keeps it so.")
+        note(f"{fault}, so it was read as categories. {remedy}. --categorical={name!r} keeps it so.")

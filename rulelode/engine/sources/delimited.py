@@ -249,7 +249,7 @@ def _clean_copy(
                 elif row == header:
                     raise RulelodeError(
                         f"Line {line} of {name} repeats the header. Remove it, or read the parts with a glob. "
-                        "If it is data, add --header."
+                        "If it is data, add --header=True."
                     )
                 else:
                     write(last := row[:width])

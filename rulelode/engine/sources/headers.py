@@ -106,7 +106,7 @@ def _first_row(name: str, rows: Sequence[Row], plan: ReadPlan) -> int:
 def _doubt(name: str, row: Row, fault: str, n_above: int) -> RulelodeError:
     return RulelodeError(
         f"In {name}, {_quoted(row)} {fault}. "
-        f"Add --skip-lines {n_above + 1} to leave it out, or --skip-lines {n_above} to keep it."
+        f"Add --skip-lines={n_above + 1} to leave it out, or --skip-lines={n_above} to keep it."
     )
 
 
@@ -124,13 +124,17 @@ def _has_header(name: str, first: Row, below: Sequence[Row], plan: ReadPlan) -> 
     if is_data(first, below, plan):
         if _dwarfs(first, below):
             raise RulelodeError(
-                f"In {name}, {_quoted(first)} could be a header of item numbers, or a row. Add --header or --no-header."
+                f"In {name}, {_quoted(first)} could be a header of item numbers, or a row. "
+                "Add --header=True or --no-header=True."
             )
-        note(f"The first row of {name} is data, so its columns are column0, column1, ... See --columns and --header.")
+        note(
+            f"The first row of {name} is data, so its columns are column0, column1, ... "
+            "See --columns and --header=True."
+        )
         return False
     recurring = [cell for cell, cells in _columns(first, below) if cell and cell in cells]
     if odd := _figures_in(first) or (recurring if not _heads_figures(first, below, plan) else []):
-        note(f"The first row of {name} was taken as its header, though it has {odd[0]!r}. See --no-header.")
+        note(f"The first row of {name} was taken as its header, though it has {odd[0]!r}. See --no-header=True.")
     return True
 
 

@@ -116,7 +116,7 @@ class Reader:
             or any(format_of(path) not in parquet.SUFFIXES for path in paths)
         ):
             raise UsageError(
-                f"--engine spark reads Parquet files or a Spark DataFrame, and {name or 'the data'} is neither."
+                f"--engine=spark reads Parquet files or a Spark DataFrame, and {name or 'the data'} is neither."
             )
         return cluster.read_parquet(name, paths, self.precedent)
 
@@ -140,7 +140,7 @@ class Reader:
         if basket_files.is_spmf(first) or (suffix in (".dat", ".num") and not (plan.separator or plan.columns)):
             return basket_files.spaced_table(name, files, last_is_class=suffix == ".num")
         if ragged is None and not (plan.columns or plan.header) and (ragged := basket_signs.looks_ragged(first)):
-            note(f"Read {name} as one basket a line, with no header. --layout table reads it as a table.")
+            note(f"Read {name} as one basket a line, with no header. --layout=table reads it as a table.")
         if ragged:
             return basket_files.ragged_table(name, files)
         return _joined_files(name, files, list(map(delimited_table, files)))

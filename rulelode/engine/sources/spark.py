@@ -118,7 +118,7 @@ class SparkTable(Table):
 
     def _chosen(self, names: Sequence[str]) -> tuple[list[str], Any]:
         if self.plan.merge_case and not (self.precedent and self.precedent.columns):
-            raise UsageError("--merge-case does not run on Spark. Change the case there first, with lower().")
+            raise UsageError("--merge-case=True does not run on Spark. Change the case there first, with lower().")
         own = list(dict.fromkeys(self.find_all(map(unmarked, names))))
         return own, self.frame.select(*(_place(self.column_names.index(name)) for name in own))
 

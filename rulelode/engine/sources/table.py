@@ -80,7 +80,7 @@ class Table:
             elif self.column_names[-1] == f"column{len(self.column_names) - 1}":
                 hint = f"Name its columns with --columns, or use one of column0 to {self.column_names[-1]}."
             elif len(self.column_names) == 1 and folded(name) in folded(self.column_names[0]).split():
-                hint = f"Its one column is {self.column_names[0]!r}. If spaces part the cells, add --separator ' '."
+                hint = f"Its one column is {self.column_names[0]!r}. If spaces part the cells, add --separator=' '."
             raise RulelodeError(f"No column {name!r} in {self.name}. {hint}")
         return matching[0]
 

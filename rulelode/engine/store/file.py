@@ -114,7 +114,7 @@ class Store:
         spare.change(doing, work)
         raise Busy(
             f"{self.name} stayed in use by another connection, so {rescued} was stored in {spare.name} instead. "
-            f"Nothing is lost: use it with --db {spare.name}."
+            f"Nothing is lost: use it with --db={spare.name!r}."
         )
 
     def relations(self) -> dict[str, str]:

@@ -49,7 +49,7 @@ class Output:
         if path.exists() and not path.is_file():
             raise RulelodeError(f"{path} is a folder or a device. Name a file with --output.")
         if path.exists() and not replace:
-            raise RulelodeError(f"{path} already exists. Add --replace, or choose another --output.")
+            raise RulelodeError(f"{path} already exists. Add --replace=True, or choose another --output.")
         return cls(path, replace)
 
     def write_text(self, text: str) -> None:

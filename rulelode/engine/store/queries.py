@@ -22,7 +22,7 @@ def run_query(store: Store, query: str, write: bool) -> pl.DataFrame:
         statements = connection.extract_statements(query)
         if not statements:
             raise UsageError("The query is empty.")
-        refusal = RulelodeError("Only queries run without --write. Add it to change the database or write a file.")
+        refusal = RulelodeError("Only queries run without --write=True. Add it to change the database or write a file.")
         if not write and not {statement.type for statement in statements} <= _READING_STATEMENTS:
             raise refusal
         try:

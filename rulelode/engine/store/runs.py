@@ -124,7 +124,7 @@ def _check_name(name: str | None, replace: bool, taken: Collection[str]) -> None
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise UsageError(f"--name must be some text, not {name!r}.")
     if name in taken and not replace:
-        raise RulelodeError(f"Run {name!r} already exists. Add --replace, or choose another --name.")
+        raise RulelodeError(f"Run {name!r} already exists. Add --replace=True, or choose another --name.")
 
 
 def _delete(connection: Connection, name: str) -> None:

@@ -55,7 +55,7 @@ def _check_name(connection: Connection, name: str, replace: bool) -> None:
     if not name.strip():
         raise UsageError("A table needs a name.")
     if not replace and name.lower() in (known.lower() for known in relations(connection)):
-        raise RulelodeError(f"Table {name!r} already exists. Add --replace, or choose another name.")
+        raise RulelodeError(f"Table {name!r} already exists. Add --replace=True, or choose another name.")
 
 
 def _scanned(steps: list[dict]) -> set[str]:
