@@ -6,7 +6,6 @@ import polars as pl
 import rulelode
 from bench import peers
 from bench.harness import Bench, require_equal
-from rulelode.engine.model.scoring import needed_columns
 from rulelode.engine.rows.encoding import encode_like
 
 
@@ -54,7 +53,7 @@ def _matching(bench: Bench) -> None:
     train, test = (pl.read_parquet(bench.data / f"census/census_income_{part}.parquet") for part in ("train", "test"))
     estimator = rulelode.CRQARClassifier(min_support=0.001, n_bins=5)
     model = estimator.fit(train.drop("income", "instance_weight"), train["income"]).model_
-    columns = needed_columns(model)
+    columns = model.needed_columns()
     encoded = encode_like(list(columns.values()), test.to_dict())
     slots = {
         column_id: found.slots(column) for (column_id, column), found in zip(columns.items(), encoded, strict=True)

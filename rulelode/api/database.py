@@ -20,7 +20,7 @@ from rulelode.engine.associations import recommending, recounting
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation, tables
-from rulelode.engine.model.score_frames import score_frames
+from rulelode.engine.model.scoring import score_frames
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store import queries, runs, user_tables
 from rulelode.engine.store.file import Store
@@ -140,7 +140,7 @@ class Database:
             if run.facts["kind"] == "model":
                 for name in filter(layout.get, layout):
                     raise UsageError(f"Run {run.name!r} is a model, so {flag(name)} does not apply.")
-                model = run.with_details(["rule_errors"]) if run.model.lines else run.model
+                model = run.with_details(["rule_errors"]) if run.facts["task"] == "regression" else run.model
                 summary = evaluation.evaluate(model, run.rows(reader, source), weight, arguments.positive)
             elif arguments.positive is not None:
                 raise UsageError(f"--positive is for a model, and run {run.name!r} is not one.")

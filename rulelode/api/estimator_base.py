@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from html import escape
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -20,11 +19,12 @@ from rulelode.api import exporting, jobs
 from rulelode.api.learners import training_for
 from rulelode.api.stored_runs import Run
 from rulelode.engine.items import values
+from rulelode.engine.model.additive import Scorecard
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.regression import Regressor
 from rulelode.engine.model.rule_frames import rules_frame
-from rulelode.engine.model.score_frames import score_frames, scores_frame
-from rulelode.engine.model.scoring import Scores, Scoring
-from rulelode.engine.model.sentences import rule_texts
+from rulelode.engine.model.scores import Scores
+from rulelode.engine.model.scoring import Scoring, score_frames
 from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_inputs, encode_table
@@ -83,7 +83,7 @@ class RuleEstimator(BaseEstimator):
 
     def explain(self, X: Any) -> pl.DataFrame:
         """For each row of `X`: what `Database.score` gives with `explain=True`."""
-        return self._answers(X, partial(scores_frame, explain=True), pl.concat, explain=True)
+        return self._answers(X, methodcaller("frame", explain=True), pl.concat, explain=True)
 
     def to_sql(self, table: str, dialect: str = "duckdb", keep: str | Iterable[str] | None = None) -> str:
         """One SELECT that scores `table`. `dialect` is duckdb, postgres, sqlite or spark. `keep` limits its columns."""
@@ -105,9 +105,9 @@ class RuleEstimator(BaseEstimator):
         """The rules in order, each also as a sentence in `text`."""
         self._require_fitted()
         frame = rules_frame(self.model_.summary, self.model_.rules, predicate=True).fill_nan(None)
-        if self.model_.is_additive and self.model_.lines is None:
-            frame = frame.with_columns(points=pl.Series(self.model_.outputs).arr.to_list())
-        return frame.with_columns(text=pl.Series(rule_texts(self.model_)))
+        if isinstance(self.model_, Scorecard):
+            frame = frame.with_columns(points=pl.Series(self.model_.points).arr.to_list())
+        return frame.with_columns(text=pl.Series(self.model_.rule_texts()))
 
     @property
     def n_rules_(self) -> int:
@@ -274,7 +274,7 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     def coefficients_(self) -> pl.DataFrame:
         """The main columns of `lode.coefficients`."""
         self._require_fitted()
-        assert self.model_.lines is not None
+        assert isinstance(self.model_, Regressor)
         tables = line_tables(self.model_.vocabulary, self.model_.lines)
         coefficients = tables["coefficients"]
         return coefficients.select("rule_id", term=tables["terms"]["term"][coefficients["term_id"]], value="value")

@@ -12,6 +12,8 @@ from rulelode import sql
 from rulelode.api.stored_runs import Run
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.model import evaluation
+from rulelode.engine.model.additive import Additive, Scorecard
+from rulelode.engine.model.regression import Regressor
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import chosen
 from rulelode.messages import UsageError
@@ -99,14 +101,11 @@ def _of_mining(run: Run, report: Report) -> Report:
 
 def _of_model(run: Run, report: Report) -> Report:
     model, rules = run.model, run.rules(limit=_TABLE_ROWS)
-    outcome = (
-        pl.col("outcome").str.strip_prefix("add ").alias("adds")
-        if model.is_additive
-        else pl.col("outcome").alias("then")
-    )
-    if model.is_additive and len(model.vocabulary.classes) == 2:
+    outcome, measures = pl.col("outcome").alias("then"), ["confidence", "lift"]
+    if isinstance(model, Additive):
+        outcome, measures = pl.col("outcome").str.strip_prefix("add ").alias("adds"), []
+    if isinstance(model, Scorecard) and len(model.vocabulary.classes) == 2:
         outcome = pl.col("points").list.sum()
-    measures = [] if model.is_additive else ["confidence", "lift"]
     table = rules.select(
         pl.col("rule_id").alias("id"),
         pl.col("antecedent").alias("if"),
@@ -126,7 +125,7 @@ def _with_data(run: Run, report: Report, reader: Reader, data: Any, positive: An
     table = run.rows(reader, data)
     tallies = evaluation.tallies_of(model, table, None, evaluation.positive_of(model, positive))
     n_rows, measures = tallies.sums["rows"], tallies.measures()
-    if model.lines is None:
+    if not isinstance(model, Regressor):
         threshold = model.decision.threshold if model.decision and model.decision.positive in tallies.curves else None
         charts = [results.confusion(tallies, classes), *results.precision_recall(tallies, classes, threshold)]
     else:

@@ -12,7 +12,6 @@ import polars as pl
 from rulelode import forks
 from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import DetailName, Model
-from rulelode.engine.model.sentences import outcomes, rule_texts
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
@@ -115,5 +114,5 @@ class Run:
     def _described(self, rules: pl.DataFrame) -> pl.DataFrame:
         if self.facts["kind"] != "model":
             return rules
-        texts: Mapping[str, list[str]] = {"outcome": outcomes(self.model), "text": rule_texts(self.model)}
+        texts: Mapping[str, list[str]] = {"outcome": self.model.outcomes(), "text": self.model.rule_texts()}
         return rules.with_columns(pl.Series(name, each)[rules["rule_id"] - 1] for name, each in texts.items())

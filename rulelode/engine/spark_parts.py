@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from rulelode.engine.parts import Answer, New, Part, Parts
@@ -11,6 +11,7 @@ from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, quietly
 
 Keyed = tuple[int, Any, Any]  # a key, a part and an answer
+_MOST_CORES = 100_000
 
 
 class SparkParts(Parts[Part]):
@@ -18,7 +19,7 @@ class SparkParts(Parts[Part]):
 
     def __init__(self, frame: Any, keys: list[int]) -> None:
         self._frame, self._keys = frame, keys
-        self.n_slots = int(frame.sparkSession.sparkContext.defaultParallelism)
+        self.n_slots = n_cores(frame.sparkSession)
 
     @classmethod
     def of(cls, frame: Any) -> tuple["SparkParts", list[Any]]:
@@ -61,6 +62,19 @@ class SparkParts(Parts[Part]):
         split_up = mapped(self._frame, pieces)
         grouped = split_up.repartitionById(n_groups, split_up["key"].cast("int"))
         return iter(answers_in(mapped(grouped, answer)).values())
+
+
+@lru_cache(maxsize=1)
+def n_cores(session: Any) -> int:
+    """Spark Connect has no `sparkContext` to ask, but a range gets a partition for each core."""
+    from pyspark.sql.functions import max as greatest
+    from pyspark.sql.functions import spark_partition_id
+
+    with reporting_spark_errors():
+        return (
+            int(session.range(_MOST_CORES).select(spark_partition_id().alias("id")).select(greatest("id")).first()[0])
+            + 1
+        )
 
 
 def mapped(frame: Any, work: Callable[[Iterable[Any]], Iterable[Keyed]]) -> Any:

@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
+from rulelode.engine.model.additive import Scorecard
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.sentences import condition_texts
+from rulelode.engine.model.regression import Regressor
 from rulelode.report.charts import BLUE, COLOURS, GREY, ORANGE, Chart, bars, figure, named_axis, part_of, text
 
 View = Callable[[str], pl.DataFrame]
@@ -153,9 +154,9 @@ def _memberships(model: Model) -> Iterator[Chart]:
 
 def _scorecard(model: Model) -> Chart:
     shown = list(range(min(_BARS, model.n_rules))) or [0]
-    labels = [text(conditions or "base", 90) for conditions in condition_texts(model)[: len(shown)]]
+    labels = [text(conditions or "base", 90) for conditions in model.condition_texts()[: len(shown)]]
     classes = model.vocabulary.classes
-    if model.lines is not None:
+    if not isinstance(model, Scorecard):
         shares = model.rules.antecedent_counts[shown] / model.summary.n_rows
         drawn = bars(labels, shares.tolist(), "share of the rows that it adds its line to").update_xaxes(
             tickformat=".0%"
@@ -163,7 +164,7 @@ def _scorecard(model: Model) -> Chart:
         caption = "Each rule adds a line to the base line. The table below has the lines."
     elif len(classes) == 2:
         scored = model.scored_class
-        points = model.outputs[shown].sum(axis=1).tolist()
+        points = model.points[shown].sum(axis=1).tolist()
         colours = [ORANGE if each > 0 else BLUE for each in points]
         written = [f"{each:+.2f}" for each in points]
         drawn = bars(
@@ -177,12 +178,12 @@ def _scorecard(model: Model) -> Chart:
         )
         drawn.update_xaxes(range=[1.2 * min(0, *points) - 0.1, 1.2 * max(0, *points) + 0.1])
         caption = (
-            f"A row starts at {model.outputs[-1].sum():+.2f}, and gets the points of every rule that it matches. "
+            f"A row starts at {model.points[-1].sum():+.2f}, and gets the points of every rule that it matches. "
             "The sum is its log odds."
         )
     else:
         cells = go.Heatmap(
-            z=model.outputs[shown].tolist(),
+            z=model.points[shown].tolist(),
             colorscale=[[0, BLUE], [0.5, "white"], [1, ORANGE]],
             zmid=0,
             xgap=1,
@@ -207,7 +208,7 @@ def _scorecard(model: Model) -> Chart:
 
 def _size_search(sizes: pl.DataFrame, model: Model) -> Chart:
     chosen = sizes.filter("chosen")
-    loss = "Brier score" if model.lines is None else "mean squared error"
+    loss = "mean squared error" if isinstance(model, Regressor) else "Brier score"
     best = sizes.group_by("n_rules").agg(pl.min("loss")).sort("n_rules")
     line = go.Scatter(x=best["n_rules"].to_list(), y=best["loss"].to_list(), name="held-out loss", line_color=BLUE)
     drawn = figure([line, _marked(chosen["n_rules"], chosen["loss"], "chosen")], "rules", loss, 320)

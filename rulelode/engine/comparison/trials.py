@@ -15,6 +15,8 @@ from rulelode.engine.learners.training import Learner, Training
 from rulelode.engine.model import decisions, evaluation
 from rulelode.engine.model.evaluation import Labelled
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.regression import NumberScores
+from rulelode.engine.model.scores import ClassScores
 from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
@@ -115,7 +117,11 @@ class Plan:
 
 def _row_errors(batch: Labelled) -> np.ndarray:
     scores = batch.scores
-    errors = (batch.truth - scores.values) ** 2 if scores.model.lines else batch.truth != scores.classes
+    if isinstance(scores, NumberScores):
+        errors = (batch.truth - scores.values) ** 2
+    else:
+        assert isinstance(scores, ClassScores)
+        errors = batch.truth != scores.classes
     return errors * (1.0 if batch.weights is None else batch.weights)
 
 

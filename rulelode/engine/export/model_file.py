@@ -18,9 +18,7 @@ from rulelode.messages import RulelodeError
 def model_json(facts: Mapping[str, Any], model: Model) -> str:
     """One line for each row of each table."""
     frames = tables.model_tables(model)
-    run = {name: facts.get(name) for name in RunRow.__struct_fields__} | {
-        "combiner": tables.model_facts(model)["combiner"]
-    }
+    run = {name: facts.get(name) for name in RunRow.__struct_fields__} | {"combiner": model.combiner}
     run["read_plan"] = asdict(facts["read_plan"])
     run["settings"] = {name: value for name, value in facts["settings"].items() if name != "where"}
     parts = {"format": json.dumps(FORMAT), "version": str(VERSION), "run": tables.as_json(run)}

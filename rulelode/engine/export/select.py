@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from rulelode.engine.export.dialects import BREAK, DIALECTS, Dialect, indented
-from rulelode.engine.export.formulas import Formulas, Step
+from rulelode.engine.dialects.dialects import BREAK, DIALECTS, Dialect, indented
+from rulelode.engine.model.formulas import Formulas, Step
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.score_frames import names_beside
-from rulelode.engine.model.scoring import needed_columns
+from rulelode.engine.model.scoring import names_beside
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.messages import RulelodeError, listing, note, require_choice
 
@@ -25,14 +24,15 @@ def model_sql(
     """Without `keep`, every column of the table comes before the outputs."""
     require_choice("dialect", dialect, DIALECTS)
     spelling = DIALECTS[dialect]
-    steps, outputs = Formulas(model, plan, spelling).steps()
+    formulas = Formulas(model, plan, spelling)
+    outputs, steps = model.write_sql(formulas), formulas.steps
     if len({name.lower() for name in outputs}) < len(outputs):
         raise RulelodeError(
             f"The classes {listing(model.vocabulary.classes)} would name columns that differ only in case, "
             "which SQL ignores. Train with --merge-case=True."
         )
     trained = list(dict.fromkeys(column.name for column in model.vocabulary.columns))
-    used = [*(column.name for column in needed_columns(model).values()), *(keep or ())]
+    used = [*(column.name for column in model.needed_columns().values()), *(keep or ())]
     _check_names(used, [*trained, *plan.inputs], spelling)
     if keep is None and {name.lower() for name in trained} & {name.lower() for name in outputs}:
         note("A column of the source has the name of an output, so the query lists the model's columns, not all.")

@@ -13,8 +13,9 @@ from rulelode.engine.items.bins import refuse_mdl
 from rulelode.engine.learners import screening
 from rulelode.engine.mining.coverage import class_counts_of
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.model import Lines, Model
-from rulelode.engine.model.prefix_tree import PrefixTree
+from rulelode.engine.model.additive import LinearSum, Scorecard
+from rulelode.engine.model.model import Model
+from rulelode.engine.model.regression import LinearConsequents
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Design, ridge
 from rulelode.engine.rows.rows import Rows
@@ -50,7 +51,8 @@ def _of_classes(rows: Rows, options: AdditiveOptions) -> Model:
         points = points.round(_POINT_DECIMALS) + 0.0
         return points, points.argmax(axis=1), np.ptp(points, axis=1)
 
-    return _grown(rows, None, partial(PointsGrower, n_classes=len(class_counts)), finish, options)[0]
+    found, points, _ = _grown(rows, None, partial(PointsGrower, n_classes=len(class_counts)), finish, options)
+    return Scorecard(points=points, **found)
 
 
 def _of_numbers(rows: Rows, options: AdditiveOptions) -> Model:
@@ -60,22 +62,21 @@ def _of_numbers(rows: Rows, options: AdditiveOptions) -> Model:
         return lines, np.zeros(len(lines), np.int64), np.linalg.norm(lines, axis=1)
 
     design = Design.of(rows, with_categories=False)
-    model, grid = _grown(rows, design, partial(LinesGrower, max_rules=options.max_rules), finish, options)
+    found, outputs, grid = _grown(rows, design, partial(LinesGrower, max_rules=options.max_rules), finish, options)
     assert rows.summary.intervals is not None
     products = reduce(add, (block.by_term() @ (block.by_term() * block.weights()).T for block in grid.blocks))
     plain = design.in_own_units(ridge(products)[None])[0]
-    lines = Lines(design.terms, design.in_own_units(model.outputs, centred=model.rules.lengths == 0), plain)
-    intervals = np.full(len(model.vocabulary.items) + 1, np.nan, rows.summary.intervals.dtype)
+    lines = design.in_own_units(outputs, centred=found["rules"].lengths == 0)
+    intervals = np.full(len(found["summary"].vocabulary.items) + 1, np.nan, rows.summary.intervals.dtype)
     intervals[-1] = rows.summary.intervals[-1]
-    return replace(
-        model, summary=replace(model.summary, intervals=intervals), outputs=model.outputs[:, :0], lines=lines
-    )
+    found["summary"] = replace(found["summary"], intervals=intervals)
+    return LinearSum(lines=LinearConsequents(design.terms, lines, plain), **found)
 
 
 def _grown(
     rows: Rows, design: Design | None, kind: Callable[..., Any], finish: Callable, options: AdditiveOptions
-) -> tuple[Model, "Grid"]:
-    """The rules that matter most come first, and the base last."""
+) -> tuple[dict[str, Any], np.ndarray, "Grid"]:
+    """The fields that any model has, and what each rule adds. The weightiest come first, and the base last."""
     from rulelode.engine.boosting import growth
     from rulelode.engine.boosting.conditions import as_antecedents
     from rulelode.engine.boosting.grid import Grid
@@ -105,8 +106,5 @@ def _grown(
         remedy = "No rule did better on held-out rows; --max-rules=N adds some anyway."
         screening.note_default_only(summary, remedy if details else "No column tells the classes apart.")
     evidence = summary.weighing.in_rows(counts[order])
-    tree = PrefixTree.of(rules, len(vocabulary.items))
-    model = Model(
-        summary, rules, len(rules) - 1, evidence, outputs[kept][order], tree, is_additive=True, details=details
-    )
-    return model, grid
+    fields = {"summary": summary, "rules": rules, "n_rules": len(rules) - 1, "evidence": evidence, "details": details}
+    return fields, outputs[kept][order], grid

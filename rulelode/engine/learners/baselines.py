@@ -6,7 +6,10 @@ import numpy as np
 
 from rulelode.engine.learners import screening
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.model import Lines, Model, with_default
+from rulelode.engine.model.linear_list import LinearList
+from rulelode.engine.model.model import Model, with_default
+from rulelode.engine.model.regression import LinearConsequents
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
@@ -22,10 +25,11 @@ class Baseline:
     def fit(self, table: EncodedTable) -> Model:
         table = table if self.uses_inputs else replace(table, headings=[])
         rows = Rows.binned(table, Binning(bins="width", n_bins=2), screening.without_ids(table), with_intervals=True)
-        summary, lines = rows.summary, None
-        if table.task == "regression":
-            moments = Moments(rows)
-            line = moments.design.in_own_units(ridge(moments.of_all())[None])
-            lines = Lines(moments.design.terms, line, line[0])
+        summary = rows.summary
         rules = with_default(Rules.joined([]), int(np.argmax(summary.class_counts)), summary.class_counts)
-        return Model.of_rule_list(summary, rules, summary.class_counts[None], {}, lines)
+        model = RuleList.of(summary, rules, summary.class_counts[None])
+        if table.task == "classification":
+            return model
+        moments = Moments(rows)
+        line = moments.design.in_own_units(ridge(moments.of_all())[None])
+        return LinearList.of(model, LinearConsequents(moments.design.terms, line, line[0]))

@@ -9,6 +9,7 @@ from rulelode.engine.learners.rule_lists import Steps, majority
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import least_count
 from rulelode.engine.model.model import Model, with_default
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows
 from rulelode.messages import progress
@@ -64,7 +65,7 @@ def fit(table: EncodedTable, options: CAAROptions) -> Model:
     rounds = np.repeat(np.arange(1, len(parts) + 1), [len(rules) for rules, _, _ in parts])
     overall = Rules.counted(rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
     coverage = Steps(summary, overall, covered).table(len(rules), rounds)
-    return Model.of_rule_list(
+    return RuleList.of(
         summary, with_default(overall, default, remaining.class_counts), evidence, {"coverage": coverage}
     )
 

@@ -11,6 +11,7 @@ from rulelode.engine.learners import screening
 from rulelode.engine.learners.causal_growth import Forest, Level, totals_by_alpha
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows, Summary
@@ -131,5 +132,5 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
     details = {"causal_nodes": nodes, **({"degrees": pl.concat(degrees)} if degrees else {})}
     del paths  # a large tree's are most of its memory, so only the ordered copy stays
     rules = rules.take(order)
-    model = Model.of_rule_list(summary, rules, evidence[order], details)
+    model = RuleList.of(summary, rules, evidence[order], details)
     return replace(model, n_rules=int(is_leaf[1:].sum()))

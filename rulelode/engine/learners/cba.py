@@ -12,6 +12,7 @@ from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Model, with_default
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.rows import Rows
 from rulelode.options.learners import CBAOptions
@@ -63,7 +64,7 @@ def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
     kept = ranked.take(positions[:n_kept])
     evidence = np.vstack([class_counts_of(rows, kept.antecedents), reaching_default])
     coverage = steps.table(n_kept, rounds=np.ones(len(positions), np.int32))
-    return Model.of_rule_list(summary, with_default(kept, default, reaching_default), evidence, {"coverage": coverage})
+    return RuleList.of(summary, with_default(kept, default, reaching_default), evidence, {"coverage": coverage})
 
 
 def _cut(steps: Steps, class_counts: np.ndarray) -> int:

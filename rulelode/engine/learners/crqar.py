@@ -12,7 +12,10 @@ from rulelode.engine.mining.coverage import class_counts_of, cover
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.search import least_count
 from rulelode.engine.model.fuzzy import Fuzzy
-from rulelode.engine.model.model import Lines, Model, with_default
+from rulelode.engine.model.linear_list import LinearList
+from rulelode.engine.model.model import Model, with_default
+from rulelode.engine.model.regression import LinearConsequents
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
@@ -33,7 +36,7 @@ def _rows(table: EncodedTable, binning: Binning) -> Rows:
     return Rows.binned(table, binning, screening.without_ids(table), with_intervals=True)
 
 
-def _pruned_rules(rows: Rows, options: Search, right_or_wrong: bool) -> Model:
+def _pruned_rules(rows: Rows, options: Search, right_or_wrong: bool) -> RuleList:
     """No default follows them: a row that matches none goes to fuzzy inference."""
     summary = rows.summary
     ranked = mine_class_rules(rows, options, for_coverage=True)
@@ -43,7 +46,7 @@ def _pruned_rules(rows: Rows, options: Search, right_or_wrong: bool) -> Model:
     if not len(rules):
         screening.note_default_only(summary, "Try a lower --min-support or --min-confidence.")
         rules = with_default(rules, int(summary.class_counts.argmax()), summary.class_counts)
-    return Model.of_rule_list(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
+    return RuleList.of(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
 
 
 def _of_numbers(table: EncodedTable, options: CRQARRegressionOptions) -> Model:
@@ -58,13 +61,14 @@ def _of_numbers(table: EncodedTable, options: CRQARRegressionOptions) -> Model:
     progress(f"Fitting the lines of {len(model.rules):,} rules")
     moments = Moments(rows)
     design, plain = moments.design, ridge(moments.of_all())
-    if model.fuzzy is None:
+    if model.fallback is None:
         lines = plain[None]
     elif options.consequent == "rule":
         lines = np.array([ridge(products, plain) for products in moments.of_antecedents(model.rules.antecedents)])
     else:
-        lines = _category_lines(moments, model, model.fuzzy)
-    return replace(model, lines=Lines(design.terms, design.in_own_units(lines), design.in_own_units(plain[None])[0]))
+        lines = _category_lines(moments, model, model.fallback)
+    lines, plain = design.in_own_units(lines), design.in_own_units(plain[None])[0]
+    return LinearList.of(model, LinearConsequents(design.terms, lines, plain))
 
 
 def _category_lines(moments: Moments, model: Model, fuzzy: Fuzzy) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.model import decisions, drift
 from rulelode.engine.model.model import Decision, Model
+from rulelode.engine.model.regression import Regressor
 from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.class_weights import with_class_weights
@@ -69,7 +70,7 @@ class Training:
     def _fit(self, table: EncodedTable) -> Model:
         table = with_class_weights(table, self.aims.class_weight)
         model = self.learner.fit(table)
-        if model.lines is not None:
+        if isinstance(model, Regressor):
             model = replace(model, details={**model.details, "rule_errors": drift.training_errors(model, table)})
         summary, rules = with_row_counts(table, model.summary, model.rules)
         return replace(model, summary=summary, rules=rules) if table.weighing else model

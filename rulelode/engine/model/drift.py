@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.items.columns import Column, Item
+from rulelode.engine.model.first_match import FirstMatch
 from rulelode.engine.model.model import Model
+from rulelode.engine.model.regression import NumberScores, Regressor
 from rulelode.engine.model.rule_frames import label_lists
-from rulelode.engine.model.scoring import Scores
+from rulelode.engine.model.scores import Inputs, Scores
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 
 _FALSE_ALARMS = 0.01  # the chance that some rule is flagged where nothing changed
@@ -29,7 +31,7 @@ def rule_sums(scores: Scores, truth: np.ndarray) -> np.ndarray:
     model, n_rules = scores.model, len(scores.model.rules)
     sums, rules = np.zeros((5, n_rules)), scores.rules[scores.rules >= 0]
     sums[3] = np.bincount(rules, minlength=n_rules)
-    if model.lines is None:
+    if not isinstance(scores, NumberScores):
         sums[:2] = scores.matches.counts(truth, model.rules.classes)
         sums[4] = np.bincount(rules, truth[scores.rules >= 0] == model.rules.classes[rules], n_rules)
     else:
@@ -41,8 +43,9 @@ def training_errors(model: Model, table: EncodedTable) -> pl.DataFrame:
     """A regressor's rows of `lode.rule_errors`."""
 
     def of_part(part: EncodedRows) -> np.ndarray:
-        assert part.numeric_target is not None
-        return _error_sums(Scores.of_encoded(model, part), part.numeric_target.doubles())
+        scores = model.scores(Inputs.of_encoded(model.needed_columns(), part))
+        assert isinstance(scores, NumberScores) and part.numeric_target is not None
+        return _error_sums(scores, part.numeric_target.doubles())
 
     rows, errors, squares = table.parts.total(of_part)
     rows = np.maximum(rows, 1)
@@ -50,7 +53,7 @@ def training_errors(model: Model, table: EncodedTable) -> pl.DataFrame:
     return pl.DataFrame({"rule_id": np.arange(1, len(rows) + 1), **columns})
 
 
-def _error_sums(scores: Scores, truth: np.ndarray) -> np.ndarray:
+def _error_sums(scores: NumberScores, truth: np.ndarray) -> np.ndarray:
     errors = truth - scores.values
     return scores.matches.totals(np.column_stack([np.ones(len(truth)), errors, errors**2])).T
 
@@ -68,11 +71,11 @@ def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
             tests.append((z * (rules.lengths == 0), _bars(0 * log_rivals, n_trained, n_rows)))
             matched[-1], own[-1], log_rivals[-1] = decided[-1], decided_right[-1], log_rivals.sum()
         tests.append((_z_of_shares(trained, n_trained, matched, n_rows), _bars(log_rivals, n_trained, n_rows)))
-        if model.lines is None:
+        if not isinstance(model, Regressor):
             columns["class"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(rules.classes)
         columns |= {"rows": matched.astype(np.int64), "trained_coverage": trained / n_trained}
         columns["coverage"] = matched / n_rows
-        if model.lines is None:
+        if not isinstance(model, Regressor):
             columns |= {"trained_confidence": rules.counts / trained, "confidence": own / matched}
             z = _z_of_shares(rules.counts, trained, own, matched)
         else:
@@ -83,9 +86,9 @@ def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
             spread = np.maximum(rmse, before["rmse"].to_numpy()) + _ROUNDING * np.abs(model.target_range).max()
             z = np.abs(own / matched - trained_error) / (spread * np.sqrt(1 / trained + 1 / matched))
         tests.append((z, _bars(log_rivals, trained, matched)))
-    if not model.is_additive:
+    if isinstance(model, FirstMatch):
         columns["decided"] = decided.astype(np.int64)
-        if model.lines is None:
+        if not isinstance(model, Regressor):
             columns["decided_right"] = decided_right.astype(np.int64)
     zs, bars = np.nan_to_num(np.array(tests)).transpose(1, 0, 2)
     nearest = (zs / np.maximum(bars, 1)).argmax(axis=0), np.arange(len(rules))

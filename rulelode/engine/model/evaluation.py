@@ -13,7 +13,9 @@ from rulelode.engine.items.columns import category_names
 from rulelode.engine.items.values import require_finite
 from rulelode.engine.model import decisions, drift
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.scoring import Scores, Unseen, needed_columns, with_room_for_scores
+from rulelode.engine.model.regression import NumberScores, Regressor
+from rulelode.engine.model.scores import Inputs, Scores, Unseen
+from rulelode.engine.model.scoring import with_room_for_scores
 from rulelode.engine.model.tallies import Tallies, class_scores, error_sums
 from rulelode.engine.rows.codes import encode_column
 from rulelode.engine.rows.targets import check_labelled
@@ -44,7 +46,7 @@ class Labelled:
         if len(kept) < len(actual.codes):
             actual = actual.take(kept)
             series = {name: column[kept] for name, column in series.items()}
-        scores = Scores.of_series(model, needed_columns(model, plain_line=True), series)
+        scores = model.scores(Inputs.of_series(model.needed_columns(with_baseline=True), series))
         if target.is_binned:
             require_finite(target.name, actual.numbers_of_codes())
             return cls(scores, actual.doubles(), weights, [], n_unlabelled)
@@ -56,21 +58,22 @@ class Labelled:
         )
 
     def tallies(self, positive: int | None) -> Tallies:
-        scores, lines = self.scores, self.scores.model.lines
+        scores = self.scores
         tallies = Tallies.of(scores, self.truth, self.weights, positive, self.strange)
         tallies.sums.update(
             unlabelled=self.n_unlabelled, unseen=scores.unseen, rules=drift.rule_sums(scores, self.truth)
         )
-        if lines is not None:
+        if isinstance(scores, NumberScores):
+            lines = scores.model.lines
             line = lines.plain[0] + sum(a * scores.inputs(t) for a, t in zip(lines.plain[1:], lines.terms, strict=True))
             tallies.sums["line"] = error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
-            tallies.sums.update(fuzzy_rows=len(scores.unmatched), outside_range_rows=int(scores.outside_range.sum()))
+            tallies.sums.update(fuzzy_rows=scores.n_fuzzy, outside_range_rows=int(scores.outside_range.sum()))
         return tallies
 
 
 def labelled_answers(model: Model, table: Table, weight: str | None, question: Any) -> Iterator[Any]:
     """What `question` says of each `Labelled` batch."""
-    columns = [*needed_columns(model, plain_line=True).values(), model.vocabulary.target]
+    columns = [*model.needed_columns(with_baseline=True).values(), model.vocabulary.target]
     names = [*(column.name for column in columns), *filter(None, [weight])]
     table = with_room_for_scores(table, model)
     return table.ask(names, lambda series: question(Labelled.of(series, model, weight)), category_names(columns))
@@ -99,7 +102,7 @@ def tallies_of(model: Model, table: Table, weight: str | None, positive: int | N
 
 
 def positive_of(model: Model, label: Any) -> int | None:
-    if model.lines is not None:
+    if isinstance(model, Regressor):
         if label is not None:
             raise UsageError(f"--positive is for classes, and {model.vocabulary.target.name!r} is a number.")
         return None
@@ -113,7 +116,7 @@ def evaluate(model: Model, table: Table, weight: str | None = None, positive: An
     tallies = tallies_of(model, table, weight, positive)
     sums = tallies.sums
     summary = {"rows": sums["rows"], **tallies.measures()}
-    if model.lines is None:
+    if not isinstance(model, Regressor):
         summary |= _of_classifier(model, tallies, positive)
     else:
         summary |= {name: sums[name] for name in ("fuzzy_rows", "outside_range_rows")}

@@ -1,43 +1,27 @@
-"""The plain, immutable data that every learner returns."""
+"""What every model is: rules in order, and a way to combine what they say. Its variants are in this package."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.items.columns import Column
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
 from rulelode.engine.rows.rows import Summary
 
+if TYPE_CHECKING:
+    from rulelode.engine.model.formulas import Formulas
+    from rulelode.engine.model.scores import Inputs, Scores
+
 DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search", "rule_errors"]
-
-_LEAD = 1e-9  # how far a predicted class is put ahead of one that it would tie with
-
-
-@dataclass(frozen=True)
-class Lines:
-    """A regressor's linear consequents, in the columns' own units. Each starts with its intercept."""
-
-    terms: tuple[Term, ...]
-    of_rules: np.ndarray  # [rules, 1 + terms]
-    plain: np.ndarray  # [1 + terms]: the line through all training rows
-
-    @cached_property
-    def centred(self) -> np.ndarray:
-        """`of_rules`, for inputs that are measured from their terms' origins."""
-        lines = self.of_rules.copy()
-        if shifted := [(place, Fraction(term.origin)) for place, term in enumerate(self.terms, 1) if term.origin]:
-            for line in lines:  # exactly, since the large parts cancel
-                line[0] = Fraction(line[0]) + sum(Fraction(line[place]) * origin for place, origin in shifted)
-        return lines
 
 
 @dataclass(frozen=True)
@@ -48,95 +32,76 @@ class Decision:
     threshold: float | None
 
 
-@dataclass(frozen=True)
-class Model:
-    """The first rule that matches decides. A last rule with no condition is the default; else fuzzy inference is.
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    """Plain, immutable data. The rules are its only truth: the header table and the prefix tree are built from them."""
 
-    In an additive model, the points or lines of all matching rules are summed, and the last rule is the base.
-    """
+    combiner: ClassVar[str]
+    without_condition: ClassVar[str]  # the word for IF, in the sentence of a rule that has none
 
     summary: Summary
     rules: Rules  # in order, with counts over all training rows
     n_rules: int  # without the default, or the rules that only catch a tree's unseen values
     evidence: np.ndarray  # [rules, classes]: the rows that each rule's probabilities rest on
-    outputs: np.ndarray  # [rules, classes]: probabilities, or in an additive model points
-    tree: PrefixTree
-    lines: Lines | None = None
-    is_additive: bool = False
     decision: Decision | None = None
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # the learner's own tables, such as coverage
     findings: Mapping[str, Any] = field(default_factory=dict)  # what the learner adds to the training summary
 
-    @classmethod
-    def of_rule_list(
-        cls,
-        summary: Summary,
-        rules: Rules,
-        evidence: np.ndarray,
-        details: Mapping[str, pl.DataFrame],
-        lines: Lines | None = None,
-    ) -> "Model":
-        weighing = summary.weighing
-        tree = PrefixTree.of(rules, len(summary.vocabulary.items))
-        outputs = _probabilities(evidence / weighing.unit, rules.classes, summary.class_shares)
-        n_rules = int(np.count_nonzero(rules.lengths))
-        return cls(summary, rules, n_rules, weighing.in_rows(evidence), outputs, tree, lines, details=details)
+    @abstractmethod
+    def scores(self, inputs: "Inputs") -> "Scores":
+        """Its predictions for a batch of rows, and their explanations."""
+
+    @abstractmethod
+    def write_sql(self, sql: "Formulas") -> dict[str, str]:
+        """Adds the steps that work out its scores, and returns the formula of each column of them."""
+
+    @abstractmethod
+    def outcomes(self) -> list[str]:
+        """What each rule says, in words: its class, its points or its line."""
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        """What it stores beside each rule, by the name of the column. Each is [rules, classes]."""
+        return {}
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.summary.vocabulary
 
     @cached_property
+    def tree(self) -> PrefixTree:
+        return PrefixTree.of(self.rules, len(self.vocabulary.items))
+
+    @cached_property
     def matcher(self) -> Matcher:
         return Matcher(self.vocabulary, self.tree, self.rules.antecedents)
 
-    @cached_property
-    def fuzzy(self) -> Fuzzy | None:
-        return None if self.rules.antecedents[-1, 0] < 0 else Fuzzy.of(self.summary, self.rules)
-
-    @cached_property
+    @property
     def used_terms(self) -> list[tuple[int, Term]]:
         """The terms that some rule's line has, each with its place in a line."""
-        if self.lines is None:
-            return []
-        return [(place, term) for place, term in enumerate(self.lines.terms, 1) if self.lines.of_rules[:, place].any()]
+        return []
 
-    @property
-    def scored_class(self) -> int:
-        """Of an additive model's two classes, the one that gets points, which are its log odds."""
-        return int(not self.outputs[:, 0].any())
+    def needed_columns(self, with_baseline: bool = False) -> dict[int, Column]:
+        """The columns that rules test or lines use, by id. The baseline that it is measured against may use more."""
+        column_ids = {*self.matcher.column_ids, *(term.column_id for term in self._terms(with_baseline))}
+        return {column_id: self.vocabulary.columns[column_id] for column_id in sorted(column_ids)}
 
-    @property
-    def output_intervals(self) -> np.ndarray:
-        assert self.summary.intervals is not None
-        return self.summary.intervals[len(self.vocabulary.items) :]
+    def condition_texts(self) -> list[str]:
+        antecedents = self.rules.antecedents
+        phrases = {item: self.vocabulary.phrase(item) for item in np.unique(antecedents).tolist() if item >= 0}
+        return [" AND ".join(phrases[item] for item in items if item >= 0) for items in antecedents.tolist()]
 
-    @property
-    def target_range(self) -> tuple[float, float]:
-        return float(np.nanmin(self.output_intervals["minimum"])), float(np.nanmax(self.output_intervals["maximum"]))
+    def rule_texts(self) -> list[str]:
+        """Such as `IF age > 30.5 AND sex=Male THEN income=high`."""
+        return [
+            f"IF {conditions} THEN {outcome}" if conditions else f"{self.without_condition} {outcome}"
+            for conditions, outcome in zip(self.condition_texts(), self.outcomes(), strict=True)
+        ]
 
-    @property
-    def training_mean(self) -> float:
-        return float(np.nansum(self.output_intervals["mean"] * self.summary.class_shares))
+    def _terms(self, with_baseline: bool) -> list[Term]:
+        return []
 
 
 def with_default(rules: Rules, default_class: int, reaching: np.ndarray) -> Rules:
     """The rules, followed by one with no condition. Its counts are of the rows `reaching` it [classes]."""
     default = Rules.counted(np.full((1, 1), -1, np.int32), np.array([default_class]), reaching[None])
     return Rules.joined([rules, default])
-
-
-def _probabilities(evidence: np.ndarray, predicted: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """(class count + prior) / (rows + 1), with the predicted class always on top.
-
-    A rule can predict a class that its rows do not favour: at a tie, or where the favoured class lacked support.
-    It then shares equally with the classes above it, and leads them by a hair.
-    """
-    probabilities = (evidence + prior) / (evidence.sum(axis=1, keepdims=True) + 1)
-    own = probabilities[np.arange(len(predicted)), predicted]
-    rivals = probabilities >= own[:, None]
-    for rule in np.flatnonzero(rivals.sum(axis=1) > 1):
-        pooled = rivals[rule]
-        probabilities[rule, pooled] = probabilities[rule, pooled].mean() * (1 - _LEAD)
-        probabilities[rule, predicted[rule]] += 1 - probabilities[rule].sum()
-    return probabilities

@@ -16,8 +16,11 @@ from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.model import Decision, Lines, Model
-from rulelode.engine.model.prefix_tree import PrefixTree
+from rulelode.engine.model.additive import Additive, LinearSum, Scorecard
+from rulelode.engine.model.linear_list import LinearList
+from rulelode.engine.model.model import Decision, Model
+from rulelode.engine.model.regression import LinearConsequents
+from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.rows.weights import Weighing
 from rulelode.engine.sources.plan import ReadPlan
@@ -52,35 +55,28 @@ def load_model(store: Store, name: str) -> Model:
             raise RulelodeError(
                 f"Run {name!r} is not a model. Train one, or build it from mined rules with --from-run."
             )
-        table_of = partial(stored, connection, name)
-        return model_of(facts, table_of, PrefixTree(table_of("header"), table_of("tree_nodes")))
+        return model_of(facts, partial(stored, connection, name))
 
 
-def model_of(
-    facts: Mapping[str, Any], table_of: Callable[[str], pl.DataFrame], tree: PrefixTree | None = None
-) -> Model:
-    summary = summary_of(table_of)
-    table = table_of("rules")
-    is_additive = facts["combiner"] == "sum"
-    lines = (
-        _lines(table_of("terms"), table_of("coefficients"), table.height)
-        if summary.vocabulary.target.is_binned
-        else None
-    )
-    outputs = np.zeros((table.height, 0)) if lines else _matrix(table["points" if is_additive else "probabilities"])
-    rules, positive = _rules(table, summary), facts["positive"]
+def model_of(facts: Mapping[str, Any], table_of: Callable[[str], pl.DataFrame]) -> Model:
+    summary, table, positive = summary_of(table_of), table_of("rules"), facts["positive"]
     decision = None if positive is None else Decision(summary.vocabulary.classes.index(positive), facts["threshold"])
-    tree = tree or PrefixTree.of(rules, len(summary.vocabulary.items))
-    return Model(
-        summary, rules, facts["n_rules"], _matrix(table["class_counts"]), outputs, tree, lines, is_additive, decision
-    )
+    shared: dict[str, Any] = {"summary": summary, "rules": _rules(table, summary), "decision": decision}
+    shared |= {"n_rules": facts["n_rules"], "evidence": _matrix(table["class_counts"])}
+    is_sum = facts["combiner"] == Additive.combiner
+    if summary.vocabulary.target.is_binned:
+        lines = _lines(table_of("terms"), table_of("coefficients"), table.height)
+        return (LinearSum if is_sum else LinearList)(lines=lines, **shared)
+    if is_sum:
+        return Scorecard(points=_matrix(table["points"]), **shared)
+    return RuleList(probabilities=_matrix(table["probabilities"]), **shared)
 
 
-def _lines(terms: pl.DataFrame, coefficients: pl.DataFrame, n_rules: int) -> Lines:
+def _lines(terms: pl.DataFrame, coefficients: pl.DataFrame, n_rules: int) -> LinearConsequents:
     matrix = np.zeros((n_rules + 1, terms.height))
     places = coefficients["rule_id"].fill_null(0).to_numpy(), coefficients["term_id"].to_numpy()
     matrix[places] = coefficients["value"].to_numpy()
-    return Lines(tuple(Term(*row) for row in terms[1:].select(Term._fields).rows()), matrix[1:], matrix[0])
+    return LinearConsequents(tuple(Term(*row) for row in terms[1:].select(Term._fields).rows()), matrix[1:], matrix[0])
 
 
 def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, Any], Summary, Rules]:

@@ -15,7 +15,8 @@ from rulelode.engine.items.intervals import STATISTICS
 from rulelode.engine.items.terms import Term
 from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.mining.rules import Rules
-from rulelode.engine.model.model import Lines, Model
+from rulelode.engine.model.model import Model
+from rulelode.engine.model.regression import LinearConsequents, Regressor
 from rulelode.engine.model.rule_frames import consequent_ids, count_columns, default_predicate
 from rulelode.engine.rows.rows import Summary
 from rulelode.engine.sources.plan import ReadPlan
@@ -79,21 +80,19 @@ def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
 
 def model_tables(model: Model) -> dict[str, pl.DataFrame]:
     tables = {**summary_tables(model.summary), "rules": _rules_table(model.summary, model.rules)}
-    tables["rules"] = tables["rules"].with_columns(class_counts=row_lists(model.evidence))
+    by_class = {"class_counts": model.evidence, **model.outputs()}
+    tables["rules"] = tables["rules"].with_columns(**{name: row_lists(own) for name, own in by_class.items()})
     if reaching := default_predicate(model.summary, model.rules):
         is_default = pl.col("rule_id") == len(model.rules)
         tables["rules"] = tables["rules"].with_columns(default_predicate=pl.when(is_default).then(pl.lit(reaching)))
-    if model.lines is None:
-        outputs = row_lists(model.outputs).alias("points" if model.is_additive else "probabilities")
-        tables["rules"] = tables["rules"].with_columns(outputs)
-    else:
+    if isinstance(model, Regressor):
         tables |= line_tables(model.vocabulary, model.lines)
     return {**tables, "header": model.tree.header, "tree_nodes": model.tree.nodes, **model.details}
 
 
 def model_facts(model: Model) -> dict[str, Any]:
     """What `lode.runs` has of a model, besides what it has of any run."""
-    facts = {"n_rules": model.n_rules, "combiner": "sum" if model.is_additive else "first match"}
+    facts = {"n_rules": model.n_rules, "combiner": model.combiner}
     if model.decision is None:
         return facts
     return {
@@ -103,7 +102,7 @@ def model_facts(model: Model) -> dict[str, Any]:
     }
 
 
-def line_tables(vocabulary: Vocabulary, lines: Lines) -> dict[str, pl.DataFrame]:
+def line_tables(vocabulary: Vocabulary, lines: LinearConsequents) -> dict[str, pl.DataFrame]:
     """Term 0 is the intercept. The plain line has no rule, and a zero slope has no row."""
     schema = dict(zip(Term._fields, [pl.Int32] * 2 + [pl.Float64] * 3, strict=True))
     terms = pl.DataFrame([(None,) * len(schema), *lines.terms], schema=schema, orient="row")

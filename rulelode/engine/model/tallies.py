@@ -7,7 +7,8 @@ import numpy as np
 
 from rulelode.engine.model.curves import Curve
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.scoring import Scores
+from rulelode.engine.model.regression import NumberScores
+from rulelode.engine.model.scores import ClassScores, Inputs, Scores
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 
 _LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log loss
@@ -34,7 +35,7 @@ class Tallies:
         def tallies(part: EncodedRows) -> Tallies:
             truth = part.numeric_target.doubles() if part.numeric_target else part.classes
             weights = None if part.weights is None else part.weights / unit
-            return cls.of(Scores.of_encoded(model, part), truth, weights, positive)
+            return cls.of(model.scores(Inputs.of_encoded(model.needed_columns(), part)), truth, weights, positive)
 
         return table.parts.total(tallies)
 
@@ -46,10 +47,11 @@ class Tallies:
         model = scores.model
         worth = np.ones(scores.n_rows) if weights is None else weights
         sums: dict[str, Any] = {"rows": scores.n_rows, "weight": worth.sum()}
-        if model.lines is not None:
-            errors, deviations = truth - scores.values, truth - model.training_mean
+        if isinstance(scores, NumberScores):
+            errors, deviations = truth - scores.values, truth - scores.model.training_mean
             sums |= {"model": error_sums(errors, worth), "mean": error_sums(deviations, worth)}
             return cls(sums, {}, {})
+        assert isinstance(scores, ClassScores)
         n_classes, probabilities = model.vocabulary.target.n_values, scores.probabilities
         cells = truth.astype(np.int64) * n_classes + scores.classes
         confusion = np.bincount(cells, weights, (n_classes + len(strange)) * n_classes).reshape(-1, n_classes)

@@ -19,7 +19,7 @@ from rulelode.engine.sources import parquet
 from rulelode.engine.sources.hive import key_and_value, partitions_of
 from rulelode.engine.sources.precedent import Precedent
 from rulelode.engine.sources.table import Answer, Batch, Table, require_same_columns, unmarked
-from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, raised, reporting_spark_errors
+from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, n_cores, raised, reporting_spark_errors
 from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, UsageError
 
@@ -73,9 +73,7 @@ class SparkTable(Table):
 
         session = self.frame.sparkSession
         with reporting_spark_errors():
-            parts, outlines = SparkParts.of(
-                self._each_batch(names, work).coalesce(session.sparkContext.defaultParallelism)
-            )
+            parts, outlines = SparkParts.of(self._each_batch(names, work).coalesce(n_cores(session)))
             if outlines:
                 return parts, outlines
             only = (0, *work(self.head(names, 0)))
@@ -173,10 +171,13 @@ def _session(master: str | None) -> Any:
         from pyspark.sql import SparkSession
     except ImportError:
         raise RulelodeError("Spark needs an extra. In the clone, run: pip install '.[spark]'") from None
-    if (active := SparkSession.getActiveSession()) and master in (None, active.sparkContext.master):
+    if active := SparkSession.getActiveSession():
+        if master not in (None, running := active.conf.get("spark.master"), active.conf.get("spark.remote", None)):
+            raise UsageError(f"Spark is already running on {running}. Leave out --master, or stop it.")
         return active
-    if active:
-        raise UsageError(f"Spark is already running on {active.sparkContext.master}. Leave out --master, or stop it.")
+    if master and master.startswith("sc://"):  # Spark Connect, whose client needs no Java
+        with reporting_spark_errors():
+            return SparkSession.builder.remote(master).getOrCreate()
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
         raise RulelodeError(

@@ -1,7 +1,7 @@
 """Items and classes in SQL, over the values that `inputs` has read."""
 
-from rulelode.engine.export.dialects import Dialect
-from rulelode.engine.export.inputs import is_read_as_number
+from rulelode.engine.dialects.dialects import Dialect
+from rulelode.engine.dialects.inputs import is_read_as_number
 from rulelode.engine.items import spelling
 from rulelode.engine.items.columns import Column, Item
 
