@@ -145,5 +145,5 @@ def test_the_scorecard_and_the_notebook_show_the_rules(cli, customers):
 
 @pytest.mark.parametrize("options", [{"max_rules": 0}, {"max_conditions": None}, {"n_bins": 300}, {"bins": "odd"}])
 def test_bad_settings(mixed, options):
-    with pytest.raises(RulelodeError, match=r"--|bins"):
+    with pytest.raises(RulelodeError, match=r"max_rules=|max_conditions=|bins"):
         AdditiveRulesClassifier(**options).fit(mixed["x", "z"], mixed["grade"])

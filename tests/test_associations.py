@@ -216,7 +216,7 @@ def test_runs_from_tables_apply_to_tables(db, customers):
         ({"require_consequent": "milk", "bar": "milk"}, "also barred"),
         ({"kind": "open"}, "frequent, closed, maximal"),
         ({"measures": "convicton"}, "Did you mean 'conviction'"),
-        ({"min_support": 5, "min_count": None}, "--min-count"),
+        ({"min_support": 5, "min_count": None}, "min_count="),
         ({"top_k": 0}, "at least 1"),
         ({"max_results": 1}, "More than 1 "),
     ],

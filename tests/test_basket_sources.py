@@ -70,7 +70,7 @@ def test_a_guess_is_named_and_can_be_overruled(folder):
     with pytest.warns(Note, match="one basket a line"):
         assert mine_itemsets("two.csv", min_count=2).height == 3
     assert mine_itemsets("two.csv", min_count=2, layout="table")["items"].to_list() == [["y=z"]]
-    with pytest.warns(Note, match="--layout one-hot"):
+    with pytest.warns(Note, match="layout='one-hot'"):
         assert mine_itemsets({"age": [20, 30, 30]}, min_count=2)["items"].to_list() == [["age>25"]]
 
 
@@ -91,7 +91,7 @@ def test_predicates_select_the_baskets(db):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (LONG, {"item": "sku"}, "--basket COL and --item COL"),
+        (LONG, {"item": "sku"}, "basket=COL and item=COL"),
         (LONG, {"basket": "ordr", "item": "sku"}, "Did you mean 'order'"),
         ({"order": [1, None], "sku": ["a", "b"]}, LONG_COLUMNS, "missing in 1 row"),
         (["milk", "bun"], {}, "list of items"),

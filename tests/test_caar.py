@@ -40,7 +40,7 @@ def test_bad_settings(db, customers):
     for options, message in (
         ({"k": 2}, "--k must be"),
         ({"dynamic_support": 0.1}, "min_support"),
-        ({"alpha": 1}, "no option --alpha"),
+        ({"alpha": 1}, "no option alpha="),
     ):
         with pytest.raises(RulelodeError, match=message):
             db.train(customers, target="churned", model="caar", **options)

@@ -86,7 +86,7 @@ def test_from_run_uses_only_the_chosen_rules_and_recounts_them(db, customers):
     assert set(rules["class"][:-1]) == {"yes"}
     assert rules["antecedent"].list.len().max() == 2
     assert rules["n_rows"][-1] == 500
-    with pytest.raises(RulelodeError, match="--min-support does not go with --from-run"):
+    with pytest.raises(RulelodeError, match="min_support= does not go with from_run="):
         db.train(customers, from_run="mined", min_support=0.1)
     with pytest.raises(RulelodeError, match="predicts 'churned'"):
         db.train(customers, from_run="mined", target="contract")

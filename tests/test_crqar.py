@@ -192,10 +192,10 @@ def test_the_targets_type_picks_the_task(db, steel):
     assert db.train(steel, target="strength")["task"] == "regression"
     for divisor, task, other in ((1, "regression", "classification"), (50, "classification", "regression")):
         whole = steel.with_columns((pl.col("strength") // divisor).cast(int))
-        with pytest.warns(Note, match=f"Assumed {task}.*--task {other}"):
+        with pytest.warns(Note, match=f"Assumed {task}.*task='{other}'"):
             assert db.train(whole, target="strength", model="crqar")["task"] == task
         assert db.train(whole, target="strength", model="crqar", task=other)["task"] == other
-    with pytest.raises(RulelodeError, match="--model additive"):
+    with pytest.raises(RulelodeError, match="model='additive'"):
         db.train(steel, target="strength", model="caar")
 
 

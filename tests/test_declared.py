@@ -179,7 +179,7 @@ def test_formulas_with_no_saved_value_are_refused(db):
 @pytest.mark.parametrize("stray", ["#DIV/0!", "#N/A", "None"])
 def test_error_cells_are_named_as_in_a_csv_file(db, stray):
     content = workbook([["Report"], [], [None, "a", "x"], *([None, n, n + 0.5] for n in range(12)), [None, 1, stray]])
-    with pytest.raises(RulelodeError, match=f"'x' holds numbers.*--missing-value '{stray}'"):
+    with pytest.raises(RulelodeError, match=f"'x' holds numbers.*missing_value='{stray}'"):
         loaded(db, content, "t.xlsx", skip_lines=2)
     assert loaded(db, content, "t.xlsx", skip_lines=2, missing_value=stray)["x"].to_list()[-2:] == [11.5, None]
 
@@ -246,7 +246,7 @@ def test_an_error_in_the_first_row_is_no_header(db):
         for place, row in enumerate([["a", "b"], [0, "first"], *[[n, "pq"[n % 2]] for n in range(30)]]):
             sheet.write_row(place, 0, row)
         sheet.write_formula(1, 0, "=1/0", value="#DIV/0!")
-    with pytest.raises(RulelodeError, match="--missing-value '#DIV/0!'"):
+    with pytest.raises(RulelodeError, match="missing_value='#DIV/0!'"):
         db.load("t.xlsx", name="t")
 
 

@@ -54,7 +54,7 @@ def test_a_long_lists_rules_go_into_a_workbook(db):
     ids=["support", "top", "cba"],
 )
 def test_a_class_without_a_rule_is_named(work):
-    with pytest.warns(Note, match="No rule predicts the class 'fraud'.*--support-of class"):
+    with pytest.warns(Note, match="No rule predicts the class 'fraud'.*support_of='class'"):
         work()
 
 

@@ -84,9 +84,9 @@ def test_other_containers_and_encodings(db, folder):
     assert_frame_equal(loaded(db, CLEAN.write_ndjson(), "t.jsonl"), CLEAN)
     for encoding in ("cp1252", "utf-16", "utf-16-le"):
         assert_frame_equal(loaded(db, TEXT.encode(encoding), encoding=encoding), CLEAN)
-        with pytest.raises(RulelodeError, match="--encoding"):
+        with pytest.raises(RulelodeError, match="encoding="):
             loaded(db, TEXT.encode(encoding))
-    with pytest.raises(RulelodeError, match="--encoding"):
+    with pytest.raises(RulelodeError, match="encoding="):
         loaded(db, ("a,b\n" + "x,1\n" * 9000 + "é,2\n").encode("cp1252"))
     (folder / "part1.csv").write_text(CLEAN[:2].write_csv(), encoding="utf-8")
     (folder / "part2.tsv").write_text(CLEAN[2:, ::-1].rename(str.upper).write_csv(separator="\t"), encoding="utf-8")
@@ -114,7 +114,7 @@ def test_a_workbook(db):
         precise.write_excel(book, "Data", position="B4")
     db.load("t.xlsx", name="t", sheet="data")
     assert_frame_equal(db.sql("from t"), precise, rel_tol=1e-14, abs_tol=0)
-    with pytest.warns(Note, match=r"first sheet.*--sheet"):
+    with pytest.warns(Note, match=r"first sheet.*sheet="):
         db.load("t.xlsx", name="notes")
     with pytest.raises(RulelodeError, match="Did you mean 'Data'"):
         db.load("t.xlsx", name="other", sheet="Dtaa")
@@ -145,11 +145,11 @@ def test_names_match_whatever_their_case_and_a_clash_is_named(db, customers):
 @pytest.mark.parametrize(
     ("content", "message", "options", "expected"),
     [
-        ("x\n01/02/2024\n03/04/2024\n", "day and month.*--date-order", {"date_order": "day-first"}, date(2024, 2, 1)),
-        ("x;y\n1.234;a\n7;b\n", "decimals or thousands.*--decimal", {"decimal": "comma"}, 1234),
-        ("x\ty\n1,234\ta\n7\tb\n", "decimals or thousands.*--decimal", {"decimal": "comma"}, 1.234),
-        ("x\n1.5\nunknown\n2.5\n", "'x'.*'unknown'.*--missing-value.*--categorical", {"missing_value": "unknown"}, 1.5),
-        ("x\n1.5\nunknown\n2.5\n", "--categorical", {"categorical": "x"}, "1.5"),
+        ("x\n01/02/2024\n03/04/2024\n", "day and month.*date_order=", {"date_order": "day-first"}, date(2024, 2, 1)),
+        ("x;y\n1.234;a\n7;b\n", "decimals or thousands.*decimal=", {"decimal": "comma"}, 1234),
+        ("x\ty\n1,234\ta\n7\tb\n", "decimals or thousands.*decimal=", {"decimal": "comma"}, 1.234),
+        ("x\n1.5\nunknown\n2.5\n", "'x'.*'unknown'.*missing_value=.*categorical=", {"missing_value": "unknown"}, 1.5),
+        ("x\n1.5\nunknown\n2.5\n", "categorical=", {"categorical": "x"}, "1.5"),
         (
             "x\n2024-01-31\n2024-02-30\n2024-03-01\n",
             "holds dates.*'2024-02-30'",
@@ -166,7 +166,7 @@ def test_doubt_is_named_with_its_remedy(db, content, message, options, expected)
 
 
 def test_a_few_grades_and_a_word_are_categories_with_a_note(db):
-    with pytest.warns(Note, match=r"'x'.*'dunno'.*--missing-value"):
+    with pytest.warns(Note, match=r"'x'.*'dunno'.*missing_value="):
         assert loaded(db, "x\n" + "1\n2\n3\n" * 9 + "dunno\n").dtypes == [pl.String]
 
 
@@ -177,7 +177,7 @@ def test_a_run_remembers_what_values_mean(db, folder, customers):
         pl.col("contract").str.to_lowercase(), pl.col("monthly_charge").cast(pl.Float64, strict=False)
     )
     spelt.write_csv("t.csv")
-    with pytest.warns(Note, match=r"'contract'.*only in case.*'MONTHLY', 'monthly'.*--merge-case"):
+    with pytest.warns(Note, match=r"'contract'.*only in case.*'MONTHLY', 'monthly'.*merge_case="):
         db.train("t.csv", target="churned", model="cba", missing_value="-")
     db.train("t.csv", target="churned", model="cba", missing_value="-", merge_case=True, name="m")
     db.train(meant, target="churned", model="cba", name="meant")

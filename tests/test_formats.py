@@ -58,7 +58,7 @@ def test_reading_an_older_database_changes_nothing(db, version):
     with duckdb.connect(db.path, read_only=True):  # which stops a writer even if it is the superuser
         assert_whole(db, before, MODELS[version])
         assert db.runs().height == before["runs"].height
-        with pytest.raises(rulelode.RulelodeError, match="--write"):
+        with pytest.raises(rulelode.RulelodeError, match="write="):
             db.sql("create table lode.more as select 1")
     assert db.path.read_bytes() == content
 

@@ -91,13 +91,13 @@ def test_closed_sets_are_found_without_listing_subsets():
 
 def test_the_sql_engine_refuses_to_list_too_many(monkeypatch):
     monkeypatch.setattr(finding, "_MOST_LISTED", 1000)
-    with pytest.raises(RulelodeError, match="--engine bitmap"):
+    with pytest.raises(RulelodeError, match="engine='bitmap'"):
         mine_itemsets(LONG, min_count=1, kind="closed", engine="sql")
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_too_many_results_is_an_error_with_a_threshold(engine):
-    with pytest.raises(RulelodeError, match=r"More than 3,000 itemsets.*--min-count 3 gives 1\."):
+    with pytest.raises(RulelodeError, match=r"More than 3,000 itemsets.*min_count=3 gives 1\."):
         mine_itemsets(LONG, min_count=1, engine=engine, max_results=3000)
     assert mine_itemsets([list("abcde")], min_count=1, engine=engine, max_results=31).height == 31
     with pytest.raises(RulelodeError, match="More than 30"):
@@ -134,7 +134,7 @@ def test_known_pitfalls(engine, baskets, options, expected):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_nothing_found_keeps_the_columns_and_suggests_a_threshold(engine):
-    with pytest.warns(Note, match="--min-count 2 would find some"):
+    with pytest.warns(Note, match="min_count=2 would find some"):
         found = mine_itemsets([["a"], ["a"], ["b"]], min_count=3, engine=engine)
     assert (found.height, found.columns) == (0, ["items", "length", "count", "support"])
 

@@ -80,7 +80,7 @@ def test_learners_leave_out_ids_without_listing_them(db, visits, in_parts, monke
     with pytest.warns(Note, match="Left out 'ticket':"):
         db.train(visits, target="y", model="cba", name="parts")
     assert_frame_equal(db.view("items", "parts"), db.view("items", "whole"))
-    with pytest.raises(RulelodeError, match=r"needs about .* --ignore 'ticket'"):
+    with pytest.raises(RulelodeError, match=r"needs about .* ignore='ticket'"):
         db.train(visits, target="y", model="cba", categorical="ticket")
 
 
@@ -88,5 +88,5 @@ def test_the_categories_of_all_columns_must_fit_together(monkeypatch):
     table = {"a": [f"a{n % 70}" for n in range(600)], "b": [f"b{n // 10}" for n in range(600)], "y": [0, 1] * 300}
     monkeypatch.setattr(histograms, "_BYTES_PER_CATEGORY", memory.share(1) / 100)
     assert rulelode.mine_rules(table, target="y", ignore="b", min_count=5).height
-    with pytest.raises(RulelodeError, match=r"130 categories or more.* --ignore 'a'"):
+    with pytest.raises(RulelodeError, match=r"130 categories or more.* ignore='a'"):
         rulelode.mine_rules(table, target="y", min_count=5)

@@ -80,14 +80,14 @@ def test_items_that_read_alike_stay_apart():
 
 @pytest.mark.parametrize("support", [0, -1, 5, math.nan, "0.1"])
 def test_support_out_of_range(support):
-    with pytest.raises(RulelodeError, match=r"above 0 and at most 1.*--min-count"):
+    with pytest.raises(RulelodeError, match=r"above 0 and at most 1.*min_count="):
         mine_rules({"x": ["a"], "y": ["p"]}, target="y", min_support=support)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_no_rule_gives_empty_columns_and_a_threshold_that_works(engine):
     frame = {"x": ["a", "a", "b", "c"], "y": ["p", "p", "q", "q"]}
-    with pytest.warns(Note, match="--min-count 2 would find some"):
+    with pytest.warns(Note, match="min_count=2 would find some"):
         empty = mine_rules(frame, target="y", min_support=0.9, engine=engine, predicate=True)
     found = mine_rules(frame, target="y", min_count=2, engine=engine, predicate=True)
     assert (empty.height, found.height) == (0, 1)
@@ -99,8 +99,8 @@ def test_limits_refuse_and_never_truncate(engine, monkeypatch):
     frame = generated.frame(*generated.table(5))
     n_rules = mine_rules(frame, target="y", min_count=1).height
     assert mine_rules(frame, target="y", min_count=1, max_results=n_rules, engine=engine).height == n_rules
-    with pytest.raises(RulelodeError, match="--max-results"):
+    with pytest.raises(RulelodeError, match="max_results="):
         mine_rules(frame, target="y", min_count=1, max_results=n_rules - 1, engine=engine)
     monkeypatch.setattr(search, "MAX_CANDIDATES", 1)
-    with pytest.raises(RulelodeError, match="--max-conditions 1"):
+    with pytest.raises(RulelodeError, match="max_conditions=1"):
         mine_rules(frame, target="y", min_count=1, engine=engine)

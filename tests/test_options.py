@@ -71,10 +71,10 @@ def test_a_stated_order_holds_for_dates_with_dots(db):
 @pytest.mark.parametrize(
     ("source", "options", "idle"),
     [
-        (VISITS, {"separator": ";", "columns": "a,b,c"}, "--separator and --columns"),
-        (VISITS, {"correction": "bh"}, "--correction"),
-        (VISITS, {"target": "item", "n_bins": 9}, "--n-bins"),
-        ([["tea", "bun"]], {"cuts": {"age": [30]}}, "--cuts"),
+        (VISITS, {"separator": ";", "columns": "a,b,c"}, "separator= and columns="),
+        (VISITS, {"correction": "bh"}, "correction="),
+        (VISITS, {"target": "item", "n_bins": 9}, "n_bins="),
+        ([["tea", "bun"]], {"cuts": {"age": [30]}}, "cuts="),
     ],
 )
 def test_an_option_that_can_do_nothing_says_so(source, options, idle):

@@ -111,7 +111,7 @@ def test_a_table_with_spaces_between_its_cells(cli, folder):
 
 def test_na_as_a_class(db, folder):
     (folder / "t.csv").write_text('"x","y"\n' + '1,"yes"\n2,"no"\n' * 20 + "1,NA\n" * 4)
-    with pytest.warns(Note, match="'NA' in 'y' was taken as a class.*--missing-value NA"):
+    with pytest.warns(Note, match="'NA' in 'y' was taken as a class.*missing_value='NA'"):
         db.train("t.csv", target="y", model="cba")
     assert db.train("t.csv", target="y", model="cba", missing_value="NA")["classes"] == ["no", "yes"]
 
@@ -126,7 +126,7 @@ def test_na_as_a_class(db, folder):
 )
 def test_whole_floats_as_a_target_get_a_note(db, folder, labels, task):
     (folder / "t.csv").write_text(lines([["x", "y"], *enumerate(labels * 20)]))
-    with pytest.warns(Note, match=f"Assumed {task}.*--task"):
+    with pytest.warns(Note, match=f"Assumed {task}.*task="):
         assert db.train("t.csv", target="y", max_rules=1)["task"] == task
 
 
@@ -142,7 +142,7 @@ def test_amounts_with_leading_zeros(cli, db, folder):
 
 def test_numbers_as_text_in_a_frame():
     X, y = {"amount": [f"{n}.5" for n in range(40)] * 2}, [n > 19 for n in range(40)] * 2
-    with pytest.warns(Note, match="Add --numeric amount"):
+    with pytest.warns(Note, match="Add numeric='amount'"):
         rulelode.CBAClassifier().fit(X, y)
     assert rulelode.CBAClassifier(numeric="amount").fit(X, y).predict({"amount": ["3", "33"]}).tolist() == [False, True]
 
@@ -168,7 +168,7 @@ def test_a_cell_past_the_limit_gets_a_short_message(db):
     with pytest.raises(RulelodeError, match=r"Line 3 .* over 2 MB") as refusal:
         loaded(db, f"a,b\n1,x\n2,{'y' * 3_000_000}\n3,z\n")
     assert len(str(refusal.value)) < 200
-    with pytest.raises(RulelodeError, match=r"holds numbers.*--categorical a") as refusal:
+    with pytest.raises(RulelodeError, match=r"holds numbers.*categorical='a'") as refusal:
         loaded(db, lines([["a"], *([n + 0.5] for n in range(20)), ["y" * 50_000]]))
     assert len(str(refusal.value)) < 1_000
 

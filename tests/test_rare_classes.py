@@ -70,9 +70,9 @@ def test_a_threshold_for_a_precision_ignores_class_weights():
     [
         ({"positive": "frad"}, "Did you mean 'fraud'"),
         ({"min_precision": 0.999, "model": "caar"}, "best precision"),
-        ({"alert_rate": 1e-6}, "Raise --alert-rate"),
+        ({"alert_rate": 1e-6}, "Raise alert_rate="),
         ({"alert_rate": 0.1, "threshold": 0.3}, "only one of"),
-        ({"target": "channel", "threshold": 0.3}, "--positive"),
+        ({"target": "channel", "threshold": 0.3}, "positive="),
         ({"target": "amount", "positive": "1"}, "is for classes"),
     ],
 )

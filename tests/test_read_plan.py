@@ -44,7 +44,7 @@ def test_decimal_commas_are_remembered(db, options):
 def test_the_other_mark_is_read_where_it_leaves_no_doubt(db):
     trained(db, COMMAS)
     assert predicted(db, "x\n1.5\n950.25\n") == ["low", "high"]
-    with pytest.raises(RulelodeError, match=r"'1.125' could have decimals or thousands.*--decimal point"):
+    with pytest.raises(RulelodeError, match=r"'1.125' could have decimals or thousands.*decimal='point'"):
         predicted(db, "x\n1.125\n950.25\n")
 
 
@@ -58,7 +58,7 @@ def test_where_training_saw_no_mark_other_rows_never_choose_one(db):
     db.export("m", output="m.json")
     assert predicted(db, "x\n1.125\n") == ["low"]
     assert predicted(db, "x;z\n1,25;a\n1.900,5;b\n") == ["low", "high"]
-    with pytest.raises(RulelodeError, match="--decimal"):
+    with pytest.raises(RulelodeError, match="decimal="):
         predicted(db, 'x,z\n"1,125",a\n"1,25",b\n')
 
 
@@ -67,7 +67,7 @@ def test_the_order_of_day_and_month_is_remembered(db):
     assert predicted(db, "d\n12/01/2024\n") == ["early"]
     assert predicted(db, "d\n12/01/2024\n", date_order="month-first") == ["late"]
     assert predicted(db, "d\n2024-01-12\n06/20/2024\n") == ["early", "late"]
-    with pytest.raises(RulelodeError, match="--date-order"):
+    with pytest.raises(RulelodeError, match="date_order="):
         predicted(db, "d\n12/01/2024\n06/20/2024\n")
 
 
@@ -166,7 +166,7 @@ def test_where_training_saw_no_order_a_file_may_show_one(db, in_parts):
     assert predicted(db, "d\n01/12/2024\n06/20/2024\n") == ["early", "late"]
     in_parts(2)
     for dates in ("12/01/2024", "12/01/2024\n20/06/2024\n06/20/2024", "06/20/2024\n06/21/2024\n12/01/2024\n20/06/2024"):
-        with pytest.raises(RulelodeError, match="--date-order"):
+        with pytest.raises(RulelodeError, match="date_order="):
             predicted(db, f"d\n{dates}\n")
 
 
@@ -174,7 +174,7 @@ def test_a_value_that_alone_is_refused_is_settled_by_its_file(db):
     db.train({"x": [1.25, 900.5] * 20, "y": ["low", "high"] * 20}, target="y", model="cba", name="m")
     db.export("m", output="m.json")
     assert predicted(db, "x;z\n1,125;a\n900,5;b\n") == ["low", "high"]
-    with pytest.raises(RulelodeError, match="--decimal"):
+    with pytest.raises(RulelodeError, match="decimal="):
         predicted(db, "x;z\n1,125;a\n")
 
 

@@ -125,7 +125,7 @@ def test_mixed_python_objects_are_categories():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ({"x": [{"a": 1}], "y": [1]}, "'x' holds Struct.*--ignore"),
+        ({"x": [{"a": 1}], "y": [1]}, "'x' holds Struct.*ignore="),
         ({"x": [1, 2], "y": [1]}, "differ in length"),
         ({"x": [], "y": []}, "no rows"),
         ({"x": [1], "y": [None]}, "missing in every row"),

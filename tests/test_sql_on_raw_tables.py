@@ -185,5 +185,5 @@ def test_very_many_classes(dialect):
         {"id": "int", "x": "float8"}, X[::200].with_row_index().rows(), model.to_sql("t", dialect, "id")
     )
     assert_equal(rows, model.explain(X[::200]))
-    with pytest.raises(RulelodeError, match=r"allows \d,\d{3}.*--keep"):
+    with pytest.raises(RulelodeError, match=r"allows \d,\d{3}.*keep="):
         model.to_sql("t", dialect, [f"k{n}" for n in range(1400)])

@@ -53,7 +53,7 @@ def test_atomic_rules_are_the_contingency_table(stocked):
 
 def test_names_replacing_and_dropping(stocked, customers):
     before = stocked.rules("mined")
-    with pytest.raises(RulelodeError, match="--replace"):
+    with pytest.raises(RulelodeError, match="replace="):
         stocked.train(customers, target="churned", name="churn")
     stocked.train(customers[:300], target="contract", model="cba", name="churn", replace=True)
     assert stocked.sql("select target, n_rows from lode.runs where run = 'churn'").rows() == [("contract", 300)]
@@ -80,7 +80,7 @@ def test_sql_is_read_only_unless_asked(stocked, folder):
         "select 1; delete from customers",
         "copy customers to 'out.csv'",
     ):
-        with pytest.raises(RulelodeError, match="--write"):
+        with pytest.raises(RulelodeError, match="write="):
             stocked.sql(query)
     assert stocked.sql("select count(*) from customers").item() == 2000
     assert stocked.sql("pivot (select churned from customers) on churned using count(*)").columns == ["no", "yes"]

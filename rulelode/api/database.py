@@ -19,8 +19,10 @@ from rulelode.engine import commits
 from rulelode.engine.associations import recommending, recounting
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
+from rulelode.engine.counting import Counting
 from rulelode.engine.model import evaluation, tables
 from rulelode.engine.model.scoring import score_frames
+from rulelode.engine.sources.frames import is_spark
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store import queries, runs, user_tables
 from rulelode.engine.store.file import Store
@@ -74,7 +76,7 @@ class Database:
     @method_of(commands.Mine)
     def mine(self, arguments: commands.Mine) -> dict[str, Any]:
         """Mine and store rules or itemsets. With `explain_sql`, the summary has the `statements` that ran."""
-        mining, statements = Mining.of(arguments, arguments.itemsets), list[str]()
+        mining = Mining.of(arguments, arguments.itemsets)
         further_measures(arguments)
         if arguments.explain_sql:
             if arguments.engine not in ("auto", "sql"):
@@ -84,9 +86,11 @@ class Database:
             mining.engine = "sql"
         with job(arguments, self._store) as reader:
             runs.check_run_name(self._store, arguments.name, arguments.replace)
-            facts, settings, frames = mining.as_run(arguments.source, reader, statements)
+            counting = Counting.of(arguments.source, mining.engine)
+            facts, settings, frames = mining.as_run(arguments.source, reader, counting)
+            facts["engine"] = "spark" if reader.cluster or is_spark(arguments.source) else counting.engine
             stored = self._save(facts, settings, reader.worked_out(), frames, arguments)
-        return {**stored, "statements": statements} if arguments.explain_sql else stored
+        return {**stored, "statements": counting.statements} if arguments.explain_sql else stored
 
     @method_of(commands.Train)
     def train(self, arguments: commands.Train) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from rulelode.api.jobs import job
 from rulelode.api.keywords import function_of
 from rulelode.api.mining_job import Mining
 from rulelode.engine.associations import frames
+from rulelode.engine.counting import Counting
 from rulelode.engine.model.rule_frames import rules_frame
 from rulelode.messages import UsageError, suggestion
 from rulelode.options.commands import MineItemsets, MineRules
@@ -21,7 +22,7 @@ def mine_itemsets(arguments: MineItemsets) -> pl.DataFrame:
     """
     mining = Mining.of(arguments, itemsets=True)
     with job(arguments) as reader:
-        found, parts = mining.run(arguments.source, reader)
+        found, parts = mining.run(arguments.source, reader, Counting.of(arguments.source, mining.engine))
         return frames.itemsets_frame(parts, found.catalog, found.is_grouped)
 
 
@@ -36,9 +37,11 @@ def mine_rules(arguments: MineRules) -> pl.DataFrame:
     mining, measures = Mining.of(arguments, itemsets=False), further_measures(arguments)
     with job(arguments) as reader:
         if mining.is_class_search(arguments.source):
-            _, summary, rules = mining.run_class_search(arguments.source, reader)
+            _, summary, rules = mining.run_class_search(
+                arguments.source, reader, Counting.of(arguments.source, mining.engine)
+            )
             return rules_frame(summary, rules, measures, arguments.predicate)
-        found, parts = mining.run(arguments.source, reader)
+        found, parts = mining.run(arguments.source, reader, Counting.of(arguments.source, mining.engine))
         return frames.rules_frame(parts, found.catalog, found.is_grouped, measures, arguments.predicate)
 
 

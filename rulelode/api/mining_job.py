@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from rulelode.engine.associations.stored import run_tables
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reading import Reading
+from rulelode.engine.counting import Counting
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
@@ -54,14 +56,14 @@ class Mining(AssociationSearch, Reading):
         return job
 
     def as_run(
-        self, source: Any, reader: Reader, statements: list[str]
+        self, source: Any, reader: Reader, counting: Counting
     ) -> tuple[dict[str, Any], dict[str, Any], RunTables]:
         """Its facts, settings and stored tables."""
         if self.is_class_search(source):
-            name, summary, rules = self.run_class_search(source, reader, statements)
+            name, summary, rules = self.run_class_search(source, reader, counting)
             facts = {"kind": "rules", **tables.summary_facts(name, summary), "n_rules": len(rules)}
             return facts, self._settings(Catalog("table")), tables.rule_tables(summary, rules)
-        found, parts = self.run(source, reader, statements)
+        found, parts = self.run(source, reader, counting)
         kind = "itemsets" if self.itemsets else "rules"
         table = found.catalog.summary
         facts = {"kind": kind, "source": found.name, "target": None, "n_rows": len(found.baskets)}
@@ -79,26 +81,26 @@ class Mining(AssociationSearch, Reading):
             has_target and is_plain and all(getattr(self, name) in (None, (), []) for name in _BEYOND_CLASS_SEARCH)
         )
 
-    def run(self, source: Any, reader: Reader, statements: list[str] | None = None) -> tuple[Found, Parts[Part]]:
-        if self.support_of != "all":
-            raise UsageError("--support-of=class needs --target and a support, and goes with no constraint or filter.")
+    def run(self, source: Any, reader: Reader, counting: Counting) -> tuple[Found, Parts[Part]]:
         found = self.read(
             source,
             reader,
             self._binning("mdl" if self.target else "quantile"),
             every_id_used=reader.store is not None or any(getattr(self, name) for name in CONSTRAINTS),
         )
+        has_classes = found.catalog.summary is not None and found.catalog.summary.vocabulary.class_items
+        if self.support_of == "class" and (self.itemsets or not has_classes):
+            raise UsageError("--support-of=class is for rules with a --target.")
         if found.catalog.summary is None and (idle := [flag(name) for name in ("bins", "cuts") if getattr(self, name)]):
             note(f"{' and '.join(idle)} had no effect: {found.name} was read as baskets. --layout=table has bins.")
-        return found, self.search(found, [] if statements is None else statements)
+        return found, self.search(found, counting)
 
-    def run_class_search(
-        self, source: Any, reader: Reader, statements: list[str] | None = None
-    ) -> tuple[str, Summary, Rules]:
+    def run_class_search(self, source: Any, reader: Reader, counting: Counting) -> tuple[str, Summary, Rules]:
         table = reader.open(source)
         encoded = encode_table(table, self.target, self.ignore, self.categorical, weight=self.weight)
+        encoded = replace(encoded, counting=counting)
         rows = self._binned(with_class_weights(encoded, self.class_weight), self._binning("mdl"))
-        rules = mine_class_rules(rows, self, max_results=self.max_results, statements=statements)
+        rules = mine_class_rules(rows, self, max_results=self.max_results)
         if not len(rules):
             note(f"No rule meets the thresholds. {self._looser_for_classes(rows.summary)}")
         return table.name, *with_row_counts(rows.table, rows.summary, rules)

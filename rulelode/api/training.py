@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rulelode.api.learners import tasks_of, training_for
+from rulelode.engine.counting import Counting
 from rulelode.engine.learners.cba import CBAFromRules
 from rulelode.engine.learners.training import Training
 from rulelode.engine.model import restoring, tables
@@ -39,10 +40,12 @@ def train(arguments: Train, reader: Reader, store: Store) -> tuple[dict[str, Any
         model, settings = "cba", {**given, "from_run": arguments.from_run, "where": arguments.where}
         name, encoded, training = _from_run(arguments, reader, store, given)
     rows = encoded if arguments.sample is None else splitting.sample(encoded, arguments.sample, arguments.seed)
-    fitted = training.fit(rows)
+    counting = Counting.of(arguments.source, given.get("engine", "auto"))
+    fitted = training.fit(replace(rows, counting=counting))
     facts = {
         "kind": "model",
         "model": model,
+        "engine": "spark" if rows.parts.is_remote else counting.engine,
         **tables.summary_facts(name, fitted.summary),
         **tables.model_facts(fitted),
     }

@@ -53,6 +53,8 @@ class Declared:
     def check(self, value: Any) -> None:
         if value is None and NoneType in self.alternatives:
             return
+        if self.about.check and value is None:
+            raise UsageError(f"{flag(self.name)} needs a value.")
         if self.about.check:
             self.about.check(self.name, value)
         elif self.choices and not (isinstance(value, Mapping) and self.takes_mapping):

@@ -13,7 +13,7 @@ from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reshaping import key_columns
 from rulelode.engine.baskets.walk import Hits, Walk
 from rulelode.engine.items.values import code_type
-from rulelode.engine.model.score_frames import names_beside
+from rulelode.engine.model.scoring import names_beside
 from rulelode.engine.rows.tags import ID, members
 from rulelode.messages import counted, note, progress
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -19,6 +20,7 @@ from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.counting import Counting
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.search import TooManyResults, least_count, note_classes_without_rules
 from rulelode.engine.parts import LocalParts, Parts
@@ -31,8 +33,8 @@ _MOST_PAIRS_FOR_ADVICE = 200_000_000
 
 
 class AssociationSearch(MiningOptions):
-    def search(self, found: Found, statements: list[str]) -> Parts[Part]:
-        sides, finder = sides_of(self, found.catalog), Finder(self.engine, statements)
+    def search(self, found: Found, counting: Counting) -> Parts[Part]:
+        sides, finder = sides_of(self, found.catalog), Finder(self.engine, counting)
         n_results, noun = 0, "itemset" if self.itemsets else "rule"
 
         def groups() -> Iterator[_Group]:
@@ -64,18 +66,19 @@ class AssociationSearch(MiningOptions):
         note_classes_without_rules(self, list(compress(vocabulary.classes, is_wanted[first:])), n_rules[is_wanted])
 
     def _search_group(self, searched: "_Group", limit: int) -> Iterator[Part]:
-        baskets, attempt = searched.baskets, searched.attempt
-        min_count = least_count(baskets.weighing.eased(self.min_support), baskets.total) if self.min_support else 1
-        min_count = baskets.weighing.least(self.min_count) if self.min_count else min_count
-        try:
-            if self.top_k is None or self.kind == "maximal":
-                results = [attempt(min_count, None, limit)]
-                if self.top_k is not None:
-                    results = [results[0].commonest_first().take(np.arange(min(self.top_k, len(results[0]))))]
-            else:
-                results = thresholds.top(attempt, self.top_k, min_count, searched.highest, limit)
-        except TooManyResults as error:
-            raise self._too_many(error.what, searched, min_count, limit) from None
+        baskets = searched.baskets
+        results: list[Any]
+        if self.support_of == "class" and (by_class := searched.by_class()):
+            min_counts = [self._min_count(baskets, whole) for whole, _ in by_class]
+            found = [self._found(own, least, limit) for (_, own), least in zip(by_class, min_counts, strict=True)]
+            joined = Associations.joined([rules for own in found for rules in own]).commonest_first()
+            if len(joined) > limit and self.top_k is None:
+                raise RulelodeError(f"More than {self.max_results:,} rules meet the support. Raise --max-results.")
+            by_share = np.argsort(-joined.counts / joined.consequent_counts, kind="stable")
+            results, min_count = [joined.take(by_share[: self.top_k])], min(min_counts)
+        else:
+            min_count = self._min_count(baskets, baskets.total)
+            results = self._found(searched, min_count, limit)
         if not self.itemsets:
             rules = results[0] if len(results) == 1 else Associations.joined(results)
             if self.max_p_value is not None:
@@ -84,6 +87,21 @@ class AssociationSearch(MiningOptions):
                 rules = significance.significant(rules, baskets, family, self.max_p_value, self.correction)
             results = [ranked(rules)]
         yield from (Part.of(searched.name, result, baskets) for result in results)
+
+    def _min_count(self, baskets: AnyBaskets, whole: int) -> int:
+        if self.min_count:
+            return baskets.weighing.least(self.min_count)
+        return least_count(baskets.weighing.eased(self.min_support), whole) if self.min_support else 1
+
+    def _found(self, searched: "_Group", min_count: int, limit: int) -> list[Any]:
+        """Itemsets or rules, in one piece or two."""
+        try:
+            if self.top_k is not None and self.kind != "maximal":
+                return thresholds.top(searched.attempt, self.top_k, min_count, searched.highest, limit)
+            found = searched.attempt(min_count, None, limit)
+        except TooManyResults as error:
+            raise self._too_many(error.what, searched, min_count, limit) from None
+        return [found if self.top_k is None else found.commonest_first().take(np.arange(min(self.top_k, len(found))))]
 
     def _too_many(self, what: str, searched: "_Group", min_count: int, limit: int) -> RulelodeError:
         remedies = (
@@ -136,6 +154,16 @@ class _Group:
     @property
     def highest(self) -> int:
         return int(self._narrowed.item_counts.max(initial=0))
+
+    def by_class(self) -> list[tuple[int, "_Group"]]:
+        """For each class that may be a consequent, its count and a search for its rules alone."""
+        sides, counts, groups = self._sides, self.baskets.item_counts, []
+        for class_item in np.flatnonzero(sides.consequent.allowed & (counts > 0)):
+            only = np.arange(len(counts)) == class_item
+            whole = Side(sides.antecedent.allowed | only, [*sides.whole.required, only])
+            own = replace(sides, consequent=replace(sides.consequent, allowed=only), whole=whole)
+            groups.append((int(counts[class_item]), _Group(self._search, self.name, self.baskets, own, self._finder)))
+        return groups
 
     def attempt(self, min_count: int, max_length: int | None, limit: int) -> Any:
         search, sides = self._search, self._sides

@@ -31,13 +31,14 @@ class Catalog:
         if self.values is not None:
             return self.values.cast(pl.String)
         assert self.summary is not None
-        vocabulary = self.summary.vocabulary
-        return pl.Series(
-            map(vocabulary.label, range(len(vocabulary.items) + len(vocabulary.class_items))), dtype=pl.String
-        )
+        return self.summary.vocabulary.labels.cast(pl.String)
 
     def enum_of(self, item_ids: np.ndarray) -> pl.Series:
-        labels = self.labels.gather(item_ids) if self.values is None else self.values.gather(item_ids).cast(pl.String)
+        """A table's enum has all its items, so that no option changes a result's types. Baskets may have millions."""
+        if self.summary is not None:
+            return self.summary.vocabulary.labels.gather(item_ids)
+        assert self.values is not None
+        labels = self.values.gather(item_ids).cast(pl.String)
         return labels.cast(pl.Enum(labels.unique(maintain_order=True)))
 
     def predicates(self) -> pl.Series:

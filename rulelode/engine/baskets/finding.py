@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +16,7 @@ from rulelode.engine.baskets.lattice import Lattice
 from rulelode.engine.baskets.shared_search import Shares
 from rulelode.engine.baskets.spread import AnyBaskets, Spread
 from rulelode.engine.baskets.walk import count_itemsets
+from rulelode.engine.counting import Counting, Outgrown
 from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import TooManyResults
@@ -33,14 +35,10 @@ _SQL_BITMAP_BYTES = 2_000_000_000
 _MOST_LISTED = 1_000_000  # frequent itemsets that are listed on the way to closed or maximal ones
 
 
-class _Outgrown(Exception):
-    """The job is too large for a search level by level."""
-
-
 class _SmallJobBitmaps(Bitmaps):
     def expect(self, n_antecedents: int, length: int) -> None:
         if n_antecedents > _SMALL_CANDIDATES or n_antecedents * length * self.n_words > _SMALL_WORDS:
-            raise _Outgrown
+            raise Outgrown
 
 
 @dataclass(frozen=True)
@@ -50,18 +48,21 @@ class Finder:
     """
 
     engine: str
-    statements: list[str]  # what the sql engine ran
+    counting: Counting
 
     def find(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
         if baskets.is_weighted:
             return self._weighted(baskets, min_count, max_length, kind, limit)
         if isinstance(baskets, Spread):
             return self._in_parts(baskets, min_count, max_length, kind, limit)
+        if self.engine == "auto" and self.counting.may_try_sql(len(baskets.items)):
+            with suppress(Outgrown):
+                return replace(self, engine="sql")._level_by_level(baskets, min_count, max_length, kind, limit)
         is_small = self.engine == "auto" and len(baskets.items) < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
         if self.engine == "sql" or is_small:
             try:
                 return self._level_by_level(baskets, min_count, max_length, kind, limit)
-            except _Outgrown:
+            except Outgrown:
                 if self.engine == "sql":
                     raise RulelodeError(
                         f"The sql engine would list over {_MOST_LISTED:,} frequent itemsets to find the {kind} ones. "
@@ -107,7 +108,7 @@ class Finder:
         most_listed = max(limit, _MOST_LISTED)
         try:
             return _of_kind(frequent, max_length, kind, limit, most_listed)
-        except _Outgrown:
+        except Outgrown:
             raise RulelodeError(
                 f"On this many rows, finding the {kind} itemsets lists the frequent ones first, and there are over "
                 f"{most_listed:,}. Raise --min-support, --max-results or --memory-limit."
@@ -141,14 +142,14 @@ class Finder:
         elif is_sql:
             raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine=bitmap.")
         else:
-            raise _Outgrown
+            raise Outgrown
         bitmaps = kind(blocks, codes, np.array([len(baskets)]), 1 + len(baskets) // 64, compiled=False)
         search = Search(min_count=min_count, min_confidence=0, max_conditions=max_length)
         try:
             if is_sql:
                 from rulelode.engine.mining.sql_engine import sql_rules
 
-                rules = sql_rules(bitmaps, codes, search, minimum, limit, self.statements, lines)
+                rules = sql_rules(bitmaps, codes, search, minimum, limit, self.counting, lines)
             else:
                 rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
         except TooManyResults:
@@ -168,7 +169,7 @@ def _of_kind(
         # It takes a longer set to show that one is not closed.
         lattice = Lattice.of_complete(frequent(max_length and max_length + 1, most_listed))
     except TooManyResults:
-        raise _Outgrown from None
+        raise Outgrown from None
     kept = lattice.unextended(kind)
     kept = kept[lattice.lengths[kept].astype(np.int64) <= (max_length or len(lattice.item_ids))]
     if len(kept) > limit:

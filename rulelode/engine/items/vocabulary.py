@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
+import polars as pl
 
 from rulelode.engine.items import spelling
 from rulelode.engine.items.columns import Column, Item
@@ -54,6 +55,12 @@ class Vocabulary:
     def item_slots(self) -> np.ndarray:
         """The slot of each input item, where the items are the columns' partitions."""
         return np.arange(len(self.items)) - self.column_starts[self.item_columns]
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        """Of the items and then the classes. Two can read alike: column a with value b=c, and a=b with value c."""
+        texts = list(map(self.label, range(len(self.items) + len(self.class_items))))
+        return pl.Series(texts, dtype=pl.Enum(list(dict.fromkeys(texts))))
 
     def precedent(self, plan: ReadPlan) -> Precedent:
         """For reading new rows as those of this run were read."""

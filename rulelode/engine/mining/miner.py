@@ -1,9 +1,11 @@
 """Class rule mining: choose the items, run an engine, rank the rules."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from rulelode.engine.counting import Outgrown
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Thresholds, min_counts, note_classes_without_rules
@@ -16,14 +18,11 @@ def mine_class_rules(
     *,
     for_coverage: bool = False,
     max_results: int | None = None,
-    statements: list[str] | None = None,
 ) -> Rules:
     """Every rule that meets the thresholds, in rank order.
 
     With `for_coverage`, rules that the coverage step can never keep may be left out, and so are those that say
     nothing: with an item that every row has, or for the only class.
-
-    The `sql` engine appends what it runs to `statements`.
     """
     summary = rows.summary
     least = min_counts(search, summary.class_counts, summary.weighing)
@@ -34,13 +33,14 @@ def mine_class_rules(
     bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
     item_columns = summary.vocabulary.item_columns[item_ids]
     eased = replace(search, min_confidence=summary.weighing.eased(search.min_confidence))
-    if search.engine == "sql":
+    rules, counting, n_cells = None, rows.table.counting, len(rows.table) * len(summary.vocabulary.columns)
+    if search.engine == "sql" or (counting.may_try_sql(n_cells) and not rows.parts.is_remote):
         from rulelode.engine.mining.sql_engine import sql_rules
 
         rows.table.require_local("The sql engine runs")
-        statements = [] if statements is None else statements
-        rules = sql_rules(bitmaps, item_columns, eased, least, max_results, statements)
-    else:
+        with suppress(Outgrown):
+            rules = sql_rules(bitmaps, item_columns, eased, least, max_results, counting)
+    if rules is None:
         engine = BitmapSearch(bitmaps, item_columns, eased, least, undominated=for_coverage)
         rules = engine.rules(summary.item_counts[item_ids].T, max_results)
     classes = summary.vocabulary.target.categories  # none, for a number

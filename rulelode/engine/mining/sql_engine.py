@@ -9,6 +9,7 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.arrays import from_lists
+from rulelode.engine.counting import Counting
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import Thresholds, check_candidates, check_results
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
@@ -26,10 +27,12 @@ def sql_rules(
     search: Thresholds,
     min_counts: np.ndarray,
     max_results: int | None,
-    statements: list[str],
+    counting: Counting,
     basket_lines: pl.DataFrame | None = None,
 ) -> Rules:
     """The rules in item order."""
+    counting.spend(len(item_columns))
+    statements = counting.statements
     with scratch("mine with the sql engine") as connection:
 
         def run(query: str) -> int:
@@ -51,6 +54,7 @@ def sql_rules(
             check_results(run("SELECT count(*) FROM rules;"), max_results, length)
             if length == search.max_conditions or not (n_joins := run(sql.statement("mining/count_joins"))):
                 break
+            counting.spend(n_joins)
             length += 1
             if length == 2 and basket_lines is not None:
                 with registered(connection, "basket_lines", basket_lines):

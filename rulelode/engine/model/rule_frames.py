@@ -19,8 +19,8 @@ def rules_frame(summary: Summary, rules: Rules, measures: Sequence[str] = (), pr
     frame = pl.DataFrame(
         {
             "rule_id": np.arange(1, len(rules) + 1),
-            "antecedent": label_lists(vocabulary, rules.antecedents),
-            "consequent": label_lists(vocabulary, consequent_ids(summary, rules)),
+            "antecedent": to_lists(rules.antecedents, vocabulary.labels),
+            "consequent": to_lists(consequent_ids(summary, rules), vocabulary.labels),
             **count_columns(summary, rules),
         }
     )

@@ -144,7 +144,7 @@ def _items_table(summary: Summary) -> pl.DataFrame:
         {
             **{name: pl.Series(column).fill_nan(None) for name, column in intervals.items()},
             "column_id": [item.column_id for item in items],
-            "label": list(map(vocabulary.label, range(len(items)))),
+            "label": vocabulary.labels.cast(pl.String),
             "operator": [item.operator for item in items],
             "values": lists_of(values, np.array([len(item.values) for item in items], np.int64)),
             "lower": pl.Series([item.lower for item in items], dtype=pl.Float64),

@@ -1,12 +1,13 @@
 """A source's rows as small integer codes, before any bins are learnt."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
+from rulelode.engine.counting import Counting
 from rulelode.engine.items.columns import Column, Key
 from rulelode.engine.items.values import ValueType
 from rulelode.engine.parts import Parts
@@ -69,6 +70,7 @@ class EncodedTable:
     target: Column
     categorical: Collection[str] = ()  # columns that the user declared categories
     weighing: Weighing | None = None
+    counting: Counting = field(default_factory=Counting)
 
     def __len__(self) -> int:
         return sum(self.sizes)

@@ -18,6 +18,7 @@ SELECT
     settings,  -- The options, as JSON
     created_at,  -- When the run was stored, in UTC
     read_plan,  -- How the source was read, as JSON
+    engine,  -- The engine that counted: sql, bitmap or spark
 FROM lode.stored_runs;
 
 CREATE OR REPLACE VIEW lode.columns AS  -- A source column as a run read it, with its bins or categories
