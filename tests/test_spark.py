@@ -192,3 +192,9 @@ def test_partition_folders_and_a_key_of_two_columns(spark, db):
     for source in ("lines", "lines/*/*.parquet"):
         found = rulelode.mine_itemsets(source, basket=["day", "member"], item="item", min_count=2, engine="spark")
         assert found["items", "support"].rows() == [(["tea"], 2 / 3)]
+
+
+def test_a_frame_made_on_the_driver_keeps_all_its_rows(spark, customers):
+    rows = customers.drop("customer_id")
+    there = spark.createDataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    assert_frame_equal(*(rulelode.mine_itemsets(each, min_support=0.2) for each in (there, rows)))

@@ -126,7 +126,9 @@ class Reading:
 class ReadingAnywhere(Reading):
     """For the calls that can also work on Spark."""
 
-    master: Annotated[str | None, About("The Spark cluster. Default: Spark's own setting.", "URL", RUNNING)] = None
+    master: Annotated[
+        str | None, About("The Spark cluster, or sc://HOST. Default: Spark's own setting.", "URL", RUNNING)
+    ] = None
 
 
 @option_class

@@ -126,10 +126,14 @@ class SparkTable(Table):
         size = self.batch_rows(names)
 
         def run(batches: Iterable[Any]) -> Iterator[Keyed]:
-            # Coalescing runs several partitions in one task, so each row has said which it is from.
+            from pyspark import TaskContext
+
+            # Coalescing runs several partitions in one task, so each row has said which it is from. The rows of a
+            # small frame that was made on the driver all say 0, and only their tasks tell them apart.
+            task = TaskContext.get().partitionId()
             for partition, own_batches in groupby(_by_partition(batches), key=itemgetter(0)):
                 found = _batches(plain, own, names, map(itemgetter(1), own_batches), size)
-                yield from ((partition << 24 | number, *work(batch)) for number, batch in enumerate(found))
+                yield from ((partition << 40 | task << 20 | number, *work(batch)) for number, batch in enumerate(found))
 
         from pyspark.sql.functions import spark_partition_id
 
