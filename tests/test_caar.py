@@ -38,8 +38,8 @@ def test_rules_are_shown_round_by_round(cli, db, customers):
 
 def test_bad_settings(db, customers):
     for options, message in (
-        ({"k": 2}, "--k must be"),
-        ({"dynamic_support": 0.1}, "min_support"),
+        ({"k": 2}, "k= must be"),
+        ({"dynamic_support": 0.1}, "true or false"),
         ({"alpha": 1}, "no option alpha="),
     ):
         with pytest.raises(RulelodeError, match=message):

@@ -47,11 +47,14 @@ def test_stored_header_and_tree_follow_their_definition(db, seed):
     assert all(ends[rule_id] == tuple(sorted(serials[label] for label in left)) for rule_id, left, _ in rules)
 
 
-def test_scoring_walks_the_stored_tree(db, customers):
+def test_scoring_follows_the_stored_rules_alone(db, customers):
     db.train(customers, target="churned", model="cba", name="m")
-    assert 1 in db.score("m", customers)["rule_id"]
-    db.sql("update lode.stored_tree_nodes set rule_id = null where rule_id = 1", write=True)
-    assert 1 not in db.score("m", customers)["rule_id"]
+    before = db.score("m", customers)
+    db.sql("delete from lode.stored_tree_nodes; delete from lode.stored_header", write=True)
+    assert db.score("m", customers).equals(before) and 1 in before["rule_id"]
+    swap = "update lode.stored_rules set rule_id = 3 - rule_id where rule_id < 3"
+    db.sql(swap, write=True)
+    assert db.score("m", customers)["rule_id"].ne(before["rule_id"]).any()
 
 
 @pytest.mark.parametrize(
