@@ -86,7 +86,8 @@ class Database:
             mining.engine = "sql"
         with job(arguments, self._store) as reader:
             runs.check_run_name(self._store, arguments.name, arguments.replace)
-            counting = Counting.of(arguments.source, mining.engine)
+            # Finding the top k takes many searches, and SQL would pay its fixed cost for each.
+            counting = Counting() if mining.top_k else Counting.for_run(arguments.source, mining.engine)
             facts, settings, frames = mining.as_run(arguments.source, reader, counting)
             facts["engine"] = "spark" if reader.cluster or is_spark(arguments.source) else counting.engine
             stored = self._save(facts, settings, reader.worked_out(), frames, arguments)

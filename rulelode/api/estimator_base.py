@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from html import escape
 from operator import attrgetter, methodcaller
 from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -286,7 +286,7 @@ def estimator(kind: type[Estimator]) -> type[Estimator]:
 
     scikit-learn reads parameters from the constructor, which this writes, and lists in the docstring.
     """
-    kind = option_class(kind)
+    kind = dataclass(kw_only=True, eq=False, repr=False)(kind)
     kind.__doc__ = documented(kind.__doc__, sorted(declared(kind).values(), key=attrgetter("name")))
     return kind
 

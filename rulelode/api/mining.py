@@ -22,7 +22,7 @@ def mine_itemsets(arguments: MineItemsets) -> pl.DataFrame:
     """
     mining = Mining.of(arguments, itemsets=True)
     with job(arguments) as reader:
-        found, parts = mining.run(arguments.source, reader, Counting.of(arguments.source, mining.engine))
+        found, parts = mining.run(arguments.source, reader, Counting())
         return frames.itemsets_frame(parts, found.catalog, found.is_grouped)
 
 
@@ -37,11 +37,9 @@ def mine_rules(arguments: MineRules) -> pl.DataFrame:
     mining, measures = Mining.of(arguments, itemsets=False), further_measures(arguments)
     with job(arguments) as reader:
         if mining.is_class_search(arguments.source):
-            _, summary, rules = mining.run_class_search(
-                arguments.source, reader, Counting.of(arguments.source, mining.engine)
-            )
+            _, summary, rules = mining.run_class_search(arguments.source, reader, Counting())
             return rules_frame(summary, rules, measures, arguments.predicate)
-        found, parts = mining.run(arguments.source, reader, Counting.of(arguments.source, mining.engine))
+        found, parts = mining.run(arguments.source, reader, Counting())
         return frames.rules_frame(parts, found.catalog, found.is_grouped, measures, arguments.predicate)
 
 

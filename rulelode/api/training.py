@@ -40,7 +40,7 @@ def train(arguments: Train, reader: Reader, store: Store) -> tuple[dict[str, Any
         model, settings = "cba", {**given, "from_run": arguments.from_run, "where": arguments.where}
         name, encoded, training = _from_run(arguments, reader, store, given)
     rows = encoded if arguments.sample is None else splitting.sample(encoded, arguments.sample, arguments.seed)
-    counting = Counting.of(arguments.source, given.get("engine", "auto"))
+    counting = Counting.for_run(arguments.source, given.get("engine", "auto"))
     fitted = training.fit(replace(rows, counting=counting))
     facts = {
         "kind": "model",

@@ -15,15 +15,15 @@ class Outgrown(Exception):
 
 @dataclass
 class Counting:
-    """One job's. Under `auto`, a small file or table is counted in SQL until it has used up an allowance."""
+    """One job's. With an allowance, it is counted in SQL for as long as that lasts."""
 
     allowance: int = 0
     engine: str = "bitmap"  # the one that counted last
     statements: list[str] = field(default_factory=list)  # that the sql engine ran
 
     @classmethod
-    def of(cls, source: Any, engine: str) -> "Counting":
-        """Data that is in memory already is counted there."""
+    def for_run(cls, source: Any, engine: str) -> "Counting":
+        """Under `auto`, a run from a file or a table starts in SQL. Data that is in memory is counted there."""
         return cls(_SQL_CANDIDATES if engine == "auto" and isinstance(source, str | os.PathLike) else 0)
 
     def may_try_sql(self, n_cells: int) -> bool:

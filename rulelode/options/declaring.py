@@ -66,7 +66,17 @@ class Declared:
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def option_class(cls: type[Options]) -> type[Options]:
     """Making one checks nothing, and it can be changed, as scikit-learn asks of an estimator. See `checked`."""
-    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+    cls.__doc__ = cls.__doc__ or cls.__name__
+    cls.__init__ = _initialise  # type: ignore[method-assign]
+    # Having dataclasses write a constructor and a docstring for each class would add a fifth to the time of --help.
+    return dataclass(kw_only=True, init=False, eq=False, repr=False)(cls)
+
+
+def _initialise(self: object, **given: Any) -> None:
+    options = declared(type(self))
+    if unknown := given.keys() - options.keys():
+        raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
+    vars(self).update({name: option.default for name, option in options.items()}, **given)
 
 
 def declared(cls: type) -> dict[str, Declared]:

@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -89,6 +90,7 @@ def command(app: typer.Typer, *groups: type) -> Callable[[Body], Body]:
     return register
 
 
+@cache  # most options are in several commands
 def _parameter(option: Declared) -> inspect.Parameter:
     """As typer reads it. Its value is None unless it is given, so that defaults stay with their declarations."""
     about, is_required = option.about, option.default is MISSING

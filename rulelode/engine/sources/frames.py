@@ -192,6 +192,8 @@ def _as_columns(data: Mapping[Any, Any]) -> list[Any]:
 
 def _is_categorical(column: Any) -> bool:
     """In pandas or Arrow, where the categories may be numbers."""
+    if isinstance(column, pl.Series):  # which is slow to say that it lacks an attribute
+        return False
     return hasattr(getattr(column, "dtype", None), "categories") or hasattr(getattr(column, "type", None), "index_type")
 
 
