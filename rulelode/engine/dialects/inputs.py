@@ -151,9 +151,14 @@ class Input:
         unpadded = text if self._is_tidied else self._unpadded(text)
 
         def whens(key: str, table: Mapping[Any, int], spell: Callable[[Any], str] = dialect.text) -> Iterator[str]:
-            for value, place in table.items():
-                if place in tested:
-                    yield f"WHEN {key} = {spell(value)} THEN {dialect.text(tested[place])}"
+            """A row works out the key only once or twice, however many categories there are."""
+            pairs = {spell(value): dialect.text(tested[place]) for value, place in table.items() if place in tested}
+            if same := [value for value, label in pairs.items() if value == label]:
+                yield f"WHEN {key} IN ({', '.join(same)}) THEN {key}"
+            if others := {value: label for value, label in pairs.items() if value != label}:
+                choices = [f"WHEN {value} THEN {label}" for value, label in others.items()]
+                choice = case(key, choices) if len(others) > 1 else next(iter(others.values()))
+                yield f"WHEN {key} IN ({', '.join(others)}) THEN {choice}"
 
         yield from whens(text, {form: place for place, own in tested.items() for form in self._forms(own)[1:]})
         if any(label.endswith(" ") for label in self.column.categories):
