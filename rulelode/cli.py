@@ -118,13 +118,13 @@ def compare(call: Call) -> None:
     call.show.comparison(call.db.compare(**call.options))
 
 
-@command(app, commands.Rules, Structure, Printing)
+@command(app, commands.ListRules, Structure, Printing)
 def rules(call: Call) -> None:
     """Show a run's rules or itemsets.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """
-    chosen, part, printing = call.part(commands.Rules), call.part(Structure), call.part(Printing)
+    chosen, part, printing = call.part(commands.ListRules), call.part(Structure), call.part(Printing)
     run, limit = str(chosen.run), chosen.limit
     if (part.header or part.tree) and (chosen.where or chosen.order_by or (part.header and part.tree)):
         raise UsageError("--header and --tree each go alone, without --where or --order-by.")
@@ -143,7 +143,7 @@ def export(call: Call) -> None:
     call.show.exported(call.options["run"], call.db.export(**call.options), call.options.get("output"))
 
 
-@command(app, commands.Report)
+@command(app, commands.WriteReport)
 def report(call: Call) -> None:
     """Draw a run on one HTML page that works offline.
 

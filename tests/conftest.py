@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import rulelode
 from rulelode.cli import app
-from rulelode.engine import arrays, memory, parts
+from rulelode.engine import arrays, memory, partitions
 from rulelode.engine.rows import histograms
 
 ROOT = Path(__file__).parent.parent
@@ -49,7 +49,7 @@ def in_parts(request, monkeypatch):
     def switch(n_rows):
         monkeypatch.setattr(memory, "batch_rows", lambda _: n_rows)
         if request.param == "spilled":
-            monkeypatch.setattr(parts, "_HELD_SHARE", 0)
+            monkeypatch.setattr(partitions, "_HELD_SHARE", 0)
             monkeypatch.setattr(histograms, "most_in_memory", lambda _: 500)
             monkeypatch.setattr(memory, "holds", lambda _: False)
 

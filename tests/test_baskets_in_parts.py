@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 import rulelode
 from rulelode import RulelodeError
 from rulelode.engine import memory
-from rulelode.engine.baskets import found, shared_search
+from rulelode.engine.baskets import projected_databases, transactions
 
 
 def sales(seed, n_baskets=400):
@@ -18,8 +18,10 @@ def sales(seed, n_baskets=400):
 
 
 def with_room_for(monkeypatch, n_lines):
-    monkeypatch.setattr(shared_search, "BYTES_PER_LINE", memory.share(shared_search._MEMORY_SHARE) / n_lines)
-    monkeypatch.setattr(shared_search, "_WORDS_PER_LINE", 0)
+    monkeypatch.setattr(
+        projected_databases, "BYTES_PER_LINE", memory.share(projected_databases._MEMORY_SHARE) / n_lines
+    )
+    monkeypatch.setattr(projected_databases, "_WORDS_PER_LINE", 0)
 
 
 @pytest.mark.parametrize("room", [1, 150, 1400, 10**6])  # for no item, the rare ones, each item, and all together
@@ -90,7 +92,7 @@ def test_groups_spill(db, in_parts, monkeypatch, layout, weight):
     recounted, offers = db.evaluate("whole", source)["results"], db.recommend("whole", source)
     assert offers["group_value"].n_unique() == 6
     in_parts(90)
-    monkeypatch.setattr(found, "BYTES_PER_LINE", memory.share(found._BUNDLE_SHARE) / 700)
+    monkeypatch.setattr(transactions, "BYTES_PER_LINE", memory.share(transactions._BUNDLE_SHARE) / 700)
     db.mine(source, min_support=0.05, name="parts", **options)
     for view in ("rules", "items"):
         assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import rulelode
 from rulelode import Note, RulelodeError
 from rulelode.engine import temporary
-from rulelode.engine.boosting import conditions, grid, lines, points
+from rulelode.engine.boosting import binned_matrix, conditions, lines, points
 from rulelode.engine.limits import limits
 from rulelode.engine.model import curves
 from rulelode.engine.rows import branches
@@ -172,17 +172,17 @@ def test_additive_rules_in_blocks(db, awkward, in_parts, monkeypatch, target, ma
         monkeypatch.setattr(grower, "most_steps", 25)
     options = {"target": target, "weight": "w", "max_rules": max_rules}
     db.train(table, name="one", **options)
-    monkeypatch.setattr(grid, "_BLOCK_BYTES", 40_000)
+    monkeypatch.setattr(binned_matrix, "_BLOCK_BYTES", 40_000)
     db.train(table, name="blocks", **options)
     np.testing.assert_allclose(
         *(db.score(run, table)[:, -1 if target != "monthly_charge" else 0] for run in ("one", "blocks")), atol=0.01
     )
-    monkeypatch.setattr(grid, "_MOST_SEARCHED", 600)
+    monkeypatch.setattr(binned_matrix, "_MOST_SEARCHED", 600)
     db.train(table, name="thinned", **options)
     key = "rmse" if target == "monthly_charge" else "log_loss"
     assert db.evaluate("thinned", table)[key] < 1.05 * db.evaluate("one", table)[key]
     in_parts(300)
-    monkeypatch.setattr(grid, "_MEMORY_SHARE", 0)
+    monkeypatch.setattr(binned_matrix, "_MEMORY_SHARE", 0)
     monkeypatch.setattr(conditions, "_FEW_ROWS", 0)
     db.train(table.reverse(), name="spilled", threads=1, **options)
     assert_frame_equal(db.rules("spilled"), db.rules("thinned"), check_exact=True)

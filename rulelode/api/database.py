@@ -170,8 +170,8 @@ class Database:
             found = mined.read(arguments.source, reader, with_target=False, **values_of(arguments, BasketLayout))
             return destination.deliver(recommending.recommend(mined, found, arguments.top), arguments.on_rows)
 
-    @method_of(commands.Rules)
-    def rules(self, arguments: commands.Rules) -> pl.DataFrame:
+    @method_of(commands.ListRules)
+    def rules(self, arguments: commands.ListRules) -> pl.DataFrame:
         """A run's rows of `lode.rules`, or of `lode.itemsets`.
 
         A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
@@ -205,8 +205,8 @@ class Database:
             report = report_of(self._run(arguments.run), reader, arguments.data, arguments.positive)
         return {chart.name: chart.figure for chart in report.charts}
 
-    @method_of(commands.Report)
-    def report(self, arguments: commands.Report) -> dict[str, Any]:
+    @method_of(commands.WriteReport)
+    def report(self, arguments: commands.WriteReport) -> dict[str, Any]:
         """Write one HTML page that works offline."""
         from rulelode.api.reporting import default_output, report_of
 

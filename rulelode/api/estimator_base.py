@@ -163,7 +163,7 @@ class RuleEstimator(BaseEstimator):
             return join(list(Scoring(self.model_, table, lambda scores, _: answer(scores)).in_order()))
 
     def _job(self, **options: Any) -> AbstractContextManager[Reader]:
-        return jobs.job(groups.Reading(threads=self.threads, memory_limit=self.memory_limit, **options))
+        return jobs.job(groups.ReadOptions(threads=self.threads, memory_limit=self.memory_limit, **options))
 
     def _require_fitted(self) -> None:
         forks.require_threads()

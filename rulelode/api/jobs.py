@@ -12,13 +12,13 @@ from rulelode.engine.sources.spark import Cluster
 from rulelode.engine.store.file import Store
 from rulelode.messages import UsageError, noting_once
 from rulelode.options.declaring import names_of
-from rulelode.options.groups import Reading
+from rulelode.options.groups import ReadOptions
 
 _MARKS = {".": "point", ",": "comma"}
 
 
 @contextmanager
-def job(options: Reading, store: Store | None = None) -> Iterator[Reader]:
+def job(options: ReadOptions, store: Store | None = None) -> Iterator[Reader]:
     """Holds the limits for as long as it lasts, and gives the reader of its sources."""
     forks.require_threads()
     is_on_spark, master = getattr(options, "engine", None) == "spark", getattr(options, "master", None)
@@ -28,7 +28,7 @@ def job(options: Reading, store: Store | None = None) -> Iterator[Reader]:
         yield Reader(_plan(options), store, Cluster(master) if is_on_spark else None)
 
 
-def _plan(options: Reading) -> ReadPlan:
+def _plan(options: ReadOptions) -> ReadPlan:
     columns, header = names_of(options.columns), False if options.no_header else options.header
     return ReadPlan(
         encoding=options.encoding,

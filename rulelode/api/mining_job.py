@@ -13,15 +13,15 @@ from rulelode.engine.associations.counts import Part
 from rulelode.engine.associations.search import DEFAULT_TOP_K, AssociationSearch
 from rulelode.engine.associations.stored import run_tables
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.found import Found
-from rulelode.engine.baskets.reading import Reading
+from rulelode.engine.baskets.reading import TransactionReader
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.counting import Counting
 from rulelode.engine.mining.miner import mine_class_rules
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.mining.search import min_counts
 from rulelode.engine.model import tables
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_table
@@ -39,7 +39,7 @@ from rulelode.options.mining import ItemsetOptions
 _BEYOND_CLASS_SEARCH = ["top_k", "max_length", "min_improvement", "max_p_value", "group_by", "basket", *CONSTRAINTS]
 
 
-class Mining(AssociationSearch, Reading):
+class Mining(AssociationSearch, TransactionReader):
     @classmethod
     def of(cls, arguments: MineItemsets | MineRules, itemsets: bool) -> "Mining":
         given: dict[str, Any] = {name: getattr(arguments, name) for name in declared(cls) if name in arguments.given}
@@ -81,7 +81,7 @@ class Mining(AssociationSearch, Reading):
             has_target and is_plain and all(getattr(self, name) in (None, (), []) for name in _BEYOND_CLASS_SEARCH)
         )
 
-    def run(self, source: Any, reader: Reader, counting: Counting) -> tuple[Found, Parts[Part]]:
+    def run(self, source: Any, reader: Reader, counting: Counting) -> tuple[Transactions, Partitions[Part]]:
         found = self.read(
             source,
             reader,
@@ -121,7 +121,7 @@ class Mining(AssociationSearch, Reading):
         if self.min_support is None and self.min_count is None:
             return None
         wholes = table.group_counts().min(keepdims=True) if self.group_by else table.class_counts
-        return int(min_counts(self, wholes, table.weighing or UNWEIGHTED).min())
+        return int(min_counts(self, wholes, table.weight_scale or UNWEIGHTED).min())
 
     def _binning(self, default: BinMethod) -> Binning:
         note_idle_n_bins(self.bins or default, self.n_bins, Mining.n_bins)
@@ -133,7 +133,7 @@ class Mining(AssociationSearch, Reading):
         if not counts.any():
             return "No input column has any items."
         confidence = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        counts = np.maximum(counts / summary.weighing.unit, 1).astype(np.int64)
+        counts = np.maximum(counts / summary.weight_scale.unit, 1).astype(np.int64)
         if confidence.max() >= self.min_confidence:
             return f"--min-count={counts[confidence >= self.min_confidence].max()} would find some."
         reachable = math.floor(confidence.max() * 1000) / 1000

@@ -123,11 +123,13 @@ def _of_model(run: Run, report: Report) -> Report:
 def _with_data(run: Run, report: Report, reader: Reader, data: Any, positive: Any) -> Report:
     model, classes = run.model, list(run.model.vocabulary.classes)
     table = run.rows(reader, data)
-    tallies = evaluation.tallies_of(model, table, None, evaluation.positive_of(model, positive))
-    n_rows, measures = tallies.sums["rows"], tallies.measures()
+    metric_sums = evaluation.metric_sums_of(model, table, None, evaluation.positive_of(model, positive))
+    n_rows, measures = metric_sums.sums["rows"], metric_sums.measures()
     if not isinstance(model, Regressor):
-        threshold = model.decision.threshold if model.decision and model.decision.positive in tallies.curves else None
-        charts = [results.confusion(tallies, classes), *results.precision_recall(tallies, classes, threshold)]
+        threshold = (
+            model.decision.threshold if model.decision and model.decision.positive in metric_sums.curves else None
+        )
+        charts = [results.confusion(metric_sums, classes), *results.precision_recall(metric_sums, classes, threshold)]
     else:
         step = 1 + n_rows // results.POINTS
         pairs = evaluation.labelled_answers(

@@ -14,11 +14,11 @@ from rulelode.options.groups import (
     RUNNING,
     Aims,
     BasketLayout,
+    ClusterReadOptions,
     Delivering,
     FilePath,
-    Inputs,
-    Reading,
-    ReadingAnywhere,
+    InputOptions,
+    ReadOptions,
     Storing,
     Task,
 )
@@ -56,7 +56,7 @@ class OfRunAndSource(OfRun):
 
 
 @option_class
-class Load(Reading, OfSource):
+class Load(ReadOptions, OfSource):
     name: Annotated[str, About("The table to create.", "TABLE")]
     layout: Annotated[Literal["table", "baskets"] | None, About("table or baskets. Default: as it looks.", "KIND")] = (
         None
@@ -66,12 +66,12 @@ class Load(Reading, OfSource):
 
 
 @option_class
-class MineItemsets(ReadingAnywhere, ItemsetOptions, OfSource):
+class MineItemsets(ClusterReadOptions, ItemsetOptions, OfSource):
     pass
 
 
 @option_class
-class MineRules(ReadingAnywhere, RuleOptions, OfSource):
+class MineRules(ClusterReadOptions, RuleOptions, OfSource):
     measures: Annotated[
         Sequence[str], About('Further measures by name, or "all". lode.rules has them all.', flags="")
     ] = ()
@@ -89,7 +89,7 @@ class OfOptionalSource(Command):
 
 
 @option_class
-class Train(ReadingAnywhere, AnyLearnerOptions, Aims, Storing, Inputs, OfOptionalSource):  # type: ignore[misc]
+class Train(ClusterReadOptions, AnyLearnerOptions, Aims, Storing, InputOptions, OfOptionalSource):  # type: ignore[misc]
     target: groups.Target = None
     model: Annotated[str | None, About(f"{', '.join(LEARNERS)}. Default: {DEFAULT_MODEL}.", "NAME")] = None
     task: TaskChoice = None
@@ -106,7 +106,7 @@ class OfSources(Command):
 
 
 @option_class
-class Compare(Reading, Inputs, OfSources):
+class Compare(ReadOptions, InputOptions, OfSources):
     target: groups.Target = None
     models: Annotated[
         Any,
@@ -141,7 +141,7 @@ class CompareAndStore(Compare, Storing):
 
 
 @option_class
-class Score(ReadingAnywhere, Delivering, OfRunAndSource):
+class Score(ClusterReadOptions, Delivering, OfRunAndSource):
     keep: Annotated[Sequence[str], About("Copy a source column. Repeatable.", "COL")] = ()
     explain: Annotated[bool, About("Add the rules behind each row, and how.")] = False
     engine: OnSpark = None
@@ -149,14 +149,14 @@ class Score(ReadingAnywhere, Delivering, OfRunAndSource):
 
 
 @option_class
-class Evaluate(ReadingAnywhere, Delivering, BasketLayout, OfRunAndSource):
+class Evaluate(ClusterReadOptions, Delivering, BasketLayout, OfRunAndSource):
     weight: groups.Weight = None
     positive: groups.Positive = None
     engine: OnSpark = None
 
 
 @option_class
-class Recommend(Reading, Delivering, BasketLayout, OfRunAndSource):
+class Recommend(ReadOptions, Delivering, BasketLayout, OfRunAndSource):
     top: Annotated[int, About("Items for each basket.", "N", check=require_whole)] = 5
     where: groups.Where = None
     order_by: groups.OrderBy = None
@@ -164,7 +164,7 @@ class Recommend(Reading, Delivering, BasketLayout, OfRunAndSource):
 
 
 @option_class
-class Rules(OfRun):
+class ListRules(OfRun):
     where: groups.Where = None
     order_by: groups.OrderBy = None
     limit: Annotated[
@@ -193,13 +193,13 @@ class Export(OfRun):
 
 
 @option_class
-class Charts(Reading, OfRun):
+class Charts(ReadOptions, OfRun):
     data: Annotated[Any, About("Rows with the target, to measure a model on.", "SOURCE")] = None
     positive: groups.Positive = None
 
 
 @option_class
-class Report(Charts):
+class WriteReport(Charts):
     output: Annotated[FilePath | None, About("The page to write. Default: RUN.html.", "FILE")] = None
     replace: groups.Replace = False
 

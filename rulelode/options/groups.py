@@ -93,7 +93,7 @@ OrderBy = Annotated[str | None, About("Such as 'lift desc'. Default: rule order.
 
 
 @option_class
-class Reading:
+class ReadOptions:
     """For every call that reads a source: how its files are written, and what the call may use."""
 
     encoding: Annotated[str | None, About("Such as cp1252 or utf-16. Default: UTF-8.", "NAME", FILE)] = None
@@ -123,7 +123,7 @@ class Reading:
 
 
 @option_class
-class ReadingAnywhere(Reading):
+class ClusterReadOptions(ReadOptions):
     """For the calls that can also work on Spark."""
 
     master: Annotated[
@@ -132,7 +132,7 @@ class ReadingAnywhere(Reading):
 
 
 @option_class
-class Inputs:
+class InputOptions:
     ignore: Annotated[Sequence[str], About("Leave a column out. Repeatable.", "COL")] = ()
     categorical: Annotated[Sequence[str], CATEGORICAL] = ()
     weight: Weight = None
@@ -170,7 +170,7 @@ class Support:
 
 
 @option_class
-class Search(Support):
+class SearchOptions(Support):
     """Which class rules to look for."""
 
     support_of: SupportOf = "all"

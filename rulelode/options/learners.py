@@ -13,7 +13,7 @@ from rulelode.options.groups import (
     RULES,
     BinMethod,
     Binning,
-    Search,
+    SearchOptions,
     Seed,
     Support,
     SupportOf,
@@ -41,7 +41,7 @@ class AdditiveOptions(Binning):
 
 
 @option_class
-class CBAOptions(Binning, Search):
+class CBAOptions(Binning, SearchOptions):
     support_of: SupportOf = "class"  # so that a rare class gets rules too
     max_conditions: Annotated[int | None, MAX_CONDITIONS] = 3
 

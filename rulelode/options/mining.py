@@ -6,13 +6,23 @@ from typing import Annotated, Literal
 from rulelode.messages import UsageError, require_whole
 from rulelode.options import groups
 from rulelode.options.declaring import About, option_class
-from rulelode.options.groups import BASKETS, ITEMS, RULES, BasketLayout, BinMethod, Binning, Inputs, Support, share
+from rulelode.options.groups import (
+    BASKETS,
+    ITEMS,
+    RULES,
+    BasketLayout,
+    BinMethod,
+    Binning,
+    InputOptions,
+    Support,
+    share,
+)
 
 MAX_RESULTS = 10_000_000
 
 
 @option_class
-class Transactions(BasketLayout, Inputs):
+class TransactionOptions(BasketLayout, InputOptions):
     """Where a source's baskets are."""
 
     group_by: Annotated[str | None, About("Mine each value's baskets on their own.", "COL", BASKETS)] = None
@@ -31,7 +41,7 @@ class Transactions(BasketLayout, Inputs):
 
 
 @option_class
-class LabelledTransactions(Transactions):
+class LabelledTransactionOptions(TransactionOptions):
     """In a table, one column's values may be the classes."""
 
     target: groups.Target = None
@@ -45,7 +55,7 @@ class LabelledTransactions(Transactions):
 
 
 @option_class
-class ItemsetOptions(Binning, Support, Transactions):
+class ItemsetOptions(Binning, Support, TransactionOptions):
     min_support: Annotated[float | None, groups.MIN_SUPPORT] = None  # type: ignore[assignment]
     top_k: Annotated[
         int | None, About("Only the N most frequent. Default, without a support: 1,000.", "N", RULES, require_whole)
@@ -71,7 +81,7 @@ class ItemsetOptions(Binning, Support, Transactions):
 
 
 @option_class
-class RuleOptions(ItemsetOptions, LabelledTransactions):
+class RuleOptions(ItemsetOptions, LabelledTransactionOptions):
     support_of: groups.SupportOf = "all"
     min_confidence: groups.MinConfidence = 0.5
     max_conditions: Annotated[int | None, groups.MAX_CONDITIONS] = None

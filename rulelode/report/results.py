@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.model.tallies import Tallies
+from rulelode.engine.model.metric_sums import MetricSums
 from rulelode.report.charts import BLUE, GREY, ORANGE, Chart, figure, named_axis, part_of, text
 
 POINTS = 5_000
@@ -15,9 +15,9 @@ _CLASSES = 40
 _CURVES = 8
 
 
-def confusion(tallies: Tallies, classes: list[str]) -> Chart:
-    matrix = tallies.confusion()
-    names = [*classes, *sorted(tallies.strangers)]
+def confusion(metric_sums: MetricSums, classes: list[str]) -> Chart:
+    matrix = metric_sums.confusion()
+    names = [*classes, *sorted(metric_sums.unseen_classes)]
     shown = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[:_CLASSES])
     shares = (matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300))[np.ix_(shown, shown)]
     counts = [[f"{cell:,.0f}" if cell else "" for cell in row] for row in matrix[np.ix_(shown, shown)]]
@@ -48,8 +48,8 @@ def _steps(points: pl.DataFrame) -> pl.DataFrame:
     return points.filter((pl.col("recall") * (POINTS // _CURVES - 1)).floor().is_first_distinct())
 
 
-def precision_recall(tallies: Tallies, classes: list[str], threshold: float | None) -> Iterator[Chart]:
-    curves = {i: curve for i, curve in tallies.curves.items() if curve.positives}
+def precision_recall(metric_sums: MetricSums, classes: list[str], threshold: float | None) -> Iterator[Chart]:
+    curves = {i: curve for i, curve in metric_sums.curves.items() if curve.positives}
     traces = []
     for class_id, curve in sorted(curves.items(), key=lambda entry: -entry[1].positives)[:_CURVES]:
         points = _steps(pl.concat(map(_steps, curve.points())))

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
 from rulelode.messages import UsageError, flag
 from rulelode.options.mining import RuleOptions
 

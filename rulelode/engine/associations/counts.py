@@ -8,9 +8,9 @@ import numpy as np
 from rulelode.engine.arrays import decoded
 from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.baskets.itemsets import Itemsets
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
-from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.rows.weights import WeightScale
 from rulelode.engine.threads import in_pieces
 from rulelode.sql.measures import COUNTS, WEIGHTS
 
@@ -18,11 +18,11 @@ from rulelode.sql.measures import COUNTS, WEIGHTS
 class Denominator(NamedTuple):
     n_baskets: int
     total: int
-    weighing: Weighing
+    weight_scale: WeightScale
 
     @classmethod
     def of(cls, baskets: AnyBaskets) -> "Denominator":
-        return cls(len(baskets), baskets.total, baskets.weighing)
+        return cls(len(baskets), baskets.total, baskets.weight_scale)
 
     def rule_columns(self, counts: np.ndarray | list, rows: np.ndarray | None) -> dict[str, np.ndarray]:
         """From the counts of rules, antecedents and consequents. If those are weights, `rows` are the baskets."""
@@ -31,7 +31,7 @@ class Denominator(NamedTuple):
         if rows is None:
             return columns
         total = np.full(size, self.total)
-        figures = [*(each / self.weighing.scale for each in (*counts, total)), total / self.weighing.unit]
+        figures = [*(each / self.weight_scale.scale for each in (*counts, total)), total / self.weight_scale.unit]
         return columns | dict(zip(WEIGHTS, figures, strict=True))
 
 

@@ -14,13 +14,13 @@ from rulelode.engine.associations.ranking import Ranked
 from rulelode.engine.baskets.catalog import Catalog
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.model.rule_frames import with_measures
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.threads import in_pieces, in_threads
 
 Spell = Callable[[np.ndarray], pl.Series]  # what to put in a list for each of these item ids
 
 
-def itemsets_frame(parts: Parts[Part], catalog: Catalog, is_grouped: bool) -> pl.DataFrame:
+def itemsets_frame(parts: Partitions[Part], catalog: Catalog, is_grouped: bool) -> pl.DataFrame:
     spell = _labels(catalog, [part.results.item_ids for part in parts])
 
     def piece(part: Part, rows: slice) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def itemsets_frame(parts: Parts[Part], catalog: Catalog, is_grouped: bool) -> pl
 
 
 def rules_frame(
-    parts: Parts[Part], catalog: Catalog, is_grouped: bool, measures: Sequence[str], predicate: bool
+    parts: Partitions[Part], catalog: Catalog, is_grouped: bool, measures: Sequence[str], predicate: bool
 ) -> pl.DataFrame:
     spell = _labels(catalog, [part.results.item_ids for part in parts])
     frame = pl.concat(_rules(parts, spell, is_grouped, measures), rechunk=False)
@@ -45,17 +45,17 @@ def rules_frame(
     return frame.with_columns(predicate=pl.concat(spelt))
 
 
-def stored_itemsets(parts: Parts[Part]) -> Iterator[pl.DataFrame]:
+def stored_itemsets(parts: Partitions[Part]) -> Iterator[pl.DataFrame]:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
-        n_baskets, total, weighing = part.denominator
+        n_baskets, total, weight_scale = part.denominator
         frame = pl.DataFrame({"item_ids": _item_lists(part.results.span(rows), _ids), **_counts(part, rows)})
-        total_weight = None if part.rows is None else total / weighing.scale
+        total_weight = None if part.rows is None else total / weight_scale.scale
         return frame.with_columns(n_rows=n_baskets, total_weight=pl.lit(total_weight, pl.Float64))
 
     return _numbered(_pieces(parts, piece, is_grouped=True), "itemset_id")
 
 
-def stored_rules(parts: Parts[Part], catalog: Catalog) -> Iterator[pl.DataFrame]:
+def stored_rules(parts: Partitions[Part], catalog: Catalog) -> Iterator[pl.DataFrame]:
     vocabulary = catalog.summary.vocabulary if catalog.summary else None
     for frame in _rules(parts, _ids, True, None):
         if vocabulary is not None and vocabulary.class_items:
@@ -67,7 +67,7 @@ def stored_rules(parts: Parts[Part], catalog: Catalog) -> Iterator[pl.DataFrame]
 
 
 def _rules(
-    parts: Parts[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None
+    parts: Partitions[Part], spell: Spell, is_grouped: bool, measures: Sequence[str] | None
 ) -> Iterator[pl.DataFrame]:
     def piece(part: Part, rows: slice) -> pl.DataFrame:
         rules: Ranked = part.results
@@ -101,11 +101,11 @@ def _counts(part: Part, rows: slice) -> dict[str, np.ndarray]:
     counts = part.results.counts[rows]
     if part.rows is None:
         return {"count": counts}
-    return {"count": part.rows[rows], "weight": counts / part.denominator.weighing.scale}
+    return {"count": part.rows[rows], "weight": counts / part.denominator.weight_scale.scale}
 
 
 def _pieces(
-    parts: Parts[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool
+    parts: Partitions[Part], piece: Callable[[Part, slice], pl.DataFrame], is_grouped: bool
 ) -> Iterator[pl.DataFrame]:
     """Large parts are cut into pieces, for the threads and for storing a batch at a time."""
 

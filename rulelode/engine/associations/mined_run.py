@@ -11,13 +11,13 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.arrays import to_lists
-from rulelode.engine.baskets.found import Found
-from rulelode.engine.baskets.reading import Reading
+from rulelode.engine.baskets.reading import TransactionReader
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.items.vocabulary import NO_TARGET
 from rulelode.engine.model import restoring
 from rulelode.engine.model.rule_frames import with_measures
+from rulelode.engine.rows.row_keys import members
 from rulelode.engine.rows.rows import Summary
-from rulelode.engine.rows.tags import members
 from rulelode.engine.sources.basket_signs import has_no_header_either, heads_quantities, starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.precedent import Precedent
@@ -92,7 +92,7 @@ class MinedRun:
     def _enum(self) -> pl.Series:
         return self.labels.cast(pl.Enum(self.labels.unique(maintain_order=True)))
 
-    def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Found:
+    def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Transactions:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         given, plan = {name: value for name, value in reading.items() if value}, self.facts["read_plan"]
         if self.summary is None:
@@ -108,7 +108,7 @@ class MinedRun:
             if with_target
             else {}
         )
-        found = checked(Reading(**options)).read(
+        found = checked(TransactionReader(**options)).read(
             source, reader, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
         )
         return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
@@ -124,7 +124,7 @@ class MinedRun:
             "group_by": settings["group_by"],
         }
 
-    def _read_baskets(self, source: Any, reader: Reader, given: dict[str, Any], with_ids: bool) -> Found:
+    def _read_baskets(self, source: Any, reader: Reader, given: dict[str, Any], with_ids: bool) -> Transactions:
         settings = self.facts["settings"]
         known = {label: item_id for item_id, label in enumerate(self.labels)}
         aside = [
@@ -155,7 +155,9 @@ class MinedRun:
         is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
         if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
             options["layout"] = settings["layout"]
-        found = checked(Reading(**options | given)).read(source, reader, Binning(bins="quantile"), with_ids=with_ids)
+        found = checked(TransactionReader(**options | given)).read(
+            source, reader, Binning(bins="quantile"), with_ids=with_ids
+        )
         if found.catalog.summary is not None:
             raise RulelodeError(
                 f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "

@@ -36,7 +36,7 @@ class Ranked:
 def ranked(rules: Associations) -> Ranked:
     keys, pieces = _Keys(rules), in_pieces(len(rules))
     parts = list(in_threads(keys.of, pieces))
-    if rules.extras or not len(rules) or not keys.fit_a_word(max(doubts.max() for doubts, _ in parts)):
+    if rules.extras or not len(rules) or not keys.fit_a_word(max(error_rates.max() for error_rates, _ in parts)):
         table = pl.DataFrame([np.concatenate(same) for same in zip(*parts, strict=True)], orient="col")
         order = rules.take(table.select(pl.arg_sort_by(table.columns)).to_series().to_numpy().astype(np.intp))
         return Ranked(rules, order.antecedents, order.consequents, order.counts, order.extras)
@@ -55,7 +55,7 @@ def ranked(rules: Associations) -> Ranked:
 
 
 class _Keys:
-    """A rule sorts by its *doubt*, which is 1 - confidence, and then by its *tie*.
+    """A rule sorts by its *error rate*, which is 1 - confidence, and then by its *tie*.
 
     At one confidence, the larger count has the larger antecedent count. So the tie is the antecedent's place among
     the sets from commonest to rarest, followed by the consequent.
@@ -70,24 +70,26 @@ class _Keys:
         self._n_consequents = np.uint64(len(rules.consequent_sets))
         self._places = np.empty(len(rarity), np.int64)
         self._places[self._by_count] = np.arange(len(rarity)) * len(rules.consequent_sets)
-        self._scale = 2.0 * most * most  # unequal doubts differ by at least 2 once scaled
+        self._scale = 2.0 * most * most  # unequal error rates differ by at least 2 once scaled
 
     def of(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         antecedents = self._rules.antecedents[rows]
         totals = self._counts.take(antecedents)
-        doubts = (totals - self._counts.take(self._rules.wholes[rows])) / totals
-        return doubts, self._places.take(antecedents) + self._rules.consequents[rows]
+        error_rates = (totals - self._counts.take(self._rules.wholes[rows])) / totals
+        return error_rates, self._places.take(antecedents) + self._rules.consequents[rows]
 
-    def fit_a_word(self, greatest_doubt: float) -> bool:
-        return bool((greatest_doubt * self._scale + 2) * float(self._n_sets) * float(self._n_consequents) < 2**64)
+    def fit_a_word(self, greatest_error_rate: float) -> bool:
+        return bool((greatest_error_rate * self._scale + 2) * float(self._n_sets) * float(self._n_consequents) < 2**64)
 
-    def packed(self, doubts: np.ndarray, ties: np.ndarray) -> np.ndarray:
-        return (doubts * self._scale).astype(np.uint64) * (self._n_sets * self._n_consequents) + ties.view(np.uint64)
+    def packed(self, error_rates: np.ndarray, ties: np.ndarray) -> np.ndarray:
+        return (error_rates * self._scale).astype(np.uint64) * (self._n_sets * self._n_consequents) + ties.view(
+            np.uint64
+        )
 
     def unpacked(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Antecedents, consequents and counts."""
         leading = words // self._n_consequents
-        doubts = leading // self._n_sets
-        antecedents = self._by_count.take((leading - doubts * self._n_sets).view(np.int64))
-        counts = np.rint((1 - doubts / self._scale) * self._counts.take(antecedents))
+        error_rates = leading // self._n_sets
+        antecedents = self._by_count.take((leading - error_rates * self._n_sets).view(np.int64))
+        counts = np.rint((1 - error_rates / self._scale) * self._counts.take(antecedents))
         return antecedents, words - leading * self._n_consequents, counts

@@ -9,18 +9,18 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import from_lists, offsets_of, spans
 from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.reshaping import key_columns
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.baskets.walk import Hits, Walk
 from rulelode.engine.items.values import code_type
 from rulelode.engine.model.scoring import names_beside
-from rulelode.engine.rows.tags import ID, members
+from rulelode.engine.rows.row_keys import ID, members
 from rulelode.messages import counted, note, progress
 
 _CELLS_PER_OFFER = 10
 
 
-def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
+def recommend(run: MinedRun, found: Transactions, top: int) -> Iterator[pl.DataFrame]:
     """For each basket, the first `top` items that it lacks among the consequents of the rules that it matches."""
     antecedents, consequents = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     measures = run.measures().select("confidence", "lift")
@@ -28,7 +28,7 @@ def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
     for batch in found.baskets.in_batches(memory.batch_rows(_CELLS_PER_OFFER * min(top, len(run.labels)))):
         progress(f"Matching {run.results.height:,} rules with {len(found.baskets):,} baskets: {n_done:,} done")
         offers = [np.zeros((4, 0), np.int64)]
-        for group, positions in members(batch.tags) if found.is_grouped else [(None, np.arange(len(batch)))]:
+        for group, positions in members(batch.row_keys) if found.is_grouped else [(None, np.arange(len(batch)))]:
             if (rows := run.by_group.get(group)) is not None:
                 own = batch.take(positions) if found.is_grouped else batch
                 owners, ranks, rules, items = _best_missing(own, antecedents[rows], consequents[rows], top)
@@ -37,8 +37,8 @@ def recommend(run: MinedRun, found: Found, top: int) -> Iterator[pl.DataFrame]:
         table = np.hstack(offers)
         owners, ranks, rules, items = table[:, np.argsort(table[0], kind="stable")] if found.is_grouped else table
         columns = {
-            ID: n_done + owners + 1,  # unless the tags have ids
-            **({} if batch.tags is None else batch.tags[owners].to_dict()),
+            ID: n_done + owners + 1,  # unless the row keys have ids
+            **({} if batch.row_keys is None else batch.row_keys[owners].to_dict()),
             "rank": ranks,
             "item": run.labels.gather(items),
             "rule_id": run.results["rule_id"].gather(rules),

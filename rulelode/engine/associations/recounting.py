@@ -9,15 +9,15 @@ import polars as pl
 from rulelode.engine.arrays import from_lists
 from rulelode.engine.associations.counts import Denominator, count_rules
 from rulelode.engine.associations.mined_run import MinedRun
-from rulelode.engine.baskets.found import Found
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.model.rule_frames import with_measures
 from rulelode.messages import counted, progress
 from rulelode.sql.measures import COUNTS, WEIGHTS
 
 
-def recount(run: MinedRun, found: Found) -> dict[str, Any]:
+def recount(run: MinedRun, found: Transactions) -> dict[str, Any]:
     """A summary, whose `results` have each rule or itemset as mined and in these baskets.
 
     A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
@@ -36,7 +36,7 @@ def recount(run: MinedRun, found: Found) -> dict[str, Any]:
     }
 
 
-def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
+def _itemsets_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
     results = run.results
     settings = run.facts["settings"]
     sets = from_lists(run.results["item_ids"])
@@ -60,7 +60,7 @@ def _itemsets_again(run: MinedRun, found: Found) -> pl.DataFrame:
     return results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
 
 
-def _rules_again(run: MinedRun, found: Found) -> pl.DataFrame:
+def _rules_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
     left, right = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     counts: dict[str, np.ndarray] = {name: np.zeros(len(left), np.int64) for name in COUNTS}
     counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.is_weighted}
@@ -75,6 +75,6 @@ def _rules_again(run: MinedRun, found: Found) -> pl.DataFrame:
     return frame.with_columns(held=pl.col("confidence") >= run.facts["settings"]["min_confidence"])
 
 
-def _by_group(run: MinedRun, found: Found) -> Iterator[tuple[np.ndarray, AnyBaskets]]:
+def _by_group(run: MinedRun, found: Transactions) -> Iterator[tuple[np.ndarray, AnyBaskets]]:
     """The results of each group, with its baskets."""
     return ((run.by_group[group], baskets) for group, baskets in found.by_group() if group in run.by_group)

@@ -10,7 +10,7 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import decoded, lengths_of, widened
 from rulelode.engine.associations.constraints import Sides
 from rulelode.engine.baskets.lattice import Lattice, distinct_rows
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads

@@ -16,14 +16,14 @@ from rulelode.engine.associations.ranking import ranked
 from rulelode.engine.associations.rules import Associations, make_rules
 from rulelode.engine.associations.significance import Family, SearchSpace
 from rulelode.engine.baskets.finding import Finder
-from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.counting import Counting
 from rulelode.engine.items.vocabulary import Vocabulary
 from rulelode.engine.mining.search import TooManyResults, least_count, note_classes_without_rules
-from rulelode.engine.parts import LocalParts, Parts
+from rulelode.engine.partitions import LocalPartitions, Partitions
 from rulelode.messages import RulelodeError, note
 from rulelode.options.mining import MAX_RESULTS, MiningOptions
 
@@ -33,7 +33,7 @@ _MOST_PAIRS_FOR_ADVICE = 200_000_000
 
 
 class AssociationSearch(MiningOptions):
-    def search(self, found: Found, counting: Counting) -> Parts[Part]:
+    def search(self, found: Transactions, counting: Counting) -> Partitions[Part]:
         sides, finder = sides_of(self, found.catalog), Finder(self.engine, counting)
         n_results, noun = 0, "itemset" if self.itemsets else "rule"
 
@@ -47,7 +47,7 @@ class AssociationSearch(MiningOptions):
                     n_results += len(part.results)
                     yield part
 
-        parts = LocalParts(results())
+        parts = LocalPartitions(results())
         if not n_results:
             note(f"No {noun} meets the thresholds. {self._looser(groups())}")
         elif self.top_k and not found.is_grouped and n_results < self.top_k and self.max_p_value is None:
@@ -56,7 +56,7 @@ class AssociationSearch(MiningOptions):
             self._note_classes(summary.vocabulary, parts, sides)
         return parts
 
-    def _note_classes(self, vocabulary: Vocabulary, parts: Parts[Part], sides: Sides) -> None:
+    def _note_classes(self, vocabulary: Vocabulary, parts: Partitions[Part], sides: Sides) -> None:
         n_rules = np.zeros(len(sides.consequent.allowed), np.int64)
         for rules in (part.results for part in parts):
             predicted = rules.source.consequent_sets[np.unique(rules.consequents), 0]
@@ -90,8 +90,8 @@ class AssociationSearch(MiningOptions):
 
     def _min_count(self, baskets: AnyBaskets, whole: int) -> int:
         if self.min_count:
-            return baskets.weighing.least(self.min_count)
-        return least_count(baskets.weighing.eased(self.min_support), whole) if self.min_support else 1
+            return baskets.weight_scale.least(self.min_count)
+        return least_count(baskets.weight_scale.eased(self.min_support), whole) if self.min_support else 1
 
     def _found(self, searched: "_Group", min_count: int, limit: int) -> list[Any]:
         """Itemsets or rules, in one piece or two."""
@@ -113,11 +113,8 @@ class AssociationSearch(MiningOptions):
                 f"Finding the top {self.top_k:,} takes more than {self.max_results:,} {what}. {remedies}"
             )
         fitting = thresholds.fitting_count(searched.attempt, min_count, searched.highest, limit)
-        advice = (
-            f"--min-count={math.ceil(fitting[0] / searched.baskets.weighing.unit)} gives {fitting[1]:,}. Otherwise: "
-            if fitting
-            else ""
-        )
+        unit = searched.baskets.weight_scale.unit
+        advice = f"--min-count={math.ceil(fitting[0] / unit)} gives {fitting[1]:,}. Otherwise: " if fitting else ""
         return RulelodeError(f"More than {self.max_results:,} {what} meet the support. {advice}{remedies}")
 
     def _looser(self, groups: Iterator["_Group"]) -> str:
@@ -131,7 +128,7 @@ class AssociationSearch(MiningOptions):
                 with suppress(TooManyResults):
                     results = thresholds.top(group.attempt, 1, 1, group.highest, 100_000)
                     best = max([best, *(int(result.counts.max(initial=0)) for result in results)])
-            unit = group.baskets.weighing.unit
+            unit = group.baskets.weight_scale.unit
         if best := int(best / unit):
             return f"--min-count={best} would find some."
         if longest < 2 and not self.itemsets:
@@ -149,7 +146,7 @@ class _Group:
     ) -> None:
         self.name, self.baskets, self._search, self._sides = name, baskets, search, sides
         self._finder, self._narrowed = finder, sides.whole.narrowed(baskets)
-        self._min_confidence = baskets.weighing.eased(search.min_confidence)
+        self._min_confidence = baskets.weight_scale.eased(search.min_confidence)
 
     @property
     def highest(self) -> int:
@@ -205,7 +202,7 @@ class _Group:
             is_frequent = baskets.item_counts >= min_count
             n_items = (int(np.sum(is_frequent & side.allowed)) for side in (sides.antecedent, sides.consequent))
             return SearchSpace(next(n_items), next(n_items), search.max_consequents > 1)
-        n_baskets = int(baskets.weighing.in_rows(np.array(baskets.total)))
+        n_baskets = int(baskets.weight_scale.in_rows(np.array(baskets.total)))
         return Family(
-            antecedents, consequents, kind == "frequent", n_baskets, min_count, min_confidence, baskets.weighing
+            antecedents, consequents, kind == "frequent", n_baskets, min_count, min_confidence, baskets.weight_scale
         )

@@ -18,8 +18,8 @@ from rulelode.engine.associations.counts import count_rules
 from rulelode.engine.associations.rules import Associations
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import distinct_rows
-from rulelode.engine.baskets.spread import AnyBaskets
-from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.baskets.partitioned import AnyBaskets
+from rulelode.engine.rows.weights import WeightScale
 from rulelode.engine.threads import in_pieces
 
 _PAIRS_AT_A_TIME = 500_000
@@ -45,7 +45,7 @@ class Family:
     n_baskets: int
     min_count: int
     min_confidence: float
-    weighing: Weighing
+    weight_scale: WeightScale
 
     def corrected(self, p_values: np.ndarray, counts: np.ndarray, correction: str) -> np.ndarray:
         """`counts` [3, rules] are those of the rules, their antecedents and their consequents."""
@@ -66,7 +66,7 @@ class Family:
         return corrected
 
     def _tests(self) -> Iterator[Tests]:
-        in_rows = self.weighing.in_rows
+        in_rows = self.weight_scale.in_rows
         left, n_left = np.unique(in_rows(self.antecedents.counts), return_counts=True)
         right, n_right = np.unique(in_rows(self.consequents.counts), return_counts=True)
         for rows in np.array_split(np.arange(len(left)), 1 + len(left) * len(right) // _PAIRS_AT_A_TIME):
@@ -88,12 +88,12 @@ class Family:
             left, right = own.counts.repeat(np.diff(own.offsets)), counts_by_id[own.item_ids][own.codes]
             pairs = pl.DataFrame({"left": left, "right": right}).filter(right > 0).group_by("left", "right").len()
             left, right, n_pairs = pairs.sort("left", "right").cast(pl.Int64).to_numpy().T
-            yield Tests(self.weighing.in_rows(left), self.weighing.in_rows(right), -n_pairs)
+            yield Tests(self.weight_scale.in_rows(left), self.weight_scale.in_rows(right), -n_pairs)
 
     def _false_results(self, levels: np.ndarray, tests: Tests) -> np.ndarray:
         """For each level, at most how many of the tests pass the thresholds by chance with a p-value that low."""
         left, right, n_tests = tests
-        least = int(self.weighing.in_rows(np.array(self.min_count)))
+        least = int(self.weight_scale.in_rows(np.array(self.min_count)))
         needed = np.maximum(least, np.ceil(self.min_confidence * left * (1 - 1e-12)))
         possible = np.flatnonzero(needed <= np.minimum(left, right))
         left, right, n_tests, needed = (each[possible].astype(float) for each in (left, right, n_tests, needed))
@@ -132,14 +132,14 @@ class SearchSpace:
 
 def counts_as_rows(baskets: AnyBaskets) -> bool:
     """Whether their weights, if any, are copies. A test on other weights would trust the heavy rows too much."""
-    return not baskets.is_weighted or baskets.weighing.as_copies
+    return not baskets.is_weighted or baskets.weight_scale.as_copies
 
 
 def significant(
     rules: Associations, baskets: AnyBaskets, family: Family | SearchSpace | None, max_p_value: float, correction: str
 ) -> Associations:
     """The rules whose sides meet more often than by chance. Under weights, they must do so in the rows as well."""
-    in_rows = baskets.weighing.in_rows
+    in_rows = baskets.weight_scale.in_rows
     counts = in_rows(np.array([rules.counts, rules.antecedent_counts, rules.consequent_counts]))
     p_values = _fisher(counts, max(1, int(in_rows(np.array(baskets.total)))))
     if len(rules) and not counts_as_rows(baskets):

@@ -6,13 +6,13 @@ import polars as pl
 from rulelode.engine.arrays import lists_of
 from rulelode.engine.associations import frames
 from rulelode.engine.associations.counts import Part
-from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.model import tables
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.store.runs import RunTables
 
 
-def run_tables(found: Found, parts: Parts[Part], itemsets: bool) -> RunTables:
+def run_tables(found: Transactions, parts: Partitions[Part], itemsets: bool) -> RunTables:
     catalog = found.catalog
     results = (
         {"itemsets": frames.stored_itemsets(parts)} if itemsets else {"rules": frames.stored_rules(parts, catalog)}

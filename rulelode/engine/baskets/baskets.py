@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.arrays import offsets_of, spans
-from rulelode.engine.parts import Answer
-from rulelode.engine.rows.tally import totals
-from rulelode.engine.rows.weights import UNWEIGHTED, Extent, Weighing
+from rulelode.engine.partitions import Answer
+from rulelode.engine.rows.crosstab import totals
+from rulelode.engine.rows.weights import UNWEIGHTED, Extent, WeightScale
 
 BYTES_PER_LINE = 30  # with the layout that a search makes of them
 
@@ -24,8 +24,8 @@ class Baskets:
     items: np.ndarray
     n_items: int
     weights: np.ndarray | None = None  # in fixed point; every count is then a sum of these
-    weighing: Weighing = UNWEIGHTED
-    tags: pl.DataFrame | None = None  # each one's id or group, where those are wanted
+    weight_scale: WeightScale = UNWEIGHTED
+    row_keys: pl.DataFrame | None = None  # each one's id or group, where those are wanted
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -46,9 +46,13 @@ class Baskets:
             return parts[0]
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
-        tags = None if parts[0].tags is None else pl.concat(part.tags for part in parts if part.tags is not None)
+        row_keys = (
+            None
+            if parts[0].row_keys is None
+            else pl.concat(part.row_keys for part in parts if part.row_keys is not None)
+        )
         items = np.concatenate([part.items for part in parts])
-        return replace(parts[0], offsets=offsets, items=items, weights=weights, tags=tags)
+        return replace(parts[0], offsets=offsets, items=items, weights=weights, row_keys=row_keys)
 
     @property
     def total(self) -> int:
@@ -66,7 +70,7 @@ class Baskets:
     def longest(self) -> int:
         return int(np.diff(self.offsets).max(initial=0))
 
-    # With these three, a search need not know whether baskets are in one piece or a `Spread`.
+    # With these three, a search need not know whether baskets are in one piece or a `PartitionedBaskets`.
     def summed(self, question: Callable[[Any], Answer]) -> Answer:
         return question(self)
 
@@ -100,19 +104,19 @@ class Baskets:
         starts, stops = self.offsets[baskets], self.offsets[baskets + 1]
         items = self.items.take(spans(starts, stops)[1])
         weights = None if self.weights is None else self.weights[baskets]
-        tags = None if self.tags is None else self.tags[baskets]
-        return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights, tags=tags)
+        row_keys = None if self.row_keys is None else self.row_keys[baskets]
+        return replace(self, offsets=offsets_of(stops - starts), items=items, weights=weights, row_keys=row_keys)
 
-    def weighed(self, weights: np.ndarray, weighing: Weighing) -> "Baskets":
+    def weighed(self, weights: np.ndarray, weight_scale: WeightScale) -> "Baskets":
         """Without those whose weight is 0."""
         kept = np.flatnonzero(weights)
-        return replace(self.take(kept), weights=weighing.fixed(weights[kept]))
+        return replace(self.take(kept), weights=weight_scale.fixed(weights[kept]))
 
     def with_weights(self, name: str, weights: np.ndarray) -> "Baskets":
         """For all of a source's baskets, whose weights then set the scale."""
-        weighing = Weighing.fitting(name, [Extent.of(weights)])
-        weighed = self.weighed(weights, weighing)
-        return replace(weighed, weighing=weighing.of_mean_one(weighed.total, len(weighed)))
+        weight_scale = WeightScale.fitting(name, [Extent.of(weights)])
+        weighed = self.weighed(weights, weight_scale)
+        return replace(weighed, weight_scale=weight_scale.of_mean_one(weighed.total, len(weighed)))
 
     def recoded(self, new_ids: np.ndarray, n_items: int) -> "Baskets":
         """With `new_ids[item]` for each item; -1 removes it."""

@@ -78,19 +78,19 @@ def closed_itemsets(
         ranks, counts, bits = project(root, layout, min_count, True, tallies)
         pool, words = with_bitmaps(pool, bits), len(bits) // len(ranks)
         entries = entries if len(ranks) <= len(entries) else grown(entries, len(ranks))
-        root_slot = 0
-        for slot in range(len(ranks)):
-            entries[slot, RANK] = ranks[slot]
-            entries[slot, COUNT] = counts[slot]
-            entries[slot, LINK] = slot * words
-            root_slot += ranks[slot] < root
+        root_bin_code = 0
+        for bin_code in range(len(ranks)):
+            entries[bin_code, RANK] = ranks[bin_code]
+            entries[bin_code, COUNT] = counts[bin_code]
+            entries[bin_code, LINK] = bin_code * words
+            root_bin_code += ranks[bin_code] < root
         frames[0, 0] = 0
-        frames[0, 1] = root_slot
+        frames[0, 1] = root_bin_code
         frames[0, 2] = len(ranks)
         frames[0, 3] = len(bits)
         frames[0, 4] = 0
         depth = 0
-        while (depth or frames[0, 1] == root_slot) and latest(limit) >= 0:
+        while (depth or frames[0, 1] == root_bin_code) and latest(limit) >= 0:
             entry, stop, top, length = frames[depth, 1], frames[depth, 2], frames[depth, 3], frames[depth, 4]
             if entry == stop:
                 depth -= 1

@@ -13,17 +13,17 @@ from rulelode.engine.arrays import ascending, decoded, lengths_of, row_order, un
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
 from rulelode.engine.baskets.lattice import Lattice
-from rulelode.engine.baskets.shared_search import Shares
-from rulelode.engine.baskets.spread import AnyBaskets, Spread
+from rulelode.engine.baskets.partitioned import AnyBaskets, PartitionedBaskets
+from rulelode.engine.baskets.projected_databases import ProjectedDatabases
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.counting import Counting, Outgrown
 from rulelode.engine.items.values import code_type
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.search import TooManyResults
-from rulelode.engine.parts import LocalParts
+from rulelode.engine.partitions import LocalPartitions
 from rulelode.engine.rows.bitmaps import Bitmaps, Block
 from rulelode.messages import RulelodeError
-from rulelode.options.groups import Search
+from rulelode.options.groups import SearchOptions
 
 _DEPTH_FIRST = "rulelode.engine.baskets.depth_first"
 _SMALL_LINES = 1_000_000
@@ -53,7 +53,7 @@ class Finder:
     def find(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
         if baskets.is_weighted:
             return self._weighted(baskets, min_count, max_length, kind, limit)
-        if isinstance(baskets, Spread):
+        if isinstance(baskets, PartitionedBaskets):
             return self._in_parts(baskets, min_count, max_length, kind, limit)
         if self.engine == "auto" and self.counting.may_try_sql(len(baskets.items)):
             with suppress(Outgrown):
@@ -91,9 +91,11 @@ class Finder:
             found.item_ids, found.padded(), partial(count_itemsets, baskets), min_count, max_length, kind, limit
         )
 
-    def _in_parts(self, spread: Spread, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+    def _in_parts(
+        self, partitioned: PartitionedBaskets, min_count: int, max_length: int | None, kind: str, limit: int
+    ) -> Itemsets:
         """Depth first, a share at a time. Sets of only the items that are too common for that go level by level."""
-        shares = Shares.of(spread, min_count)
+        shares = ProjectedDatabases.of(partitioned, min_count)
         item_ids, common = shares.item_ids, shares.left_over
         if not len(common):
             found = Itemsets.joined(item_ids, shares.search(min_count, max_length, kind, limit), limit)
@@ -101,7 +103,7 @@ class Finder:
 
         def frequent(longest: int | None, most: int) -> Itemsets:
             rarer = Itemsets.joined(item_ids, shares.search(min_count, longest, "frequent", most), most)
-            rest = self._frequent(spread, item_ids[common], min_count, longest, most - len(rarer))
+            rest = self._frequent(partitioned, item_ids[common], min_count, longest, most - len(rarer))
             rest = replace(rest, codes=common.astype(code_type(len(item_ids))).take(rest.codes))
             return Itemsets.joined(item_ids, [rarer, rest], most)
 
@@ -132,19 +134,19 @@ class Finder:
         item_counts = baskets.item_counts[item_ids]
         minimum = np.array([min_count])
         size = len(item_ids) * len(baskets) // 8
-        if isinstance(baskets, Spread):
+        if isinstance(baskets, PartitionedBaskets):
             kind = Bitmaps
             blocks = baskets.parts.derive(lambda part: _block(part.only(item_ids)))
         elif size <= (_SQL_BITMAP_BYTES if is_sql else _SMALL_WORDS):
             baskets = baskets.only(item_ids)
-            kind, blocks = _SmallJobBitmaps, LocalParts([_block(baskets)])
+            kind, blocks = _SmallJobBitmaps, LocalPartitions([_block(baskets)])
             lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items}) if is_sql else None
         elif is_sql:
             raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine=bitmap.")
         else:
             raise Outgrown
         bitmaps = kind(blocks, codes, np.array([len(baskets)]), 1 + len(baskets) // 64, compiled=False)
-        search = Search(min_count=min_count, min_confidence=0, max_conditions=max_length)
+        search = SearchOptions(min_count=min_count, min_confidence=0, max_conditions=max_length)
         try:
             if is_sql:
                 from rulelode.engine.mining.sql_engine import sql_rules

@@ -38,9 +38,9 @@ def frequent_graph(
         ranks, counts, bits = project(root, layout, min_count, False, tallies)
         pool, words = with_bitmaps(pool, bits), len(bits) // len(ranks)
         nodes = nodes if n_nodes + len(ranks) <= len(nodes) else grown(nodes, n_nodes + len(ranks))
-        for slot in range(len(ranks)):
-            nodes[n_nodes + slot, RANK], nodes[n_nodes + slot, COUNT] = ranks[slot], counts[slot]
-            nodes[n_nodes + slot, CHILD] = nodes[n_nodes + slot, LINK] = -1
+        for bin_code in range(len(ranks)):
+            nodes[n_nodes + bin_code, RANK], nodes[n_nodes + bin_code, COUNT] = ranks[bin_code], counts[bin_code]
+            nodes[n_nodes + bin_code, CHILD] = nodes[n_nodes + bin_code, LINK] = -1
         if previous_root >= 0:
             nodes[previous_root, LINK] = n_nodes
         # The frame is its nodes from start to stop, where its bitmaps begin, and the count of its prefix.

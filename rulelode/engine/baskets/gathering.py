@@ -7,7 +7,7 @@ import polars as pl
 from rulelode.engine.arrays import dealt
 from rulelode.engine.baskets import layouts
 from rulelode.engine.items.values import as_labels
-from rulelode.engine.parts import LocalParts, Parts
+from rulelode.engine.partitions import LocalPartitions, Partitions
 from rulelode.engine.sources.table import LIST_WIDTH, Batch, Table
 from rulelode.messages import progress
 
@@ -37,7 +37,7 @@ def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str], in_order:
                 columns[0] = columns[0].list.eval(pl.element().cat.to(coded.dtype))
             yield [columns[names.index(name)] for name in wanted]
 
-    parts = LocalParts(table.ask(names, frame, as_written=[listed[0], *keys]))
+    parts = LocalPartitions(table.map(names, frame, as_written=[listed[0], *keys]))
     lists = _dealt_out(
         "Gathering each basket's lines",
         parts,
@@ -49,11 +49,11 @@ def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str], in_order:
     return Table(table.name, names, stream, least_width=LIST_WIDTH)
 
 
-def _sorted(parts: Parts[pl.DataFrame], keys: Sequence[str]) -> Parts[pl.DataFrame]:
+def _sorted(parts: Partitions[pl.DataFrame], keys: Sequence[str]) -> Partitions[pl.DataFrame]:
     """In the order of `layouts.coded`. The parts were dealt by hash, so any one shows how the keys are spread."""
 
     def is_numbers(key: str) -> bool:
-        return all(parts.ask(lambda part: part[key].dtype == pl.String and layouts.spells_whole_numbers(part[key])))
+        return all(parts.map(lambda part: part[key].dtype == pl.String and layouts.spells_whole_numbers(part[key])))
 
     types = {key: pl.Int64 for key in keys if is_numbers(key)}
 
@@ -72,10 +72,10 @@ def _sorted(parts: Parts[pl.DataFrame], keys: Sequence[str]) -> Parts[pl.DataFra
 
 def _dealt_out(
     doing: str,
-    parts: Parts[pl.DataFrame],
+    parts: Partitions[pl.DataFrame],
     owners: Callable[[pl.DataFrame], pl.Series],
     finish: Callable[[pl.DataFrame], pl.DataFrame],
-) -> Parts[pl.DataFrame]:
+) -> Partitions[pl.DataFrame]:
     """As many new parts, each finished from the rows that it owns."""
 
     def split(part: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -86,4 +86,4 @@ def _dealt_out(
         progress(f"{doing}: {number / len(parts):.0%}")
         return finish(pl.concat(pieces, rechunk=True))
 
-    return LocalParts(parts.regrouped(split, work, len(parts)))
+    return LocalPartitions(parts.shuffle(split, work, len(parts)))

@@ -9,10 +9,10 @@ import polars as pl
 from rulelode.engine.baskets import layouts
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.found import Found
-from rulelode.engine.baskets.spread import Spread
-from rulelode.engine.rows.tags import Tagging
-from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
+from rulelode.engine.baskets.partitioned import PartitionedBaskets
+from rulelode.engine.baskets.transactions import Transactions
+from rulelode.engine.rows.row_keys import KeyColumns
+from rulelode.engine.rows.weights import Extent, WeightScale, checked_weights
 from rulelode.engine.sources.table import Batch, Table
 from rulelode.messages import RulelodeError
 
@@ -24,24 +24,28 @@ def read_in_parts(
     names: Sequence[str],
     layout: str,
     weight: str | None,
-    tagging: Tagging,
+    key_columns: KeyColumns,
     prepare: Callable[[Batch], Batch] | None = None,
-) -> Found:
+) -> Transactions:
     """Each part numbers its own items, and then all take one numbering. `prepare` gets each batch first, whole."""
 
     def read(series: Batch) -> _Read:
         series = prepare(series) if prepare else series
         baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used=True)
-        return replace(baskets, tags=tagging.of(series)), catalog, checked_weights(series[weight]) if weight else None
+        return (
+            replace(baskets, row_keys=key_columns.of(series)),
+            catalog,
+            checked_weights(series[weight]) if weight else None,
+        )
 
     def outline(part: _Read) -> tuple[Catalog, Extent | None]:
         return part[1], None if part[2] is None else Extent.of(part[2])
 
-    as_written = [*(names if layout == "wide" else ()), *tagging.names]
-    asked = table.column_names if prepare else [*names, *filter(None, [weight]), *tagging.names]
+    as_written = [*(names if layout == "wide" else ()), *key_columns.names]
+    asked = table.column_names if prepare else [*names, *filter(None, [weight]), *key_columns.names]
     parts, outlines = table.parts(asked, read, outline, as_written)
     catalog, extents = _merged(outlines)
-    weighing = Weighing.fitting(weight, extents) if weight else None
+    weight_scale = WeightScale.fitting(weight, extents) if weight else None
     labels = catalog.labels
 
     def numbered(_: int, part: _Read) -> Baskets:
@@ -49,15 +53,15 @@ def read_in_parts(
         if len(own):
             baskets = baskets.recoded(own.labels.cast(known).to_physical().to_numpy(), len(labels))
         baskets = replace(baskets, n_items=len(labels))
-        return baskets if weighing is None or weights is None else baskets.weighed(weights, weighing)
+        return baskets if weight_scale is None or weights is None else baskets.weighed(weights, weight_scale)
 
     known = pl.Enum(labels)
-    spread = Spread.of(parts, numbered)
-    if not len(spread):
+    partitioned = PartitionedBaskets.of(parts, numbered)
+    if not len(partitioned):
         raise RulelodeError(f"{table.name} has no rows.")
-    if weighing:
-        spread = replace(spread, weighing=weighing.of_mean_one(spread.total, len(spread)))
-    return Found(table.name, spread, catalog)
+    if weight_scale:
+        partitioned = replace(partitioned, weight_scale=weight_scale.of_mean_one(partitioned.total, len(partitioned)))
+    return Transactions(table.name, partitioned, catalog)
 
 
 def _merged(outlines: Iterable[tuple[Catalog, Extent | None]]) -> tuple[Catalog, list[Extent]]:

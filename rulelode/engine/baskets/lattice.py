@@ -9,7 +9,7 @@ import numpy as np
 from rulelode.engine import memory
 from rulelode.engine.arrays import decoded, lengths_of, row_order, widened
 from rulelode.engine.baskets.itemsets import Itemsets
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
 from rulelode.engine.baskets.walk import count_itemsets
 from rulelode.engine.mining.search import TooManyResults
 from rulelode.engine.threads import THREADED_ROWS, in_threads

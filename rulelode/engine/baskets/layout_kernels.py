@@ -135,9 +135,9 @@ def project(
     counts = np.empty(n_kept, np.int64)
     words = (end - begin + 63) // 64
     _sort(kept)
-    for slot in range(n_kept):
-        counts[slot] = tallies[kept[slot]]
-        tallies[kept[slot]] = (slot + 1) * words
+    for bin_code in range(n_kept):
+        counts[bin_code] = tallies[kept[bin_code]]
+        tallies[kept[bin_code]] = (bin_code + 1) * words
     bits = np.zeros((n_kept + 1) * words, np.uint64)  # the first bitmap takes the ranks that were not kept
     row = np.uint64(0) - np.uint64(1)
     for rank in tails[:n_lines]:

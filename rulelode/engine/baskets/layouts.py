@@ -10,13 +10,13 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import offsets_of
 from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.spread import AnyBaskets, Spread
+from rulelode.engine.baskets.partitioned import AnyBaskets, PartitionedBaskets
 from rulelode.engine.items import values
 from rulelode.engine.mining.row_counts import unweighted_rows
+from rulelode.engine.rows.bin_codes import BinnedRows
 from rulelode.engine.rows.encoding import encode_as_run
+from rulelode.engine.rows.row_keys import KeyColumns
 from rulelode.engine.rows.rows import Rows, Summary
-from rulelode.engine.rows.slots import Slots
-from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import in_pieces, in_threads
@@ -25,31 +25,35 @@ from rulelode.messages import RulelodeError
 _NO_QUANTITY = [word.lower() for word in (*cells.MISSING, *cells.MISSING_NUMBER)]
 
 
-def of_earlier_run(table: Table, summary: Summary, weight: str | None, tagging: Tagging) -> tuple[AnyBaskets, Catalog]:
+def of_earlier_run(
+    table: Table, summary: Summary, weight: str | None, key_columns: KeyColumns
+) -> tuple[AnyBaskets, Catalog]:
     vocabulary = summary.vocabulary
-    encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight, tagging)
+    encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight, key_columns)
     return of_rows(Rows.of_items(encoded, vocabulary))
 
 
 def of_rows(rows: Rows) -> tuple[AnyBaskets, Catalog]:
     """A row's basket has its item on each column, and its class."""
     table, vocabulary = rows.table, rows.summary.vocabulary
-    catalog = Catalog("table", summary=(unweighted_rows(table, rows.summary) if table.weighing else rows).summary)
+    catalog = Catalog("table", summary=(unweighted_rows(table, rows.summary) if table.weight_scale else rows).summary)
     firsts, n_items = vocabulary.column_starts.tolist(), len(catalog)
 
-    def baskets_of(part: Slots) -> Baskets:
-        columns = [(slots, firsts[i], firsts[i + 1]) for i, slots in part.columns.items()]
+    def baskets_of(part: BinnedRows) -> Baskets:
+        columns = [(bin_codes, firsts[i], firsts[i + 1]) for i, bin_codes in part.columns.items()]
         matrix = np.empty((len(columns) + 1, len(part.classes)), np.int32)
-        for row, (slots, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_items)], strict=True):
-            row[:] = np.where(slots < stop - start, slots.astype(np.int32) + start, -1)
+        for row, (bin_codes, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_items)], strict=True):
+            row[:] = np.where(bin_codes < stop - start, bin_codes.astype(np.int32) + start, -1)
         matrix = np.ascontiguousarray(matrix.T)
         return Baskets(
-            offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights, tags=part.tags
+            offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights, row_keys=part.row_keys
         )
 
     if rows.parts.is_remote or not memory.holds(BYTES_PER_LINE * len(table) * len(vocabulary.columns)):
-        return replace(Spread.of(rows.parts, lambda _, part: baskets_of(part)), weighing=rows.summary.weighing), catalog
-    return replace(Baskets.joined(list(rows.parts.ask(baskets_of))), weighing=rows.summary.weighing), catalog
+        return replace(
+            PartitionedBaskets.of(rows.parts, lambda _, part: baskets_of(part)), weight_scale=rows.summary.weight_scale
+        ), catalog
+    return replace(Baskets.joined(list(rows.parts.map(baskets_of))), weight_scale=rows.summary.weight_scale), catalog
 
 
 def of_columns(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:

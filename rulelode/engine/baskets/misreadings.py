@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from rulelode.engine.baskets import layouts
-from rulelode.engine.baskets.found import Found
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.items import look_alikes
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Batch
@@ -47,7 +47,7 @@ def note_ids(series: Batch, names: Sequence[str]) -> None:
             )
 
 
-def note_items(found: Found) -> None:
+def note_items(found: Transactions) -> None:
     items = found.catalog.values
     if items is None or items.dtype != pl.String:
         return

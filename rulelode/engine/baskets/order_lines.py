@@ -10,11 +10,11 @@ from rulelode.engine import memory
 from rulelode.engine.baskets import layouts
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.gathering import as_lists
 from rulelode.engine.baskets.in_parts import read_in_parts
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.items import values
-from rulelode.engine.rows.tags import Tagging
+from rulelode.engine.rows.row_keys import KeyColumns
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import Batch, Table
@@ -36,13 +36,13 @@ class OrderLines:
     basket: str
     item: str
     weight: str | None
-    tagging: Tagging
+    key_columns: KeyColumns
 
     @property
     def _keys(self) -> list[str]:
-        return [self.basket, *filter(None, [self.tagging.group])]
+        return [self.basket, *filter(None, [self.key_columns.group])]
 
-    def read(self, table: Table) -> Found | None:
+    def read(self, table: Table) -> Transactions | None:
         """None if the item column holds lists, so that each row is a basket already."""
         listed = [self.item, *filter(None, [self.weight])]
         if isinstance(table, SparkTable):
@@ -50,9 +50,9 @@ class OrderLines:
             return None if is_lists else self._in_parts(table.as_lists(self.basket, listed))
         with suppress(_TooMany):
             return self._in_memory(table)
-        return self._in_parts(as_lists(table, self._keys, listed, in_order=bool(self.tagging.basket)))
+        return self._in_parts(as_lists(table, self._keys, listed, in_order=bool(self.key_columns.basket)))
 
-    def _in_memory(self, table: Table) -> Found | None:
+    def _in_memory(self, table: Table) -> Transactions | None:
         names = [self.item, *self._keys]
         dictionaries = [pl.Categorical(pl.Categories.random()) for _ in names]
         held: list[list[pl.Series]] = []
@@ -73,7 +73,7 @@ class OrderLines:
         del held
         return self._whole(table.name, columns, np.concatenate(weights) if weights else None)
 
-    def _in_parts(self, lists: Table) -> Found:
+    def _in_parts(self, lists: Table) -> Transactions:
         """From a row for each basket, with its lines' items and distinct weights as lists."""
         name = lists.name  # a table on Spark cannot travel with the work
 
@@ -86,19 +86,19 @@ class OrderLines:
             self._require_one_weight(ids.filter(weights.list.len() > 1))
             return {**series, self.weight: weights.list.first().alias(self.weight)}
 
-        found = read_in_parts(lists, [self.item], "baskets", self.weight, self.tagging, checked)
+        found = read_in_parts(lists, [self.item], "baskets", self.weight, self.key_columns, checked)
         return replace(found, catalog=replace(found.catalog, layout="long"))
 
-    def _whole(self, name: str, columns: list[pl.Series], weights: np.ndarray | None) -> Found:
+    def _whole(self, name: str, columns: list[pl.Series], weights: np.ndarray | None) -> Transactions:
         items, item_values = layouts.coded(columns.pop(0), blank_is_missing=True)
         owners, ids = layouts.coded(columns.pop(0), blank_is_missing=True)
         self._require_ids(name, owners < 0)
         keys = {}
-        if self.tagging.group:
+        if self.key_columns.group:
             group_codes, group_values = layouts.coded(columns.pop())
             pairs, owners = np.unique((group_codes.astype(np.int64) + 1) << 32 | owners, return_inverse=True)
             ids = ids.gather(pairs & 0xFFFFFFFF)
-            keys[self.tagging.group] = group_values.gather(pl.Series((pairs >> 32) - 1).replace(-1, None))
+            keys[self.key_columns.group] = group_values.gather(pl.Series((pairs >> 32) - 1).replace(-1, None))
         of_baskets = np.empty(len(ids))
         if weights is not None:
             of_baskets[owners] = weights
@@ -106,9 +106,9 @@ class OrderLines:
         if (items < 0).any():
             owners, items = owners[items >= 0], items[items >= 0]
         baskets = Baskets.of_lines(owners, items, len(ids), len(item_values))
-        baskets = replace(baskets, tags=self.tagging.of({self.basket: ids, **keys}))
+        baskets = replace(baskets, row_keys=self.key_columns.of({self.basket: ids, **keys}))
         baskets = baskets.with_weights(self.weight, of_baskets) if self.weight else baskets
-        return Found(name, baskets, Catalog("long", [self.item], item_values))
+        return Transactions(name, baskets, Catalog("long", [self.item], item_values))
 
     def _require_ids(self, name: str, is_missing: np.ndarray, more: str = "") -> None:
         if is_missing.any():

@@ -12,16 +12,16 @@ from rulelode.engine import memory
 from rulelode.engine.baskets import layouts, misreadings, reshaping
 from rulelode.engine.baskets.baskets import Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.found import Found
 from rulelode.engine.baskets.in_parts import read_in_parts
 from rulelode.engine.baskets.order_lines import OrderLines
+from rulelode.engine.baskets.transactions import Transactions
 from rulelode.engine.items.bins import refuse_mdl
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.encoding import encode_as_run, encode_inputs, encode_table
+from rulelode.engine.rows.row_keys import KeyColumns
 from rulelode.engine.rows.rows import Rows, Summary
-from rulelode.engine.rows.tags import Tagging
 from rulelode.engine.rows.weights import checked_weights
 from rulelode.engine.sources.frames import Sparse, basket_source, frame_table
 from rulelode.engine.sources.plan import SEPARATOR_NAMES
@@ -30,7 +30,7 @@ from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import LIST_WIDTH, Batch, Table
 from rulelode.messages import RulelodeError, UsageError, note
 from rulelode.options.groups import Binning
-from rulelode.options.mining import LabelledTransactions
+from rulelode.options.mining import LabelledTransactionOptions
 
 MAX_ITEMS = 50_000_000
 MAX_BASKET_LENGTH = 100_000
@@ -39,7 +39,7 @@ _BYTES_PER_READ_BYTE = 6  # with the baskets that are made of the columns, and t
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
 
 
-class Reading(LabelledTransactions):
+class TransactionReader(LabelledTransactionOptions):
     """Finds the baskets where the options say that they are."""
 
     def read(
@@ -49,7 +49,7 @@ class Reading(LabelledTransactions):
         bins: Binning | Summary,
         every_id_used: bool = True,
         with_ids: bool = False,
-    ) -> Found:
+    ) -> Transactions:
         """A table is binned afresh, or as in an earlier run's summary.
 
         Without `every_id_used`, small whole numbers are their own item ids, which saves a pass.
@@ -76,12 +76,12 @@ class Reading(LabelledTransactions):
         if key := reading.basket if len(reading.basket) > 1 else ():
             table, column = reshaping.with_key(table, key)
             reading = replace(reading, basket=[column], ignore=[*reading.ignore, *key])
-        found = self._checked(reading._read_table(table, bins, every_id_used, reading._tagging(with_ids)))
+        found = self._checked(reading._read_table(table, bins, every_id_used, reading._key_columns(with_ids)))
         misreadings.note_items(found)
         catalog = replace(found.catalog, cell_items=cell_items) if cell_items else found.catalog
         return replace(found, catalog=catalog, key=key)
 
-    def _named_as_in(self, table: Table, with_ids: bool) -> "Reading":
+    def _named_as_in(self, table: Table, with_ids: bool) -> "TransactionReader":
         """With the columns as the source spells them, and with any weights that it declares."""
         named: dict[str, Any] = {
             name: table.find_all(getattr(self, name)) for name in ("basket", "ignore", "categorical")
@@ -104,10 +104,10 @@ class Reading(LabelledTransactions):
             raise UsageError(f"No column of {table.name} is left to take items from.")
         return names
 
-    def _tagging(self, with_ids: bool) -> Tagging:
-        return Tagging(self.basket[0] if with_ids and self.basket else None, self.group_by)
+    def _key_columns(self, with_ids: bool) -> KeyColumns:
+        return KeyColumns(self.basket[0] if with_ids and self.basket else None, self.group_by)
 
-    def _checked(self, found: Found) -> Found:
+    def _checked(self, found: Transactions) -> Transactions:
         _check_items(found.name, found.baskets.n_items)
         if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
             raise RulelodeError(
@@ -116,38 +116,40 @@ class Reading(LabelledTransactions):
             )
         return replace(found, is_grouped=bool(self.group_by))
 
-    def _read_table(self, table: Table, bins: Binning | Summary, every_id_used: bool, tagging: Tagging) -> Found:
+    def _read_table(
+        self, table: Table, bins: Binning | Summary, every_id_used: bool, key_columns: KeyColumns
+    ) -> Transactions:
         if table.is_remote and self.group_by:
             raise UsageError("--group-by does not run on Spark. Filter the DataFrame, and mine each group.")
         if self.basket and self.item and self.layout in (None, "long"):
-            lines = OrderLines(self.basket[0], self.item, self.weight, tagging)
+            lines = OrderLines(self.basket[0], self.item, self.weight, key_columns)
             if (found := lines.read(table)) is not None:
                 return found
         has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
         if has_target and not self.item and self.layout != "baskets":
-            return self._with_target(table, bins, tagging)
+            return self._with_target(table, bins, key_columns)
         names = self._item_columns(table)
         if isinstance(table, SparkTable):
-            return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins, tagging)
+            return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins, key_columns)
         table = replace(table, least_width=LIST_WIDTH) if len(names) == 1 else table
-        as_written = [*tagging.names, *self._as_written(table, names, bins)]
-        batches = table.batches([*names, *filter(None, [self.weight]), *tagging.names], as_written)
+        as_written = [*key_columns.names, *self._as_written(table, names, bins)]
+        batches = table.batches([*names, *filter(None, [self.weight]), *key_columns.names], as_written)
         held, is_whole = self._held(batches, names)
         if not is_whole:
             layout = self.layout or self._layout_of(chain(held, batches), names)
             del held, batches
-            return self._in_parts(table, names, layout, bins, tagging)
+            return self._in_parts(table, names, layout, bins, key_columns)
         series = _joined(held)
         if not len(series[names[0]]):
             raise RulelodeError(f"{table.name} has no rows.")
         layout = self.layout or self._layout_of([series], names)
         if layout == "table":
             in_memory = replace(frame_table(series), name=table.name, categories=table.categories)
-            return self._in_parts(in_memory, names, layout, bins, tagging)
+            return self._in_parts(in_memory, names, layout, bins, key_columns)
         if self.layout == "one-hot":
             misreadings.note_ids(series, names)
         baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used)
-        return Found(table.name, self._described(baskets, series, tagging), catalog)
+        return Transactions(table.name, self._described(baskets, series, key_columns), catalog)
 
     def _as_written(self, table: Table, names: Sequence[str], bins: Binning | Summary) -> list[str]:
         known = table.find_all(category_names(bins.vocabulary.columns)) if isinstance(bins, Summary) else []
@@ -166,12 +168,12 @@ class Reading(LabelledTransactions):
                 return held, False
         return held, True
 
-    def _described(self, baskets: Baskets, series: Batch, tagging: Tagging) -> Baskets:
-        """With their tags and weights."""
-        baskets = replace(baskets, tags=tagging.of(series))
+    def _described(self, baskets: Baskets, series: Batch, key_columns: KeyColumns) -> Baskets:
+        """With their row keys and weights."""
+        baskets = replace(baskets, row_keys=key_columns.of(series))
         return baskets.with_weights(self.weight, checked_weights(series[self.weight])) if self.weight else baskets
 
-    def _sparse(self, source: Sparse, with_ids: bool) -> Found:
+    def _sparse(self, source: Sparse, with_ids: bool) -> Transactions:
         """Items are the column numbers, or the names of a sparse pandas frame."""
         for name in (*self._aside, *self.ignore):
             if name not in source.aside:
@@ -180,7 +182,7 @@ class Reading(LabelledTransactions):
                 )
         if len(self.basket) > 1:
             raise UsageError("Each row of sparse data is a basket, so --basket takes one column there.")
-        matrix, tagging = source.matrix, self._tagging(with_ids)
+        matrix, key_columns = source.matrix, self._key_columns(with_ids)
         if not matrix.shape[0]:
             raise RulelodeError("The sparse matrix has no rows.")
         _check_items("The sparse matrix", matrix.shape[1])
@@ -194,7 +196,9 @@ class Reading(LabelledTransactions):
             names = pl.Series(source.names, dtype=pl.String)
             baskets = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names))
             names = names.sort()
-        return Found("the data", self._described(baskets, source.aside, tagging), Catalog("one-hot", values=names))
+        return Transactions(
+            "the data", self._described(baskets, source.aside, key_columns), Catalog("one-hot", values=names)
+        )
 
     def _is_lists(self, series: Batch, names: Sequence[str]) -> bool:
         return bool(self.item) or (len(names) == 1 and series[names[0]].dtype in (pl.List, pl.Array))
@@ -234,29 +238,33 @@ class Reading(LabelledTransactions):
         return "one-hot"
 
     def _in_parts(
-        self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary, tagging: Tagging
-    ) -> Found:
+        self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary, key_columns: KeyColumns
+    ) -> Transactions:
         if layout != "table":
-            return read_in_parts(table, names, layout, self.weight, tagging)
+            return read_in_parts(table, names, layout, self.weight, key_columns)
         if isinstance(bins, Summary):
-            return Found(table.name, *layouts.of_earlier_run(table, bins, self.weight, tagging))
+            return Transactions(table.name, *layouts.of_earlier_run(table, bins, self.weight, key_columns))
         refuse_mdl(bins)
-        encoded = encode_inputs(table, names, [*self.categorical, *table.categories], self.weight, tagging=tagging)
-        return Found(table.name, *layouts.of_rows(self._binned(encoded, bins)))
+        encoded = encode_inputs(
+            table, names, [*self.categorical, *table.categories], self.weight, key_columns=key_columns
+        )
+        return Transactions(table.name, *layouts.of_rows(self._binned(encoded, bins)))
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
         """A job that knows its support can make fewer items."""
         return Rows.binned(table, bins)
 
-    def _with_target(self, table: Table, bins: Binning | Summary, tagging: Tagging) -> Found:
+    def _with_target(self, table: Table, bins: Binning | Summary, key_columns: KeyColumns) -> Transactions:
         if isinstance(bins, Summary):
-            encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, tagging)
+            encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, key_columns)
         else:
             ignore = [*self.ignore, *self.basket, *filter(None, [self.group_by])]
-            encoded = encode_table(table, self.target, ignore, self.categorical, weight=self.weight, tagging=tagging)
+            encoded = encode_table(
+                table, self.target, ignore, self.categorical, weight=self.weight, key_columns=key_columns
+            )
         encoded = with_class_weights(encoded, self.class_weight)
         rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)
-        return Found(table.name, *layouts.of_rows(rows))
+        return Transactions(table.name, *layouts.of_rows(rows))
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulelode.engine.arrays import spans
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.baskets.spread import AnyBaskets
+from rulelode.engine.baskets.partitioned import AnyBaskets
 from rulelode.engine.rows.weights import layers
 from rulelode.engine.threads import in_threads, thread_count
 from rulelode.engine.trie import Trie

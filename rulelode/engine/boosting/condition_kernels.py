@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rulelode.engine.boosting.cells import Cells
-from rulelode.engine.boosting.histogram_kernels import Histogram, add_failing, clear, recount
+from rulelode.engine.boosting.histogram_kernels import GradientHistogram, add_failing, clear, recount
+from rulelode.engine.boosting.sample_rows import SampleRows
 from rulelode.engine.compiling import inner_kernel, kernel
 
 _NONE = -1e300
@@ -33,7 +33,7 @@ class Goal(NamedTuple):
 
 
 class Problem(NamedTuple):
-    cells: Cells
+    cells: SampleRows
     starts: np.ndarray
     ordered: np.ndarray
     pairs: np.ndarray  # [rows, 2] of gradient and hessian
@@ -44,7 +44,7 @@ class Problem(NamedTuple):
 class Work(NamedTuple):
     """A histogram, at first empty, and scratch space."""
 
-    histogram: Histogram
+    histogram: GradientHistogram
     order: np.ndarray  # [the most cells of a column]
     masks: np.ndarray  # [cells]
     opening_masks: np.ndarray  # [2, cells]

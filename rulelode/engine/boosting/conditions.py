@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulelode.engine.boosting import condition_kernels as kernels
-from rulelode.engine.boosting.cells import Cells
-from rulelode.engine.boosting.grid import MAX_CELLS, Grid
-from rulelode.engine.boosting.histogram_kernels import Histogram, matching_rows, round_gradients
+from rulelode.engine.boosting.binned_matrix import MAX_CELLS, BinnedMatrix
+from rulelode.engine.boosting.histogram_kernels import GradientHistogram, matching_rows, round_gradients
+from rulelode.engine.boosting.sample_rows import SampleRows
 from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.items.vocabulary import Vocabulary
 
@@ -27,12 +27,12 @@ class Conditions:
     def none(cls) -> "Conditions":
         return cls(np.ones(0, bool), np.zeros(0))
 
-    def items(self, grid: Grid, columns: Sequence[Column]) -> tuple[Item, ...]:
+    def items(self, binned: BinnedMatrix, columns: Sequence[Column]) -> tuple[Item, ...]:
         """One for each column that it tests."""
         items = []
         for place in np.flatnonzero(self.costs).tolist():
-            column_id = grid.column_ids[place]
-            mask = self.allowed[grid.starts[place] : grid.starts[place + 1]]
+            column_id = binned.column_ids[place]
+            mask = self.allowed[binned.starts[place] : binned.starts[place + 1]]
             column = columns[column_id]
             if mask[-1]:
                 items.append(
@@ -44,7 +44,9 @@ class Conditions:
                 bins, edges = np.flatnonzero(mask), (None, *column.cuts, None)
                 items.append(Item(column_id, "range", (), edges[bins[0]], edges[bins[-1] + 1]))
             else:
-                listed = tuple(column.categories[slot] for slot in grid.slots[place][:-2][mask[:-2] != mask[-2]])
+                listed = tuple(
+                    column.categories[bin_code] for bin_code in binned.bin_codes[place][:-2][mask[:-2] != mask[-2]]
+                )
                 items.append(Item(column_id, "not in" if mask[-2] else "in", listed))
         return tuple(items)
 
@@ -52,15 +54,15 @@ class Conditions:
 class Members:
     """The rows of each block that meet some conditions. Where there is no room to list them, they are found again."""
 
-    def __init__(self, grid: Grid, conditions: Conditions) -> None:
-        self.conditions, self._grid = conditions, grid
-        self._listed: list[np.ndarray | None] = [None] * len(grid.blocks)
+    def __init__(self, binned: BinnedMatrix, conditions: Conditions) -> None:
+        self.conditions, self._binned = conditions, binned
+        self._listed: list[np.ndarray | None] = [None] * len(binned.blocks)
 
     def __getitem__(self, number: int) -> np.ndarray:
         if (rows := self._listed[number]) is None:
-            grid, conditions = self._grid, self.conditions
-            rows = matching_rows(grid.blocks[number].cells(), grid.starts, conditions.allowed, conditions.costs)
-            if len(rows) < _FEW_ROWS or grid.shelves.members.reserve(rows):
+            binned, conditions = self._binned, self.conditions
+            rows = matching_rows(binned.blocks[number].cells(), binned.starts, conditions.allowed, conditions.costs)
+            if len(rows) < _FEW_ROWS or binned.spillables.members.reserve(rows):
                 self._listed[number] = rows
         return rows
 
@@ -69,7 +71,7 @@ class Members:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Taste:
+class Regularisation:
     """What a search prefers; see the kernels' `Goal`."""
 
     max_conditions: int
@@ -80,20 +82,34 @@ class Taste:
     charge: float = 0.0
 
 
-class Search:
+class ConditionSearch:
     """For one set of gradients. `pairs` [rows, 2] is used up."""
 
-    def __init__(self, grid: Grid, cells: Cells, pairs: np.ndarray, taste: Taste) -> None:
-        scale, total_gradient, total_hessian = round_gradients(pairs, taste.penalty)
+    def __init__(
+        self, binned: BinnedMatrix, cells: SampleRows, pairs: np.ndarray, regularisation: Regularisation
+    ) -> None:
+        scale, total_gradient, total_hessian = round_gradients(pairs, regularisation.penalty)
         self._scale = scale
-        least = max(taste.least_hessian * scale, 1.0)
-        goal = total_gradient, max(total_hessian, 1.0), taste.penalty * scale, least, taste.centring, taste.discount
-        self._problem = kernels.Problem(
-            cells, grid.starts, grid.ordered, pairs, kernels.Goal(*goal, taste.charge * scale), taste.max_conditions
+        least = max(regularisation.least_hessian * scale, 1.0)
+        goal = (
+            total_gradient,
+            max(total_hessian, 1.0),
+            regularisation.penalty * scale,
+            least,
+            regularisation.centring,
+            regularisation.discount,
         )
-        n_cells, n_columns, words = grid.starts[-1], len(grid.ordered), cells.by_column.shape[1] // 64
+        self._problem = kernels.Problem(
+            cells,
+            binned.starts,
+            binned.ordered,
+            pairs,
+            kernels.Goal(*goal, regularisation.charge * scale),
+            regularisation.max_conditions,
+        )
+        n_cells, n_columns, words = binned.starts[-1], len(binned.ordered), cells.by_column.shape[1] // 64
         failing, counted, wanted = (np.empty((n_columns + extra, words), np.uint64) for extra in range(3))
-        histogram = Histogram(np.empty((n_cells, 2)), failing, counted, wanted, np.zeros(n_columns + 1, bool))
+        histogram = GradientHistogram(np.empty((n_cells, 2)), failing, counted, wanted, np.zeros(n_columns + 1, bool))
         self._work = kernels.Work(
             histogram, np.empty(MAX_CELLS, np.int64), np.empty(n_cells, bool), np.empty((2, n_cells), bool)
         )

@@ -64,7 +64,7 @@ def in_blocks(table: EncodedTable, keyed: Callable[[EncodedRows], Keyed], size: 
         return Keyed.joined(list(pieces))
 
     waiting: list[Keyed] = []  # repeats can leave a range with few rows
-    for found in table.parts.regrouped(split, join, n_ranges):
+    for found in table.parts.shuffle(split, join, n_ranges):
         n_waiting = sum(len(each.keys) for each in waiting)
         if n_waiting and len(found.keys) and n_waiting + len(found.keys) > size:
             yield Keyed.joined(waiting)

@@ -9,10 +9,10 @@ from threading import Event
 
 import numpy as np
 
+from rulelode.engine.boosting.binned_matrix import BinnedMatrix
 from rulelode.engine.boosting.conditions import Members
-from rulelode.engine.boosting.grid import Grid
 from rulelode.engine.items.columns import Column, Item
-from rulelode.engine.shelves import Kept
+from rulelode.engine.spillable import Kept
 from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
@@ -35,15 +35,15 @@ class Grower(ABC):
     most_steps: int  # where the size is left to cross-validation
 
     def __init__(
-        self, grid: Grid, columns: tuple[Column, ...], fold: int | None, max_conditions: int, seed: int
+        self, binned: BinnedMatrix, columns: tuple[Column, ...], fold: int | None, max_conditions: int, seed: int
     ) -> None:
-        self.grid, self.max_conditions, self._columns = grid, max_conditions, columns
-        self.weights, self.held_out = [block.weights for block in grid.blocks], list[Kept]()
+        self.binned, self.max_conditions, self._columns = binned, max_conditions, columns
+        self.weights, self.held_out = [block.weights for block in binned.blocks], list[Kept]()
         if fold is not None:
-            for number, block in enumerate(grid.blocks):
+            for number, block in enumerate(binned.blocks):
                 held_out = block.held_out(fold, N_FOLDS)
-                self.weights[number] = grid.shelves.state.keep(block.weights() - held_out)
-                self.held_out.append(grid.shelves.cells.keep(held_out))
+                self.weights[number] = binned.spillables.state.keep(block.weights() - held_out)
+                self.held_out.append(binned.spillables.cells.keep(held_out))
         self.random = np.random.default_rng(seed)
         self.steps: list[tuple[Item, ...]] = [()]
         self._spellings: dict[tuple[int, ...], tuple[tuple[Item, ...], bool]] = {}
@@ -52,7 +52,7 @@ class Grower(ABC):
 
     @classmethod
     @abstractmethod
-    def folds_needed(cls, grid: Grid) -> float:
+    def folds_needed(cls, binned: BinnedMatrix) -> float:
         """Of the five, to hold out enough rows for a steady estimate."""
 
     @abstractmethod
@@ -84,14 +84,14 @@ class Grower(ABC):
         is_first_picked = members[0][:1].tolist() == [0]
 
         def fingerprint(number: int) -> int:
-            unlike_first = np.full(self.grid.blocks[number].n_rows, is_first_picked)
+            unlike_first = np.full(self.binned.blocks[number].n_rows, is_first_picked)
             unlike_first[members[number]] = not is_first_picked
             return hash(np.packbits(unlike_first).tobytes()) if unlike_first.any() else 0
 
-        key = tuple(self.grid.each(fingerprint))
+        key = tuple(self.binned.each(fingerprint))
         if key not in self._spellings:
             is_everything = is_first_picked and not any(key)
-            items = () if is_everything else members.conditions.items(self.grid, self._columns)
+            items = () if is_everything else members.conditions.items(self.binned, self._columns)
             self._spellings[key] = items, is_first_picked
         items, had_first = self._spellings[key]
         self.steps[step : step + 1] = [items]
@@ -128,9 +128,9 @@ def grown_by_folds(whole: Grower, grower_for: Callable[[int], Grower]) -> tuple[
 
     Also returns each round's size and held-out loss.
     """
-    grid, stop = whole.grid, Event()
-    drawn = range(min(N_FOLDS, math.ceil(whole.folds_needed(grid))))
-    folds = [grower_for(fold) for fold in drawn if grid.class_copies.sum() > max(fold, 1)]
+    binned, stop = whole.binned, Event()
+    drawn = range(min(N_FOLDS, math.ceil(whole.folds_needed(binned))))
+    folds = [grower_for(fold) for fold in drawn if binned.class_copies.sum() > max(fold, 1)]
     history, losses, chosen = [], [], 0
     for n_steps in _rounds(whole.most_steps if folds else 0):
         progress(f"Adding rules: {len(whole.steps) - 1:,} so far")

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rulelode.engine.boosting.cells import Cells
+from rulelode.engine.boosting.sample_rows import SampleRows
 from rulelode.engine.compiling import inner_kernel, kernel
 from rulelode.engine.intrinsics import add_pair, lowest_bit, popcount, within
 
 _PRECISION = 2.0**44  # of the hessians' sum
 
 
-class Histogram(NamedTuple):
+class GradientHistogram(NamedTuple):
     """Each of the sets has a bitmap: the rows that fail only column c, and last the rows that fail none."""
 
     sums: np.ndarray  # [cells, 2]
@@ -40,7 +40,7 @@ def clear(bitmap: np.ndarray) -> None:
 
 
 @inner_kernel
-def add_failing(cells: Cells, column: int, allowed: np.ndarray, bitmap: np.ndarray) -> None:
+def add_failing(cells: SampleRows, column: int, allowed: np.ndarray, bitmap: np.ndarray) -> None:
     """Set the bits of the rows whose cell is not among the column's `allowed`, a run of such cells at a time."""
     own = cells.by_column[column]
     if not cells.is_copied[column]:
@@ -58,7 +58,13 @@ def add_failing(cells: Cells, column: int, allowed: np.ndarray, bitmap: np.ndarr
 
 @inner_kernel
 def _exchange(
-    cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, histogram: Histogram, own: int, first: int, stop: int
+    cells: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    histogram: GradientHistogram,
+    own: int,
+    first: int,
+    stop: int,
 ) -> None:
     """In the columns from `first` to `stop`, make the counted rows of one set its wanted ones."""
     sums, counted, wanted = histogram.sums, histogram.counted[own], histogram.wanted[own]
@@ -76,7 +82,7 @@ def _exchange(
 
 
 @inner_kernel
-def _want(n_rows: int, costs: np.ndarray, histogram: Histogram) -> None:
+def _want(n_rows: int, costs: np.ndarray, histogram: GradientHistogram) -> None:
     """Work out the sets from `failing`. A column that the rule no longer tests has an empty one."""
     _, failing, counted, wanted, is_live = histogram
     n_columns, words = failing.shape
@@ -99,7 +105,9 @@ def _want(n_rows: int, costs: np.ndarray, histogram: Histogram) -> None:
 
 
 @inner_kernel
-def recount(cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, costs: np.ndarray, histogram: Histogram) -> None:
+def recount(
+    cells: np.ndarray, starts: np.ndarray, pairs: np.ndarray, costs: np.ndarray, histogram: GradientHistogram
+) -> None:
     """Bring the sums in step with `failing`: by the rows that moved, or afresh where that is no more work."""
     _want(len(cells), costs, histogram)
     sums, _, counted, wanted, is_live = histogram
@@ -136,7 +144,7 @@ def round_gradients(pairs: np.ndarray, least: float) -> tuple[float, float, floa
 
 
 @kernel
-def matching_rows(cells: Cells, starts: np.ndarray, allowed: np.ndarray, costs: np.ndarray) -> np.ndarray:
+def matching_rows(cells: SampleRows, starts: np.ndarray, allowed: np.ndarray, costs: np.ndarray) -> np.ndarray:
     failing = np.zeros(cells.by_column.shape[1] // 64, np.uint64)
     for column in range(len(costs)):
         if costs[column]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rulelode.engine.boosting import output_kernels as kernels
-from rulelode.engine.boosting.conditions import Conditions, Members, Search, Taste
-from rulelode.engine.boosting.grid import Grid, joined, searched_rows
+from rulelode.engine.boosting.binned_matrix import BinnedMatrix, joined, searched_rows
+from rulelode.engine.boosting.conditions import Conditions, ConditionSearch, Members, Regularisation
 from rulelode.engine.boosting.growth import N_FOLDS, Grower
-from rulelode.engine.shelves import Kept
+from rulelode.engine.spillable import Kept
 
 # Penalties and charges are in units of the *dispersion*: the gradients' variance over what the model expects. It is
 # near 1 where the classes overlap, and falls towards 0 where rules separate them, so such rules can grow bold.
@@ -27,22 +27,24 @@ class PointsGrower(Grower):
 
     def __init__(self, *arguments: Any, n_classes: int) -> None:
         super().__init__(*arguments)
-        grid, weights = self.grid, self.weights
-        totals = sum(grid.each(lambda i: np.bincount(grid.blocks[i].classes(), weights[i](), n_classes)), 0.5)
+        binned, weights = self.binned, self.weights
+        totals = sum(binned.each(lambda i: np.bincount(binned.blocks[i].classes(), weights[i](), n_classes)), 0.5)
         shares = totals / np.sum(totals)
-        self._probabilities = [grid.shelves.state.keep(np.tile(shares, (block.n_rows, 1))) for block in grid.blocks]
+        self._probabilities = [
+            binned.spillables.state.keep(np.tile(shares, (block.n_rows, 1))) for block in binned.blocks
+        ]
         self._points = [np.log(shares)]
-        self._members = [Members(grid, Conditions.none())]
+        self._members = [Members(binned, Conditions.none())]
         # A class is searched when its last search promises the most. Of two, one stands for both.
         self._promise = np.where((totals > 0.5) & (np.arange(n_classes) >= (n_classes == 2)), np.inf, -np.inf)
         self._moments = np.zeros((2, n_classes))
         self._stake_bars = np.full(n_classes, 1e-300)
         self._dispersion = 1.0
-        self._n_searched = searched_rows(grid.n_rows, is_numbers=False)
+        self._n_searched = searched_rows(binned.n_rows, is_numbers=False)
 
     @classmethod
-    def folds_needed(cls, grid: Grid) -> float:
-        rows = grid.class_copies
+    def folds_needed(cls, binned: BinnedMatrix) -> float:
+        rows = binned.class_copies
         return N_FOLDS * _HELD_OUT_MINORITY / max(1, rows.sum() - rows.max())
 
     def add(self) -> bool:
@@ -58,7 +60,7 @@ class PointsGrower(Grower):
         if (conditions := found.get(class_id)) is None:
             return bool(self._promise.max() > -np.inf)
         self._promise[class_id] *= 0.8
-        self._members.append(Members(self.grid, conditions))
+        self._members.append(Members(self.binned, conditions))
         self.record(len(self.steps), self._members[-1])
         self._points.append(np.zeros_like(self._points[0]))
         self._refit([len(self.steps) - 1, 0])
@@ -81,54 +83,54 @@ class PointsGrower(Grower):
             own = weights[number]()
             rows = np.flatnonzero(own)
             errors = self._probabilities[number]().take(rows, axis=0)
-            errors[np.arange(len(rows)), self.grid.blocks[number].classes().take(rows)] -= 1
+            errors[np.arange(len(rows)), self.binned.blocks[number].classes().take(rows)] -= 1
             return float(np.einsum("rc,rc,r->", errors, errors, own.take(rows)))
 
-        return sum(self.grid.each(of_block))
+        return sum(self.binned.each(of_block))
 
     def tolerance(self, losses: list[float]) -> float:
         return 0.004 * losses[0]
 
-    def _search(self, class_id: int) -> Search:
+    def _search(self, class_id: int) -> ConditionSearch:
         """On a long table, rows that the model has right are thinned, keeping the histograms' expected sums."""
-        grid, most = self.grid, 1.5 * self._n_searched
+        binned, most = self.binned, 1.5 * self._n_searched
         while True:
             bar, chance = self._stake_bars[class_id], self.random.random()
             taken, n_taken, sums = [], 0, np.zeros(3)
-            for rows, pairs, own in grid.each(partial(self._gradients, class_id, bar, chance)):
+            for rows, pairs, own in binned.each(partial(self._gradients, class_id, bar, chance)):
                 n_taken, sums = n_taken + len(rows), sums + own
                 taken += [(rows, pairs)] if n_taken <= most else []
             hessian, variance, noise = sums.tolist()
-            if grid.n_rows <= most:
+            if binned.n_rows <= most:
                 break
-            self._stake_bars[class_id] = max(bar, 1e-3 * hessian / grid.n_rows) * max(n_taken / self._n_searched, 0.5)
+            self._stake_bars[class_id] = max(bar, 1e-3 * hessian / binned.n_rows) * max(n_taken / self._n_searched, 0.5)
             if n_taken < most:
                 break
         self._moments[:, class_id] = hessian, variance
         expected, found = self._moments.sum(axis=1).tolist()
         self._dispersion = max(1e-3, min(1.0, found / expected)) if expected > 0 else 1.0
-        taste = Taste(
+        regularisation = Regularisation(
             max_conditions=self.max_conditions,
             penalty=_SEARCH_PENALTY * self._dispersion,
             centring=0.8,
             discount=0.99,
             charge=_CHARGE * noise / max(hessian, 1e-9),
         )
-        cells = grid.cells if n_taken == grid.n_rows else grid.cells_at([rows for rows, _ in taken])
-        return Search(grid, cells, joined(pairs for _, pairs in taken), taste)
+        cells = binned.cells if n_taken == binned.n_rows else binned.cells_at([rows for rows, _ in taken])
+        return ConditionSearch(binned, cells, joined(pairs for _, pairs in taken), regularisation)
 
     def _gradients(self, class_id: int, bar: float, chance: float, number: int) -> tuple[np.ndarray, np.ndarray, list]:
-        n_rows = self.grid.blocks[number].n_rows
+        n_rows = self.binned.blocks[number].n_rows
         rows, pairs = np.empty(n_rows, np.intp), np.empty((n_rows, 2))
         n_taken, *sums = kernels.class_gradients(*self._state(number), class_id, bar, chance, rows, pairs)
         return rows[:n_taken].copy(), pairs[:n_taken].copy(), sums
 
     def _state(self, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._probabilities[number](), self.grid.blocks[number].classes(), self.weights[number]()
+        return self._probabilities[number](), self.binned.blocks[number].classes(), self.weights[number]()
 
     def _refit(self, steps: Iterable[int]) -> None:
         of_rules = _PENALTY * self._dispersion, _SPARSITY * (len(self._promise) > 2)
-        only = self._state(0) if len(self.grid.blocks) == 1 else None
+        only = self._state(0) if len(self.binned.blocks) == 1 else None
         for step in steps:
             members, points, penalties = self._members[step], self._points[step], of_rules if step else (1e-3, 0.0)
             if only:  # on a small table, the calls cost more than their work
@@ -137,6 +139,6 @@ class PointsGrower(Grower):
                 self._refit_in_blocks(members, points, penalties)
 
     def _refit_in_blocks(self, members: Members, points: np.ndarray, penalties: tuple[float, float]) -> None:
-        slopes = np.sum(list(self.grid.each(lambda i: kernels.point_slopes(members[i], *self._state(i)))), axis=0)
+        slopes = np.sum(list(self.binned.each(lambda i: kernels.point_slopes(members[i], *self._state(i)))), axis=0)
         factors = kernels.move_points(points, slopes, *penalties)
-        list(self.grid.each(lambda i: kernels.rescale(members[i], self._probabilities[i](), factors)))
+        list(self.binned.each(lambda i: kernels.rescale(members[i], self._probabilities[i](), factors)))

@@ -14,10 +14,10 @@ from rulelode.engine.learners.baselines import Baseline
 from rulelode.engine.learners.training import Learner, Training
 from rulelode.engine.model import decisions, evaluation
 from rulelode.engine.model.evaluation import Labelled
+from rulelode.engine.model.metric_sums import MetricSums
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores
 from rulelode.engine.model.scores import ClassScores
-from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
@@ -67,7 +67,7 @@ class Plan:
             for fold in np.unique(folds).tolist():
                 training, held_out = table.where(folds != fold), table.where(folds == fold)
                 for facts, model in self._fitted(training, learners, repeat, fold):
-                    measures = Tallies.of_encoded(model, held_out, positive).measures()
+                    measures = MetricSums.of_encoded(model, held_out, positive).measures()
                     yield Trial({**facts, "test_rows": len(held_out), **measures})
 
     def test_on(
@@ -84,14 +84,14 @@ class Plan:
             weight = weighed_by if weighed_by and test.has(weighed_by) else test.default_weight
             if weighed_by and not weight:
                 note(f"{test.name} has no column {weighed_by!r}, so its rows all weigh the same.")
-            tallies = evaluation.tallies_of(model, test, weight, positive)
+            metric_sums = evaluation.metric_sums_of(model, test, weight, positive)
             if metric in ("accuracy", "rmse"):
                 pairs = np.concatenate(list(evaluation.labelled_answers(model, test, weight, _row_errors)))
             else:
                 answers = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
                 slices = reduce(lambda one, other: list(map(add, one, other)), answers)
                 pairs = np.array([each.measures()[metric] if each.sums["weight"] else None for each in slices], float)
-            yield Trial({**facts, "test_rows": tallies.sums["rows"], **tallies.measures()}, pairs)
+            yield Trial({**facts, "test_rows": metric_sums.sums["rows"], **metric_sums.measures()}, pairs)
 
     def _positive(self, table: EncodedTable) -> int | None:
         return (
@@ -125,10 +125,10 @@ def _row_errors(batch: Labelled) -> np.ndarray:
     return errors * (1.0 if batch.weights is None else batch.weights)
 
 
-def _slices(batch: Labelled, positive: int | None) -> list[Tallies]:
+def _slices(batch: Labelled, positive: int | None) -> list[MetricSums]:
     places = np.arange(len(batch.truth)) % _TEST_SLICES
     weights = 1.0 if batch.weights is None else batch.weights
     return [
-        Tallies.of(batch.scores, batch.truth, weights * (places == place), positive, batch.strange)
+        MetricSums.of(batch.scores, batch.truth, weights * (places == place), positive, batch.unseen_labels)
         for place in range(_TEST_SLICES)
     ]

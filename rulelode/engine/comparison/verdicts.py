@@ -51,10 +51,10 @@ class Comparison:
         rank = pl.col(self.metric).round(12).rank(descending=self.metric not in _LOSSES).over("source")
         ranks = self.summary.with_columns(mean_rank=rank).group_by("model").agg(pl.mean("mean_rank"))
         outcomes = {"wins": "win", "ties": "tie", "losses": "loss"}
-        tallies = self.duels.group_by("model").agg(
+        metric_sums = self.duels.group_by("model").agg(
             **{name: (pl.col("outcome") == o).sum().cast(pl.Int64) for name, o in outcomes.items()}
         )
-        return tallies.join(ranks, on="model").sort(pl.col("losses") - pl.col("wins"), "mean_rank", "model")
+        return metric_sums.join(ranks, on="model").sort(pl.col("losses") - pl.col("wins"), "mean_rank", "model")
 
     def __repr__(self) -> str:
         return f"{self.summary!r}\n{self.ranking!r}"

@@ -29,7 +29,7 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """Sorts every possible value into a *slot*: one per bin or category, then missing, then unseen.
+    """Sorts every possible value into a *bin code*: one per bin or category, then missing, then unseen.
 
     A list column is known as one `basket` column per item, whose one category is that item.
     """
@@ -55,23 +55,23 @@ class Column:
         return len(self.cuts) + 1 if self.is_binned else len(self.categories)
 
     @property
-    def missing_slot(self) -> int:
+    def missing_bin_code(self) -> int:
         return self.n_values
 
     @property
-    def unseen_slot(self) -> int:
-        return self.missing_slot + 1
+    def unseen_bin_code(self) -> int:
+        return self.missing_bin_code + 1
 
     @property
     def n_items(self) -> int:
         """In its partition."""
         return self.n_values + self.has_missing if self.cuts or self.has_missing or not self.is_binned else 0
 
-    def slots_meeting(self, item: Item) -> np.ndarray:
-        return np.flatnonzero(self.meets(item, np.arange(self.unseen_slot + 1)))
+    def bin_codes_meeting(self, item: Item) -> np.ndarray:
+        return np.flatnonzero(self.meets(item, np.arange(self.unseen_bin_code + 1)))
 
     def partition(self, column_id: int) -> list[Item]:
-        """One item per slot that training rows can be in, in slot order."""
+        """One item per bin code that training rows can be in, in bin code order."""
         if not self.is_binned:
             items = [Item(column_id, "in", (category,)) for category in self.categories]
         elif self.cuts or self.has_missing:
@@ -82,43 +82,45 @@ class Column:
         lacking = Item(column_id, "not in", self.categories) if self.kind == "basket" else Item(column_id, "missing")
         return [*items, lacking] if self.has_missing else items
 
-    def slots_of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+    def bin_codes_of_numbers(self, numbers: np.ndarray) -> np.ndarray:
         if len(self.cuts) * 400 < len(numbers) and len(self.cuts) < 64:
             # A few passes of comparisons beat a binary search's mispredicted branches.
-            slots = np.zeros(len(numbers), np.uint8)
+            bin_codes = np.zeros(len(numbers), np.uint8)
             for cut in self.cuts:
-                slots += numbers > cut
+                bin_codes += numbers > cut
         else:
-            slots = np.searchsorted(self.cuts, numbers).astype(code_type(self.unseen_slot))
-        slots[np.isnan(numbers)] = self.missing_slot
-        return slots
+            bin_codes = np.searchsorted(self.cuts, numbers).astype(code_type(self.unseen_bin_code))
+        bin_codes[np.isnan(numbers)] = self.missing_bin_code
+        return bin_codes
 
-    def slots_of_labels(self, labels: Sequence[str], value_type: ValueType) -> np.ndarray:
-        """The slot of each label, followed by the missing slot, to be indexed by the labels' codes."""
-        exact = self._category_slots
+    def bin_codes_of_labels(self, labels: Sequence[str], value_type: ValueType) -> np.ndarray:
+        """The bin code of each label, followed by the missing bin code, to be indexed by the labels' codes."""
+        exact = self._category_bin_codes
         others = [label for label in labels if label not in exact]
-        respelt = iter(self.aliases.places(others, value_type, self.missing_slot, self.unseen_slot) if others else ())
-        slots = [exact[label] if label in exact else next(respelt) for label in labels]
-        return np.array([*slots, self.missing_slot], code_type(self.unseen_slot))
+        respelt = iter(
+            self.aliases.places(others, value_type, self.missing_bin_code, self.unseen_bin_code) if others else ()
+        )
+        bin_codes = [exact[label] if label in exact else next(respelt) for label in labels]
+        return np.array([*bin_codes, self.missing_bin_code], code_type(self.unseen_bin_code))
 
-    def meets(self, item: Item, slots: np.ndarray) -> np.ndarray:
-        """Which of the slots satisfy the item."""
+    def meets(self, item: Item, bin_codes: np.ndarray) -> np.ndarray:
+        """Which of the bin codes satisfy the item."""
         if item.operator == "missing":
-            return slots == self.missing_slot
+            return bin_codes == self.missing_bin_code
         if item.operator == "range":
             first = 0 if item.lower is None else self.cuts.index(item.lower) + 1
             last = len(self.cuts) if item.upper is None else self.cuts.index(item.upper)
-            return slots == first if first == last else (slots >= first) & (slots <= last)
-        listed = np.zeros(len(slots), bool)
+            return bin_codes == first if first == last else (bin_codes >= first) & (bin_codes <= last)
+        listed = np.zeros(len(bin_codes), bool)
         for value in item.values:
-            listed |= slots == self._category_slots[value]
+            listed |= bin_codes == self._category_bin_codes[value]
         if item.operator == "in":
             return listed
-        return ~listed if self.kind == "basket" else ~listed & (slots != self.missing_slot)
+        return ~listed if self.kind == "basket" else ~listed & (bin_codes != self.missing_bin_code)
 
     @cached_property
-    def _category_slots(self) -> dict[str, int]:
-        return {category: slot for slot, category in enumerate(self.categories)}
+    def _category_bin_codes(self) -> dict[str, int]:
+        return {category: bin_code for bin_code, category in enumerate(self.categories)}
 
     @cached_property
     def aliases(self) -> Aliases:

@@ -32,6 +32,6 @@ class Term(NamedTuple):
         """A missing number is the median, and one outside the training range is its nearer end."""
         return np.where(np.isnan(numbers), self.median or 0.0, np.clip(numbers, self.minimum, self.maximum))
 
-    def of_slots(self, vocabulary: Vocabulary, slots: np.ndarray) -> np.ndarray:
+    def of_bin_codes(self, vocabulary: Vocabulary, bin_codes: np.ndarray) -> np.ndarray:
         assert self.item_id is not None
-        return vocabulary.columns[self.column_id].meets(vocabulary.items[self.item_id], slots)
+        return vocabulary.columns[self.column_id].meets(vocabulary.items[self.item_id], bin_codes)

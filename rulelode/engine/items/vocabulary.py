@@ -52,8 +52,8 @@ class Vocabulary:
         return np.searchsorted(self.item_columns, np.arange(len(self.columns) + 1))
 
     @cached_property
-    def item_slots(self) -> np.ndarray:
-        """The slot of each input item, where the items are the columns' partitions."""
+    def item_bin_codes(self) -> np.ndarray:
+        """The bin code of each input item, where the items are the columns' partitions."""
         return np.arange(len(self.items)) - self.column_starts[self.item_columns]
 
     @cached_property

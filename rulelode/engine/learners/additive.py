@@ -23,7 +23,7 @@ from rulelode.engine.rows.targets import rarer_of_two
 from rulelode.options.learners import AdditiveOptions
 
 if TYPE_CHECKING:
-    from rulelode.engine.boosting.grid import Grid
+    from rulelode.engine.boosting.binned_matrix import BinnedMatrix
 
 MOST_BINS = 255
 _POINT_DECIMALS = 3  # so that a scorecard can be added up by hand
@@ -33,7 +33,7 @@ def fit(table: EncodedTable, options: AdditiveOptions) -> Model:
     is_numbers = table.task == "regression"
     if is_numbers:
         refuse_mdl(options)
-    n_rows = table.class_counts.sum() / (table.weighing.unit if table.weighing else 1)
+    n_rows = table.class_counts.sum() / (table.weight_scale.unit if table.weight_scale else 1)
     n_bins = options.n_bins or (MOST_BINS if is_numbers else int(np.clip(2 * n_rows**0.5, 16, MOST_BINS)))
     rows = Rows.binned(table, replace(options, n_bins=n_bins), screening.without_ids(table), True, is_numbers)
     return (_of_numbers if is_numbers else _of_classes)(rows, options)
@@ -62,9 +62,9 @@ def _of_numbers(rows: Rows, options: AdditiveOptions) -> Model:
         return lines, np.zeros(len(lines), np.int64), np.linalg.norm(lines, axis=1)
 
     design = Design.of(rows, with_categories=False)
-    found, outputs, grid = _grown(rows, design, partial(LinesGrower, max_rules=options.max_rules), finish, options)
+    found, outputs, binned = _grown(rows, design, partial(LinesGrower, max_rules=options.max_rules), finish, options)
     assert rows.summary.intervals is not None
-    products = reduce(add, (block.by_term() @ (block.by_term() * block.weights()).T for block in grid.blocks))
+    products = reduce(add, (block.by_term() @ (block.by_term() * block.weights()).T for block in binned.blocks))
     plain = design.in_own_units(ridge(products)[None])[0]
     lines = design.in_own_units(outputs, centred=found["rules"].lengths == 0)
     intervals = np.full(len(found["summary"].vocabulary.items) + 1, np.nan, rows.summary.intervals.dtype)
@@ -75,19 +75,19 @@ def _of_numbers(rows: Rows, options: AdditiveOptions) -> Model:
 
 def _grown(
     rows: Rows, design: Design | None, kind: Callable[..., Any], finish: Callable, options: AdditiveOptions
-) -> tuple[dict[str, Any], np.ndarray, "Grid"]:
+) -> tuple[dict[str, Any], np.ndarray, "BinnedMatrix"]:
     """The fields that any model has, and what each rule adds. The weightiest come first, and the base last."""
     from rulelode.engine.boosting import growth
+    from rulelode.engine.boosting.binned_matrix import BinnedMatrix
     from rulelode.engine.boosting.conditions import as_antecedents
-    from rulelode.engine.boosting.grid import Grid
 
-    grid, details = Grid.of(rows, design, options.seed, 1 if options.max_rules else 1 + growth.N_FOLDS), {}
+    binned, details = BinnedMatrix.of(rows, design, options.seed, 1 if options.max_rules else 1 + growth.N_FOLDS), {}
 
     def grower_for(fold: int | None) -> growth.Grower:
-        return kind(grid, rows.summary.vocabulary.columns, fold, options.max_conditions, options.seed)
+        return kind(binned, rows.summary.vocabulary.columns, fold, options.max_conditions, options.seed)
 
     whole = grower_for(None)
-    if not grid.column_ids or (design is None and len(rows.summary.class_counts) < 2):
+    if not binned.column_ids or (design is None and len(rows.summary.class_counts) < 2):
         found = whole.merged(whole.outputs())
     elif options.max_rules is None:
         found, search = growth.grown_by_folds(whole, grower_for)
@@ -105,6 +105,6 @@ def _grown(
     if len(rules) == 1 and design is None:
         remedy = "No rule did better on held-out rows; --max-rules=N adds some anyway."
         screening.note_default_only(summary, remedy if details else "No column tells the classes apart.")
-    evidence = summary.weighing.in_rows(counts[order])
+    evidence = summary.weight_scale.in_rows(counts[order])
     fields = {"summary": summary, "rules": rules, "n_rules": len(rules) - 1, "evidence": evidence, "details": details}
-    return fields, outputs[kept][order], grid
+    return fields, outputs[kept][order], binned

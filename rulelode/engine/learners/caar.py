@@ -33,11 +33,11 @@ def fit(table: EncodedTable, options: CAAROptions) -> Model:
         n_remaining = int(remaining.class_counts.sum())
         progress(f"Round {len(parts) + 1}: {n_remaining / summary.n_rows:.1%} of the rows remain")
         whole = n_remaining if options.dynamic_support else summary.n_rows
-        weighing = summary.weighing
+        weight_scale = summary.weight_scale
         least = (
-            weighing.least(options.min_count)
+            weight_scale.least(options.min_count)
             if options.min_count
-            else least_count(weighing.eased(options.min_support), whole)
+            else least_count(weight_scale.eased(options.min_support), whole)
         )
         counts = remaining.item_counts
         strong = _strong(_atomic_rules(counts, (counts >= least) & informative), options.k)

@@ -62,7 +62,7 @@ class Children(_Arrays):
 
 
 @dataclass(frozen=True)
-class Level:
+class TreeLevel:
     candidates: Candidates
     children: Children
     next_visits: np.ndarray  # the child behind each visit of the next level
@@ -80,9 +80,9 @@ class Forest:
         self._branches, self._alphas = branches, alphas
         self._n_items = len(summary.vocabulary.items)
         self._item_places = np.searchsorted(branches.columns, summary.vocabulary.item_columns)
-        self._least = summary.weighing.least(LEAST_DETERMINING_ROWS)
+        self._least = summary.weight_scale.least(LEAST_DETERMINING_ROWS)
 
-    def grow(self, root_counts: np.ndarray) -> Iterator[Level]:
+    def grow(self, root_counts: np.ndarray) -> Iterator[TreeLevel]:
         """From each fold's training rows [folds, classes]. A tree that has no child at a visit has a leaf there."""
         folds = np.flatnonzero(np.count_nonzero(root_counts, axis=1) > 1)
         every_tree = np.full(len(folds), (1 << len(self._alphas)) - 1)
@@ -97,7 +97,7 @@ class Forest:
             steps = visits.nodes[children.visits[growing]] * self._n_items + children.items[growing]
             order = np.argsort(steps, kind="stable")
             growing, steps = growing[order], steps[order]
-            yield Level(Candidates.joined(list(candidates)), children, growing)
+            yield TreeLevel(Candidates.joined(list(candidates)), children, growing)
             is_new = np.diff(steps, prepend=-1) > 0
             if len(steps):
                 self._branches.descend(*np.divmod(steps[is_new], self._n_items))

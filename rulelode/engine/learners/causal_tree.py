@@ -8,7 +8,7 @@ import polars as pl
 from rulelode.engine import memory
 from rulelode.engine.arrays import ascending
 from rulelode.engine.learners import screening
-from rulelode.engine.learners.causal_growth import Forest, Level, totals_by_alpha
+from rulelode.engine.learners.causal_growth import Forest, TreeLevel, totals_by_alpha
 from rulelode.engine.mining.rules import Rules
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_list import RuleList
@@ -59,7 +59,7 @@ def _alpha_search(table: EncodedTable, rows: Rows, seed: int) -> pl.DataFrame:
     return pl.DataFrame({"alpha": ALPHAS, "accuracy": accuracy, "n_rules": n_rules, "chosen": chosen})
 
 
-def _levels(rows: Rows, alpha: float) -> list[Level]:
+def _levels(rows: Rows, alpha: float) -> list[TreeLevel]:
     """The rows can spill, but the tree itself must fit."""
     summary, levels, n_nodes, n_candidates = rows.summary, [], 1, 0
     for level in Forest(rows.branches(), summary, np.array([alpha])).grow(summary.class_counts[None]):
@@ -71,7 +71,7 @@ def _levels(rows: Rows, alpha: float) -> list[Level]:
     return levels
 
 
-def _assemble(summary: Summary, levels: list[Level]) -> Model:
+def _assemble(summary: Summary, levels: list[TreeLevel]) -> Model:
     """Every node is a rule: first the leaves, largest first, then the inner nodes from the deepest to the root."""
     vocabulary, root = summary.vocabulary, np.array([0])
     parents = [root - 1]
@@ -124,9 +124,9 @@ def _assemble(summary: Summary, levels: list[Level]) -> Model:
             "label": pl.Series(list(map(labels.get, item_ids.tolist())), dtype=pl.String),
             "rule_id": np.argsort(order) + 1,
             "class": pl.Series(vocabulary.classes).gather(node_classes),
-            "n_rows": summary.weighing.in_rows(n_rows),
+            "n_rows": summary.weight_scale.in_rows(n_rows),
             "is_leaf": is_leaf,
-            "noise": summary.weighing.in_rows(n_rows - rules.counts) * np.concatenate(determining),
+            "noise": summary.weight_scale.in_rows(n_rows - rules.counts) * np.concatenate(determining),
         }
     )
     details = {"causal_nodes": nodes, **({"degrees": pl.concat(degrees)} if degrees else {})}

@@ -20,7 +20,7 @@ from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.rows.moments import Moments, ridge
 from rulelode.engine.rows.rows import Rows
 from rulelode.messages import progress
-from rulelode.options.groups import Binning, Search
+from rulelode.options.groups import Binning, SearchOptions
 from rulelode.options.learners import CRQAROptions, CRQARRegressionOptions
 
 
@@ -36,7 +36,7 @@ def _rows(table: EncodedTable, binning: Binning) -> Rows:
     return Rows.binned(table, binning, screening.without_ids(table), with_intervals=True)
 
 
-def _pruned_rules(rows: Rows, options: Search, right_or_wrong: bool) -> RuleList:
+def _pruned_rules(rows: Rows, options: SearchOptions, right_or_wrong: bool) -> RuleList:
     """No default follows them: a row that matches none goes to fuzzy inference."""
     summary = rows.summary
     ranked = mine_class_rules(rows, options, for_coverage=True)
@@ -54,7 +54,7 @@ def _of_numbers(table: EncodedTable, options: CRQARRegressionOptions) -> Model:
     cuts = cuts_for(options, table.target.name, "float", *table.target_histogram().occurring())
     rows = _rows(table.with_target_cuts(cuts), options)
     summary = rows.summary
-    two_rows = summary.weighing.least(2)
+    two_rows = summary.weight_scale.least(2)
     is_one_row = options.min_count is None and least_count(options.min_support, summary.n_rows) < two_rows
     model = _pruned_rules(rows, replace(options, min_count=2) if is_one_row else options, right_or_wrong=True)
 

@@ -27,7 +27,7 @@ class Steps:
         self.total_errors = rule_errors + self.uncovered.sum(axis=1) - self.uncovered[each, self.defaults]
 
     def table(self, n_kept: int, rounds: np.ndarray) -> pl.DataFrame:
-        vocabulary, in_rows = self._summary.vocabulary, self._summary.weighing.in_rows
+        vocabulary, in_rows = self._summary.vocabulary, self._summary.weight_scale.in_rows
         classes = pl.Series(vocabulary.classes, dtype=pl.String)
         steps = pl.Series(np.arange(1, len(self._rules) + 1))
         return pl.DataFrame(

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from rulelode.engine.mining.row_counts import with_row_counts
 from rulelode.engine.model import decisions, drift
+from rulelode.engine.model.metric_sums import MetricSums
 from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import Regressor
-from rulelode.engine.model.tallies import Tallies
 from rulelode.engine.rows import splitting
 from rulelode.engine.rows.class_weights import with_class_weights
 from rulelode.engine.rows.encoded import EncodedTable
@@ -62,7 +62,7 @@ class Training:
         # The model that was measured is the one that is kept: a refitted one would give other probabilities.
         training, held_out = splitting.holding_out(table, aims.holdout, aims.seed)
         model = self._fit(training)
-        curve = Tallies.of_encoded(model, held_out, positive).curves[positive]
+        curve = MetricSums.of_encoded(model, held_out, positive).curves[positive]
         found = decisions.choose_threshold(curve, aims.alert_rate, aims.min_precision)
         findings = {**model.findings, "held_out": {"rows": len(held_out), **curve.at(found)}}
         return replace(model, decision=Decision(positive, found), findings=findings)
@@ -73,4 +73,4 @@ class Training:
         if isinstance(model, Regressor):
             model = replace(model, details={**model.details, "rule_errors": drift.training_errors(model, table)})
         summary, rules = with_row_counts(table, model.summary, model.rules)
-        return replace(model, summary=summary, rules=rules) if table.weighing else model
+        return replace(model, summary=summary, rules=rules) if table.weight_scale else model

@@ -25,14 +25,14 @@ def mine_class_rules(
     nothing: with an item that every row has, or for the only class.
     """
     summary = rows.summary
-    least = min_counts(search, summary.class_counts, summary.weighing)
+    least = min_counts(search, summary.class_counts, summary.weight_scale)
     usable = (summary.item_counts >= least).any(axis=1)
     if for_coverage:
         usable &= ~summary.in_every_row & (np.count_nonzero(summary.class_counts) > 1)
     item_ids = np.flatnonzero(usable).astype(np.int32)
     bitmaps = rows.bitmaps(item_ids, compiled=search.engine == "bitmap")
     item_columns = summary.vocabulary.item_columns[item_ids]
-    eased = replace(search, min_confidence=summary.weighing.eased(search.min_confidence))
+    eased = replace(search, min_confidence=summary.weight_scale.eased(search.min_confidence))
     rules, counting, n_cells = None, rows.table.counting, len(rows.table) * len(summary.vocabulary.columns)
     if search.engine == "sql" or (counting.may_try_sql(n_cells) and not rows.parts.is_remote):
         from rulelode.engine.mining.sql_engine import sql_rules

@@ -11,9 +11,9 @@ from rulelode.engine.rows.rows import Rows, Summary
 
 
 def with_row_counts(table: EncodedTable, summary: Summary, rules: Rules) -> tuple[Summary, Rules]:
-    if table.weighing is None:
+    if table.weight_scale is None:
         return summary, rules
-    rows, scale = unweighted_rows(table, summary), table.weighing.scale
+    rows, scale = unweighted_rows(table, summary), table.weight_scale.scale
     counts = class_counts_of(rows, rules.antecedents)
     if rules.ends_in_default(summary.n_rows):
         counts[-1] -= cover(rows, rules.take(np.arange(len(rules) - 1)), right_or_wrong=True)[1].sum(axis=0)
@@ -28,7 +28,7 @@ def unweighted_rows(table: EncodedTable, summary: Summary) -> Rows:
     rows = Rows.of_items(
         table.with_target_cuts(vocabulary.target.cuts) if table.target.is_binned else table, vocabulary
     )
-    scale = summary.weighing.scale
+    scale = summary.weight_scale.scale
     weighted = replace(summary, item_counts=summary.item_counts / scale, class_counts=summary.class_counts / scale)
     rows.summary = replace(rows.summary, intervals=summary.intervals, weighted=weighted)
     return rows

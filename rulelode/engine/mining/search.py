@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 
 from rulelode.engine import memory
-from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+from rulelode.engine.rows.weights import UNWEIGHTED, WeightScale
 from rulelode.messages import RulelodeError, listing, note
-from rulelode.options.groups import Search
+from rulelode.options.groups import SearchOptions
 from rulelode.options.mining import RuleOptions
 
-Thresholds = Search | RuleOptions  # a learner's, or those of `mine`
+Thresholds = SearchOptions | RuleOptions  # a learner's, or those of `mine`
 MAX_CANDIDATES = 200_000_000  # of one length: several minutes and gigabytes
 
 
@@ -27,13 +27,13 @@ class TooManyResults(RulelodeError):
         return type(self), (self.what, self.message)
 
 
-def min_counts(options: Thresholds, class_counts: np.ndarray, weighing: Weighing = UNWEIGHTED) -> np.ndarray:
+def min_counts(options: Thresholds, class_counts: np.ndarray, weight_scale: WeightScale = UNWEIGHTED) -> np.ndarray:
     """The fewest rows that a rule for each class must be right about."""
     total = int(class_counts.sum())
     if options.min_count is not None:
-        return np.full(len(class_counts), min(weighing.least(options.min_count), total + 1))
+        return np.full(len(class_counts), min(weight_scale.least(options.min_count), total + 1))
     wholes = class_counts.tolist() if options.support_of == "class" else [total] * len(class_counts)
-    return np.array([least_count(weighing.eased(options.min_support or 0), whole) for whole in wholes])
+    return np.array([least_count(weight_scale.eased(options.min_support or 0), whole) for whole in wholes])
 
 
 def note_classes_without_rules(options: Thresholds, classes: Sequence[str], n_rules: np.ndarray) -> None:

@@ -103,5 +103,5 @@ def _packed_rows(bitmaps: Bitmaps, item_columns: np.ndarray) -> Any:
         ]
         return pl.DataFrame(rows, schema=schema, orient="row").to_arrow()
 
-    batches = (batch for block in bitmaps.blocks.ask(lambda block: block) for batch in table(block).to_batches())
+    batches = (batch for block in bitmaps.blocks.map(lambda block: block) for batch in table(block).to_batches())
     return pa.RecordBatchReader.from_batches(pl.DataFrame(schema=schema).to_arrow().schema, batches)

@@ -12,11 +12,11 @@ import polars as pl
 from rulelode.engine.items.columns import category_names
 from rulelode.engine.items.values import require_finite
 from rulelode.engine.model import decisions, drift
+from rulelode.engine.model.metric_sums import MetricSums, class_scores, error_sums
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores, Regressor
 from rulelode.engine.model.scores import Inputs, Scores, Unseen
 from rulelode.engine.model.scoring import with_room_for_scores
-from rulelode.engine.model.tallies import Tallies, class_scores, error_sums
 from rulelode.engine.rows.codes import encode_column
 from rulelode.engine.rows.targets import check_labelled
 from rulelode.engine.rows.weights import checked_weights
@@ -31,7 +31,7 @@ class Labelled:
     scores: Scores
     truth: np.ndarray
     weights: np.ndarray | None
-    strange: list[str]
+    unseen_labels: list[str]
     n_unlabelled: int
 
     @classmethod
@@ -50,25 +50,25 @@ class Labelled:
         if target.is_binned:
             require_finite(target.name, actual.numbers_of_codes())
             return cls(scores, actual.doubles(), weights, [], n_unlabelled)
-        slots = actual.slots_of_codes(target).astype(np.int64)
-        unknown = np.flatnonzero(slots[:-1] >= target.n_values)
-        slots[unknown] = target.n_values + np.arange(len(unknown))
+        bin_codes = actual.bin_codes_of_codes(target).astype(np.int64)
+        unknown = np.flatnonzero(bin_codes[:-1] >= target.n_values)
+        bin_codes[unknown] = target.n_values + np.arange(len(unknown))
         return cls(
-            scores, slots[actual.codes], weights, [actual.labels[code] for code in unknown.tolist()], n_unlabelled
+            scores, bin_codes[actual.codes], weights, [actual.labels[code] for code in unknown.tolist()], n_unlabelled
         )
 
-    def tallies(self, positive: int | None) -> Tallies:
+    def metric_sums(self, positive: int | None) -> MetricSums:
         scores = self.scores
-        tallies = Tallies.of(scores, self.truth, self.weights, positive, self.strange)
-        tallies.sums.update(
+        metric_sums = MetricSums.of(scores, self.truth, self.weights, positive, self.unseen_labels)
+        metric_sums.sums.update(
             unlabelled=self.n_unlabelled, unseen=scores.unseen, rules=drift.rule_sums(scores, self.truth)
         )
         if isinstance(scores, NumberScores):
             lines = scores.model.lines
             line = lines.plain[0] + sum(a * scores.inputs(t) for a, t in zip(lines.plain[1:], lines.terms, strict=True))
-            tallies.sums["line"] = error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
-            tallies.sums.update(fuzzy_rows=scores.n_fuzzy, outside_range_rows=int(scores.outside_range.sum()))
-        return tallies
+            metric_sums.sums["line"] = error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
+            metric_sums.sums.update(fuzzy_rows=scores.n_fuzzy, outside_range_rows=int(scores.outside_range.sum()))
+        return metric_sums
 
 
 def labelled_answers(model: Model, table: Table, weight: str | None, question: Any) -> Iterator[Any]:
@@ -76,29 +76,29 @@ def labelled_answers(model: Model, table: Table, weight: str | None, question: A
     columns = [*model.needed_columns(with_baseline=True).values(), model.vocabulary.target]
     names = [*(column.name for column in columns), *filter(None, [weight])]
     table = with_room_for_scores(table, model)
-    return table.ask(names, lambda series: question(Labelled.of(series, model, weight)), category_names(columns))
+    return table.map(names, lambda series: question(Labelled.of(series, model, weight)), category_names(columns))
 
 
-def tallies_of(model: Model, table: Table, weight: str | None, positive: int | None) -> Tallies:
+def metric_sums_of(model: Model, table: Table, weight: str | None, positive: int | None) -> MetricSums:
     weight = weight or table.default_weight
-    tallies = reduce(add, labelled_answers(model, table, weight, partial(Labelled.tallies, positive=positive)))
+    metric_sums = reduce(add, labelled_answers(model, table, weight, partial(Labelled.metric_sums, positive=positive)))
     target = model.vocabulary.target
-    if weight and not tallies.sums["rows"] and not tallies.sums["unlabelled"]:
+    if weight and not metric_sums.sums["rows"] and not metric_sums.sums["unlabelled"]:
         raise RulelodeError(f"Every weight in {weight!r} is zero. At least one row needs a weight above zero.")
-    check_labelled(target.name, tallies.sums["rows"], tallies.sums["unlabelled"])
-    unseen: Unseen = tallies.sums["unseen"]
+    check_labelled(target.name, metric_sums.sums["rows"], metric_sums.sums["unlabelled"])
+    unseen: Unseen = metric_sums.sums["unseen"]
     unseen.note()
-    if unknown := sorted(tallies.strangers):
+    if unknown := sorted(metric_sums.unseen_classes):
         respelt = any(
             label.strip(" .").lower() == known.strip(" .").lower() for label in unknown for known in target.categories
         )
-        if respelt or not tallies.sums["confusion"].any():
+        if respelt or not metric_sums.sums["confusion"].any():
             raise RulelodeError(
                 f"The labels in {target.name!r} ({listing(unknown)}) are not the model's "
                 f"({listing(target.categories)}). Spell them as in training."
             )
         note(f"The model has no class {listing(unknown)}, so those rows count as errors.")
-    return tallies
+    return metric_sums
 
 
 def positive_of(model: Model, label: Any) -> int | None:
@@ -113,21 +113,21 @@ def positive_of(model: Model, label: Any) -> int | None:
 
 def evaluate(model: Model, table: Table, weight: str | None = None, positive: Any = None) -> dict[str, Any]:
     positive = positive_of(model, positive)
-    tallies = tallies_of(model, table, weight, positive)
-    sums = tallies.sums
-    summary = {"rows": sums["rows"], **tallies.measures()}
+    metric_sums = metric_sums_of(model, table, weight, positive)
+    sums = metric_sums.sums
+    summary = {"rows": sums["rows"], **metric_sums.measures()}
     if not isinstance(model, Regressor):
-        summary |= _of_classifier(model, tallies, positive)
+        summary |= _of_classifier(model, metric_sums, positive)
     else:
         summary |= {name: sums[name] for name in ("fuzzy_rows", "outside_range_rows")}
-        summary["baselines"] = {name: tallies.regression_measures(name) for name in ("mean", "line")}
+        summary["baselines"] = {name: metric_sums.regression_measures(name) for name in ("mean", "line")}
     results = drift.rule_results(model, sums["rules"], sums["rows"])
     return {**summary, "drifted_rules": int(results["drifted"].sum()), "results": results}
 
 
-def _of_classifier(model: Model, tallies: Tallies, positive: int | None) -> dict[str, Any]:
-    classes = [*model.vocabulary.classes, *sorted(tallies.strangers)]
-    confusion = tallies.confusion()
+def _of_classifier(model: Model, metric_sums: MetricSums, positive: int | None) -> dict[str, Any]:
+    classes = [*model.vocabulary.classes, *sorted(metric_sums.unseen_classes)]
+    confusion = metric_sums.confusion()
     majority = int(model.summary.class_shares.argmax())
     scores = [part.tolist() for part in class_scores(confusion)]
     per_class = zip(classes, confusion.sum(axis=1).tolist(), *scores, strict=True)

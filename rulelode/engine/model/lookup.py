@@ -15,14 +15,14 @@ _NO_RULE = np.iinfo(np.int64).max
 
 
 class Lookup:
-    """For items that each are one slot of a column, so that a row meets at most one item of each column."""
+    """For items that each are one bin code of a column, so that a row meets at most one item of each column."""
 
     def __init__(self, vocabulary: Vocabulary, antecedents: np.ndarray) -> None:
         parents, item_ids, ends = _decision_tree(antecedents, vocabulary)
         self._firsts = vocabulary.column_starts
         self._rules = np.full(len(parents) + 1, _NO_RULE)
         np.minimum.at(self._rules, ends, np.arange(len(ends)))
-        self._stride = len(vocabulary.items) + 1  # the last stands for a slot that no item has
+        self._stride = len(vocabulary.items) + 1  # the last stands for a bin code that no item has
         self._column_ids, places = np.unique(vocabulary.item_columns[item_ids], return_inverse=True)
         nodes, self._tested = np.divmod(np.unique(parents * len(self._column_ids) + places), len(self._column_ids))
         self._starts = offsets_of(np.bincount(nodes, minlength=len(self._rules)))  # of each node's columns in `_tested`
@@ -35,14 +35,14 @@ class Lookup:
         ]
         return list(vocabulary.items) == partitions and all(column.kind != "basket" for column in vocabulary.columns)
 
-    def first(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray | None:
+    def first(self, bin_codes_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray | None:
         """Each row's first rule, or -1. None if the rows reach so many nodes that bitmaps would be faster."""
 
         def of_piece(start: int, size: int = _PIECE_ROWS) -> tuple[np.ndarray, int]:
-            slots = np.column_stack(
-                [slots_of(column_id)[start : start + size] for column_id in self._column_ids.tolist()]
+            bin_codes = np.column_stack(
+                [bin_codes_of(column_id)[start : start + size] for column_id in self._column_ids.tolist()]
             )
-            items = slots + self._firsts[self._column_ids]
+            items = bin_codes + self._firsts[self._column_ids]
             return self._walk(np.where(items < self._firsts[self._column_ids + 1], items, self._stride - 1))
 
         if of_piece(0, _TRIAL_ROWS)[1] * _NODES_PER_PROBE > _TRIAL_ROWS * len(self._rules):

@@ -31,11 +31,11 @@ class Matcher:
         self.n_rules, self.n_nodes = len(antecedents), len(self._parents)
         self.column_ids: list[int] = np.unique(vocabulary.item_columns[self._item_ids]).tolist()
 
-    def matches(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> "Matches":
-        return Matches(self, slots_of, n_rows)
+    def matches(self, bin_codes_of: Callable[[int], np.ndarray], n_rows: int) -> "Matches":
+        return Matches(self, bin_codes_of, n_rows)
 
-    def item_bits(self, slots_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
-        return pack(self._vocabulary, self._item_ids, slots_of, n_rows)
+    def item_bits(self, bin_codes_of: Callable[[int], np.ndarray], n_rows: int) -> np.ndarray:
+        return pack(self._vocabulary, self._item_ids, bin_codes_of, n_rows)
 
     @cached_property
     def lookup(self) -> Lookup | None:
@@ -55,16 +55,16 @@ class Matcher:
 class Matches:
     """Which rules some rows match. The tree is walked for each question, a piece of the rows at a time."""
 
-    def __init__(self, matcher: Matcher, slots_of: Callable[[int], np.ndarray], n_rows: int) -> None:
-        self._matcher, self._slots_of, self._n_rows = matcher, slots_of, n_rows
+    def __init__(self, matcher: Matcher, bin_codes_of: Callable[[int], np.ndarray], n_rows: int) -> None:
+        self._matcher, self._bin_codes_of, self._n_rows = matcher, bin_codes_of, n_rows
 
     @cached_property
     def _item_bits(self) -> np.ndarray:
-        return self._matcher.item_bits(self._slots_of, self._n_rows)
+        return self._matcher.item_bits(self._bin_codes_of, self._n_rows)
 
     def first(self) -> np.ndarray:
         """The position of the first rule that each row matches, or -1."""
-        if (lookup := self._matcher.lookup) and (found := lookup.first(self._slots_of, self._n_rows)) is not None:
+        if (lookup := self._matcher.lookup) and (found := lookup.first(self._bin_codes_of, self._n_rows)) is not None:
             return found
         firsts = np.concatenate(self._by_piece(lambda bits, _: _first_set(bits)))[: self._n_rows]
         return np.append(self._matcher.rules, -1).take(firsts, mode="clip")

@@ -100,7 +100,7 @@ class NumberScores(Scores):
     def inputs(self, term: Term) -> np.ndarray:
         if term.item_id is None:
             return term.of_numbers(self.numbers[term.column_id])
-        return term.of_slots(self.model.vocabulary, self.slots[term.column_id])
+        return term.of_bin_codes(self.model.vocabulary, self.bin_codes[term.column_id])
 
     def centred_inputs(self, term: Term) -> np.ndarray:
         return self.inputs(term) - term.origin if term.origin else self.inputs(term)

@@ -22,7 +22,7 @@ from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import LinearConsequents
 from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.rows.rows import Summary
-from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.rows.weights import WeightScale
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, reading_run, stored
@@ -129,8 +129,8 @@ def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
     plain, weighted = summary("class_counts"), summary("class_weights")
     is_whole = not (weighted.item_counts % 1).any() and not (weighted.class_counts % 1).any()
     mean_weight = weighted.class_counts.sum() / plain.n_rows if target != NO_TARGET else 1
-    weighing = Weighing() if is_whole else Weighing(1, mean_weight, as_copies=False)
-    return replace(plain, weighted=replace(weighted, weighing=weighing))
+    weight_scale = WeightScale() if is_whole else WeightScale(1, mean_weight, as_copies=False)
+    return replace(plain, weighted=replace(weighted, weight_scale=weight_scale))
 
 
 def _rules(table: pl.DataFrame, summary: Summary) -> Rules:

@@ -72,8 +72,8 @@ def count_columns(summary: Summary, rules: Rules) -> dict[str, np.ndarray]:
     if summary.weighted is None or rules.weighted is None:
         return columns
     weights = figures(summary.weighted, rules.weighted)
-    weighing = summary.weighted.weighing
-    return columns | dict(zip(WEIGHTS, [*weights, weights[-1] * weighing.scale / weighing.unit], strict=True))
+    weight_scale = summary.weighted.weight_scale
+    return columns | dict(zip(WEIGHTS, [*weights, weights[-1] * weight_scale.scale / weight_scale.unit], strict=True))
 
 
 def label_lists(vocabulary: Vocabulary, item_ids: np.ndarray) -> pl.Series:

@@ -30,8 +30,8 @@ class RuleList(FirstMatch):
             summary=summary,
             rules=rules,
             n_rules=int(np.count_nonzero(rules.lengths)),
-            evidence=summary.weighing.in_rows(evidence),
-            probabilities=_probabilities(evidence / summary.weighing.unit, rules.classes, summary.class_shares),
+            evidence=summary.weight_scale.in_rows(evidence),
+            probabilities=_probabilities(evidence / summary.weight_scale.unit, rules.classes, summary.class_shares),
             details=details or {},
         )
 

@@ -24,7 +24,7 @@ _TELLING_ROWS = 50
 class Inputs:
     """The columns that a model needs, by id."""
 
-    slots: Mapping[int, np.ndarray]  # each row's bin or category
+    bin_codes: Mapping[int, np.ndarray]  # each row's bin or category
     numbers: Mapping[int, np.ndarray]  # of the binned columns
     n_rows: int
 
@@ -32,26 +32,26 @@ class Inputs:
     def of_series(cls, columns: Mapping[int, Column], series: Mapping[str, pl.Series]) -> "Inputs":
         n_rows = len(next(iter(series.values())))
         baskets = encode_like([column for column in columns.values() if column.kind == "basket"], series)
-        basket_slots = {encoded.key: encoded.codes for encoded in baskets}
+        basket_bin_codes = {encoded.key: encoded.codes for encoded in baskets}
         numbers = {}
 
         def sort(column_id: int) -> np.ndarray:
             column = columns[column_id]
             if column.kind == "basket":
-                return basket_slots[column.key]
+                return basket_bin_codes[column.key]
             if not column.is_binned:
-                return encode_like([column], series)[0].slots(column)
+                return encode_like([column], series)[0].bin_codes(column)
             numbers[column_id] = values.as_doubles(series[column.name], column.kind)
-            return column.slots_of_numbers(numbers[column_id])
+            return column.bin_codes_of_numbers(numbers[column_id])
 
-        slots = dict(zip(columns, in_threads(sort, list(columns), n_rows > THREADED_ROWS), strict=True))
-        return cls(slots, numbers, n_rows)
+        bin_codes = dict(zip(columns, in_threads(sort, list(columns), n_rows > THREADED_ROWS), strict=True))
+        return cls(bin_codes, numbers, n_rows)
 
     @classmethod
     def of_encoded(cls, columns: Mapping[int, Column], part: EncodedRows) -> "Inputs":
         """For rows of the table that the model's training rows were taken from."""
         numbers = {i: part.columns[column.key].doubles() for i, column in columns.items() if column.is_binned}
-        return cls({i: part.slots(column) for i, column in columns.items()}, numbers, len(part))
+        return cls({i: part.bin_codes(column) for i, column in columns.items()}, numbers, len(part))
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Scores(ABC):
     """A model's answers for a batch of rows, each worked out when first asked for."""
 
     def __init__(self, model: Model, inputs: Inputs) -> None:
-        self.model, self.n_rows, self.slots, self.numbers = model, inputs.n_rows, inputs.slots, inputs.numbers
-        self.matches = model.matcher.matches(self.slots.__getitem__, self.n_rows)
+        self.model, self.n_rows, self.bin_codes, self.numbers = model, inputs.n_rows, inputs.bin_codes, inputs.numbers
+        self.matches = model.matcher.matches(self.bin_codes.__getitem__, self.n_rows)
 
     @cached_property
     def rules(self) -> np.ndarray:
@@ -109,15 +109,15 @@ class Scores(ABC):
     @property
     def unseen(self) -> Unseen:
         affected, names, empty = np.zeros(self.n_rows, bool), [], []
-        for column_id, slots in self.slots.items():
+        for column_id, bin_codes in self.bin_codes.items():
             column = self.model.vocabulary.columns[column_id]
-            if column.kind == "category" and (unseen := slots == column.unseen_slot).any():
+            if column.kind == "category" and (unseen := bin_codes == column.unseen_bin_code).any():
                 affected |= unseen
                 names.append(column.name)
             elif (
                 column.kind != "basket"
-                and (slots[:1] == column.missing_slot).all()
-                and (slots == column.missing_slot).all()
+                and (bin_codes[:1] == column.missing_bin_code).all()
+                and (bin_codes == column.missing_bin_code).all()
             ):
                 empty.append(column.name)
         return Unseen(int(affected.sum()), tuple(names), tuple(empty) if self.n_rows >= _TELLING_ROWS else None)

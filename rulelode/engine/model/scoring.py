@@ -35,7 +35,7 @@ class Scoring(Generic[Answer]):
 
     def in_order(self) -> Iterator[Answer]:
         unseen, n_rows = Unseen(), 0
-        for found, own_unseen, size in with_room_for_scores(self.table, self.model).ask(*self._work()):
+        for found, own_unseen, size in with_room_for_scores(self.table, self.model).map(*self._work()):
             unseen, n_rows = unseen + own_unseen, n_rows + size
             progress(f"Scored {counted(n_rows, 'row')}")
             yield found

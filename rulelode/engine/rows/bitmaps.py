@@ -8,8 +8,8 @@ from operator import methodcaller
 import numpy as np
 
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.parts import Parts
-from rulelode.engine.rows.slots import Slots, agree_on_kept, of_right_rules
+from rulelode.engine.partitions import Partitions
+from rulelode.engine.rows.bin_codes import BinnedRows, agree_on_kept, of_right_rules
 from rulelode.engine.rows.weights import layers
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 
@@ -22,9 +22,9 @@ _WORTH_REPACKING = 16_384  # rows
 
 
 def pack(
-    vocabulary: Vocabulary, item_ids: np.ndarray, slots_of: Callable[[int], np.ndarray], n_rows: int
+    vocabulary: Vocabulary, item_ids: np.ndarray, bin_codes_of: Callable[[int], np.ndarray], n_rows: int
 ) -> np.ndarray:
-    """Bitmaps [items + 1, words] from each column's slots.
+    """Bitmaps [items + 1, words] from each column's bin codes.
 
     The last bitmap holds every row, so the -1 that pads a short antecedent is a condition that always holds.
     """
@@ -34,9 +34,9 @@ def pack(
 
     def pack_column(task: tuple[int, list]) -> None:
         column_id, items = task
-        column, slots = vocabulary.columns[column_id], slots_of(column_id)
+        column, bin_codes = vocabulary.columns[column_id], bin_codes_of(column_id)
         for position, item in items:
-            octets[position] = np.packbits(column.meets(item, slots), bitorder="little")
+            octets[position] = np.packbits(column.meets(item, bin_codes), bitorder="little")
 
     list(in_threads(pack_column, list(vocabulary.by_column(item_ids)), n_rows > 5 * THREADED_ROWS))
     return bits
@@ -55,10 +55,10 @@ class Block:
     classes: np.ndarray  # [strata], ascending; every class has one
     worths: np.ndarray  # [strata]
     rows: np.ndarray | None = None  # the row behind each bit, and
-    source: Slots | None = None  # where they are, if the block may be packed again
+    source: BinnedRows | None = None  # where they are, if the block may be packed again
 
     @classmethod
-    def of(cls, source: Slots, rows: np.ndarray, vocabulary: Vocabulary, item_ids: np.ndarray) -> "Block":
+    def of(cls, source: BinnedRows, rows: np.ndarray, vocabulary: Vocabulary, item_ids: np.ndarray) -> "Block":
         """`rows` must be sorted by class."""
         sizes = np.bincount(source.classes[rows], minlength=vocabulary.target.n_values)
         strata = []
@@ -74,10 +74,10 @@ class Block:
         for start, own in zip(starts * 64, members, strict=False):
             packed[start : start + len(own)], remaining[start : start + len(own)] = own, True
 
-        def slots_of(column_id: int) -> np.ndarray:
+        def bin_codes_of(column_id: int) -> np.ndarray:
             return source.columns[column_id].take(packed) if len(rows) else packed
 
-        bits = pack(vocabulary, item_ids, slots_of, len(packed))
+        bits = pack(vocabulary, item_ids, bin_codes_of, len(packed))
         remaining = np.packbits(remaining, bitorder="little").view(np.uint64)
         return cls(bits, remaining, starts, np.array(classes), np.array(worths), packed.astype(np.uint32), source)
 
@@ -156,7 +156,7 @@ class Bitmaps:
     """
 
     def __init__(
-        self, blocks: Parts[Block], item_ids: np.ndarray, class_counts: np.ndarray, n_words: int, compiled: bool
+        self, blocks: Partitions[Block], item_ids: np.ndarray, class_counts: np.ndarray, n_words: int, compiled: bool
     ) -> None:
         self.blocks, self.item_ids, self.class_counts, self.n_words = blocks, item_ids, class_counts, n_words
         self.count_type = np.int32 if class_counts.sum() < 2**31 else np.int64
@@ -166,18 +166,18 @@ class Bitmaps:
     @classmethod
     def of(
         cls,
-        parts: Parts[Slots],
+        parts: Partitions[BinnedRows],
         vocabulary: Vocabulary,
         item_ids: np.ndarray,
         class_counts: np.ndarray,
         compiled: bool,
         removable: bool,
     ) -> "Bitmaps":
-        def packed(_: int, part: Slots) -> tuple[Block, int]:
+        def packed(_: int, part: BinnedRows) -> tuple[Block, int]:
             block = Block.of(part, np.argsort(part.classes, kind="stable"), vocabulary, item_ids)
             return block if removable else replace(block, rows=None, source=None), len(block.remaining)
 
-        blocks, words = parts.step(packed)
+        blocks, words = parts.map_partitions(packed)
         return cls(blocks, item_ids, class_counts, sum(words), compiled)
 
     def expect(self, n_antecedents: int, length: int) -> None:
@@ -202,7 +202,7 @@ class Bitmaps:
             counts, remaining = block.attempt(antecedents, classes, kept)
             return block.leaving(remaining, vocabulary, item_ids), counts
 
-        self.blocks, counts = self.blocks.step(remove)
+        self.blocks, counts = self.blocks.map_partitions(remove)
         removed = of_right_rules(np.sum(counts, axis=0), classes)
         self.class_counts = self.class_counts - removed.sum(axis=0)
         return removed

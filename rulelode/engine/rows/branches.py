@@ -11,10 +11,10 @@ import polars as pl
 from rulelode.engine.arrays import offsets_of, spans
 from rulelode.engine.items.values import code_type
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.parts import Parts
-from rulelode.engine.rows.slots import Slots
+from rulelode.engine.partitions import Partitions
+from rulelode.engine.rows.bin_codes import BinnedRows
+from rulelode.engine.rows.crosstab import summed_by_key, totals
 from rulelode.engine.rows.splitting import Folds
-from rulelode.engine.rows.tally import summed_by_key, totals
 
 _BATCH_CELLS = 500_000
 
@@ -70,7 +70,7 @@ class _Part:
 class Branches:
     """Starts with every row at node 0. Several trees can share the nodes, so a row may be at more than one."""
 
-    def __init__(self, vocabulary: Vocabulary, parts: Parts[Slots], folds: Folds | None) -> None:
+    def __init__(self, vocabulary: Vocabulary, parts: Partitions[BinnedRows], folds: Folds | None) -> None:
         n_classes = vocabulary.target.n_values
         n_folds = folds.n_folds if folds else 1
         firsts = vocabulary.column_starts
@@ -78,7 +78,7 @@ class Branches:
         self._n_keys = n_keys = len(vocabulary.items) * n_folds * n_classes
         self.columns = columns = np.flatnonzero(np.diff(firsts) > 1)  # no other column can split
 
-        def start(number: int, part: Slots) -> tuple[_Part, tuple[int, np.ndarray]]:
+        def start(number: int, part: BinnedRows) -> tuple[_Part, tuple[int, np.ndarray]]:
             groups = part.classes.astype(np.int64) * n_folds + (folds.of_part(number, part.classes) if folds else 0)
             keys = np.empty((len(columns), len(groups)), code_type(n_keys))
             for row, column_id in zip(keys, columns.tolist(), strict=True):
@@ -86,7 +86,7 @@ class Branches:
             root = _Part(np.ascontiguousarray(keys.T), part.weights, np.arange(len(groups)), np.array([0, len(groups)]))
             return root, (len(groups), totals(groups, n_folds * n_classes, part.weights))
 
-        self._parts, answers = parts.step(start)
+        self._parts, answers = parts.map_partitions(start)
         self._starts = np.array([0, sum(n_rows for n_rows, _ in answers)])
         self.root_counts = np.sum([counts for _, counts in answers], axis=0).reshape(self._shape).T  # [folds, classes]
         self._count_type = np.int32 if self.root_counts.sum() < 2**31 else np.int64
@@ -99,7 +99,7 @@ class Branches:
 
     def cells(self, first: int, stop: int) -> Cells:
         """The contingency tables of these nodes."""
-        runs = _merged(list(self._parts.ask(methodcaller("runs", first, stop, self._n_keys))))
+        runs = _merged(list(self._parts.map(methodcaller("runs", first, stop, self._n_keys))))
         keys, n_groups = runs["key"].to_numpy(), self.root_counts.size
         cell_keys, groups = np.divmod(keys, keys.dtype.type(n_groups))
         is_first = np.ones(len(cell_keys), bool)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.rows.targets import class_named
-from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+from rulelode.engine.rows.weights import UNWEIGHTED, WeightScale
 from rulelode.messages import UsageError, require_choice
 
 _LARGEST_TOTAL = 2**48  # leaves room for sums to be multiplied
@@ -22,7 +22,7 @@ def with_class_weights(table: EncodedTable, class_weight: str | Mapping[Any, flo
     """The rows are worth as much in all as before. "balanced" gives each class the same share of that."""
     if class_weight is None:
         return table
-    before, counts = table.weighing or UNWEIGHTED, table.class_counts.tolist()
+    before, counts = table.weight_scale or UNWEIGHTED, table.class_counts.tolist()
     if isinstance(class_weight, Mapping):
         factors = [Fraction(1)] * len(counts)
         for label, factor in class_weight.items():
@@ -33,13 +33,13 @@ def with_class_weights(table: EncodedTable, class_weight: str | Mapping[Any, flo
         require_choice("class_weight", class_weight, ("balanced",))
         factors = [Fraction(1, max(count, 1)) for count in counts]
     multipliers, scale, is_exact = _in_fixed_point(factors, counts, sum(counts) / before.scale)
-    after = Weighing(scale, before.unit / before.scale * scale, False, before.is_rounded or not is_exact)
+    after = WeightScale(scale, before.unit / before.scale * scale, False, before.is_rounded or not is_exact)
 
     def weighed(part: EncodedRows) -> EncodedRows:
         weights = multipliers.take(part.classes) * (1 if part.weights is None else part.weights)
         return replace(part, weights=np.maximum(np.rint(weights), 1).astype(np.int64))
 
-    return replace(table, parts=table.parts.derive(weighed), weighing=after)
+    return replace(table, parts=table.parts.derive(weighed), weight_scale=after)
 
 
 def _simplest(factor: float) -> Fraction:

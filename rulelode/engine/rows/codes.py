@@ -41,10 +41,10 @@ class Dictionary:
         assert self.numbers is not None
         return np.append(self.numbers, np.nan)
 
-    def slots_of_codes(self, column: Column) -> np.ndarray:
+    def bin_codes_of_codes(self, column: Column) -> np.ndarray:
         if column.is_binned:
-            return column.slots_of_numbers(self.numbers_of_codes())
-        return column.slots_of_labels(self.as_categories().labels, self.value_type)
+            return column.bin_codes_of_numbers(self.numbers_of_codes())
+        return column.bin_codes_of_labels(self.as_categories().labels, self.value_type)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +54,8 @@ class EncodedColumn(Dictionary):
     def doubles(self) -> np.ndarray:
         return self.numbers_of_codes().take(self.codes)
 
-    def slots(self, column: Column) -> np.ndarray:
-        return self.slots_of_codes(column).take(self.codes)
+    def bin_codes(self, column: Column) -> np.ndarray:
+        return self.bin_codes_of_codes(column).take(self.codes)
 
     def take(self, rows: np.ndarray | slice) -> "EncodedColumn":
         return replace(self, codes=self.codes[rows])

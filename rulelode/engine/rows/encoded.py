@@ -10,13 +10,13 @@ import polars as pl
 from rulelode.engine.counting import Counting
 from rulelode.engine.items.columns import Column, Key
 from rulelode.engine.items.values import ValueType
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.rows import histograms
 from rulelode.engine.rows.codes import EncodedColumn, basket_column
+from rulelode.engine.rows.crosstab import crosstab, totals
 from rulelode.engine.rows.histograms import Histogram
-from rulelode.engine.rows.tags import group_totals
-from rulelode.engine.rows.tally import tally, totals
-from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.rows.row_keys import group_totals
+from rulelode.engine.rows.weights import WeightScale
 from rulelode.messages import UsageError
 from rulelode.options.learners import LEARNERS
 
@@ -31,7 +31,7 @@ class EncodedRows:
     classes: np.ndarray
     weights: np.ndarray | None = None
     numeric_target: EncodedColumn | None = None
-    tags: pl.DataFrame | None = None
+    row_keys: pl.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -39,8 +39,8 @@ class EncodedRows:
     def column(self, key: Key, value_type: ValueType) -> EncodedColumn:
         return self.columns[key] if key in self.columns else basket_column(key, value_type, len(self))
 
-    def slots(self, column: Column) -> np.ndarray:
-        return self.column(column.key, column.value_type).slots(column)
+    def bin_codes(self, column: Column) -> np.ndarray:
+        return self.column(column.key, column.value_type).bin_codes(column)
 
     def take(self, rows: np.ndarray | slice) -> "EncodedRows":
         return EncodedRows(
@@ -48,7 +48,7 @@ class EncodedRows:
             self.classes[rows],
             None if self.weights is None else self.weights[rows],
             self.numeric_target and self.numeric_target.take(rows),
-            None if self.tags is None else self.tags[rows],
+            None if self.row_keys is None else self.row_keys[rows],
         )
 
 
@@ -64,12 +64,12 @@ class Heading:
 class EncodedTable:
     """Rows that have a target. A numeric target's classes are its intervals: one, until a learner cuts it."""
 
-    parts: Parts[EncodedRows]
+    parts: Partitions[EncodedRows]
     sizes: Sequence[int]  # of the parts
     headings: Sequence[Heading]
     target: Column
     categorical: Collection[str] = ()  # columns that the user declared categories
-    weighing: Weighing | None = None
+    weight_scale: WeightScale | None = None
     counting: Counting = field(default_factory=Counting)
 
     def __len__(self) -> int:
@@ -96,13 +96,15 @@ class EncodedTable:
         """Whatever their weights."""
         n_classes = self.target.n_values
         return (
-            self.parts.total(lambda part: totals(part.classes, n_classes, None)) if self.weighing else self.class_counts
+            self.parts.total(lambda part: totals(part.classes, n_classes, None))
+            if self.weight_scale
+            else self.class_counts
         )
 
     @property
     def classes(self) -> np.ndarray:
         """Of every row, for splitting them on this machine."""
-        return np.concatenate(list(self.parts.ask(lambda part: part.classes.copy())))  # a view would keep its part
+        return np.concatenate(list(self.parts.map(lambda part: part.classes.copy())))  # a view would keep its part
 
     def require_local(self, subject: str) -> None:
         if self.parts.is_remote:
@@ -133,18 +135,18 @@ class EncodedTable:
     ) -> Iterator[Histogram]:
         most = histograms.most_in_memory(n_classes)
         if headings[0].n_codes < most or len(self.parts) == 1:
-            yield from map(Histogram.merged, zip(*self.parts.ask(count), strict=True))
+            yield from map(Histogram.merged, zip(*self.parts.map(count), strict=True))
         elif headings[0].has_numbers:
             yield histograms.merged_on_disk(self.parts.derive(lambda part: count(part)[0]), most)
         else:
-            yield histograms.merged_as_they_come(own for (own,) in self.parts.ask(count))
+            yield histograms.merged_as_they_come(own for (own,) in self.parts.map(count))
 
     def with_target_cuts(self, cuts: tuple[float, ...]) -> "EncodedTable":
         target = replace(self.target, cuts=cuts)
 
         def cut(part: EncodedRows) -> EncodedRows:
             assert part.numeric_target is not None
-            return replace(part, classes=part.numeric_target.slots(target))
+            return replace(part, classes=part.numeric_target.bin_codes(target))
 
         return replace(self, target=target, parts=self.parts.derive(cut))
 
@@ -162,11 +164,11 @@ class EncodedTable:
 
     def where(self, is_kept: np.ndarray) -> "EncodedTable":
         pieces = np.split(is_kept, np.cumsum(self.sizes)[:-1])
-        parts, _ = self.parts.step(lambda number, part: (part.take(np.flatnonzero(pieces[number])), None))
+        parts, _ = self.parts.map_partitions(lambda number, part: (part.take(np.flatnonzero(pieces[number])), None))
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(piece)) for piece in pieces])
 
     def unweighted(self) -> "EncodedTable":
-        return replace(self, parts=self.parts.derive(partial(replace, weights=None)), weighing=None)
+        return replace(self, parts=self.parts.derive(partial(replace, weights=None)), weight_scale=None)
 
 
 def not_on_spark(subject: str) -> UsageError:
@@ -180,7 +182,7 @@ def not_on_spark(subject: str) -> UsageError:
 def _histograms(part: EncodedRows, headings: Sequence[Heading], n_classes: int) -> list[Histogram]:
     columns = [part.column(heading.key, heading.value_type) for heading in headings]
     sizes = [column.n_codes for column in columns]
-    counts = tally([column.codes for column in columns], sizes, part.classes, n_classes, part.weights)
+    counts = crosstab([column.codes for column in columns], sizes, part.classes, n_classes, part.weights)
     return [
         Histogram.of(column, own, None if part.weights is None else totals(column.codes, column.n_codes, None))
         for column, own in zip(columns, np.split(counts, np.cumsum(sizes)), strict=False)

@@ -11,12 +11,12 @@ import polars as pl
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column, Key, category_names
 from rulelode.engine.items.vocabulary import NO_TARGET
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.rows.codes import EncodedColumn, basket_column, encode_column
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable, Heading
-from rulelode.engine.rows.tags import UNTAGGED, Tagging
+from rulelode.engine.rows.row_keys import UNTAGGED, KeyColumns
 from rulelode.engine.rows.targets import TASKS, Target, are_long_ids, check_labelled, implied_task
-from rulelode.engine.rows.weights import Extent, Weighing, checked_weights
+from rulelode.engine.rows.weights import Extent, WeightScale, checked_weights
 from rulelode.engine.sources.table import Table
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, UsageError, listing
@@ -31,7 +31,7 @@ class _Draft:
     columns: Mapping[Key, EncodedColumn]
     target: EncodedColumn | None
     weights: np.ndarray | None
-    tags: pl.DataFrame | None
+    row_keys: pl.DataFrame | None
     n_rows: int
     n_unlabelled: int
 
@@ -44,7 +44,7 @@ def encode_table(
     task: str | None = None,
     tasks: Collection[str] = TASKS[:1],
     weight: str | None = None,
-    tagging: Tagging = UNTAGGED,
+    key_columns: KeyColumns = UNTAGGED,
 ) -> EncodedTable:
     """`task` is the user's choice, if any, and `tasks` are what the learner can do."""
     target = target or table.default_target
@@ -60,7 +60,7 @@ def encode_table(
     inputs = [name for name in table.column_names if name not in (target, weight) and name not in ignore]
     if task is None and target in (*categorical, *table.categories, table.default_target):
         task = "classification"
-    return encode_inputs(table, inputs, categorical, weight, target, task, tasks, tagging)
+    return encode_inputs(table, inputs, categorical, weight, target, task, tasks, key_columns)
 
 
 def encode_inputs(
@@ -71,7 +71,7 @@ def encode_inputs(
     target: str | None = None,
     task: str | None = None,
     tasks: Collection[str] = TASKS[:1],
-    tagging: Tagging = UNTAGGED,
+    key_columns: KeyColumns = UNTAGGED,
 ) -> EncodedTable:
     def encode(series: Mapping[str, pl.Series]) -> _Draft:
         def encode_input(name: str) -> list[EncodedColumn]:
@@ -83,39 +83,43 @@ def encode_inputs(
         is_long = len(series[names[0]]) > THREADED_ROWS
         columns = [column for found in in_threads(encode_input, inputs, is_long) for column in found]
         if target is None:
-            return _draft(columns, None, weight, tagging, series)
+            return _draft(columns, None, weight, key_columns, series)
         # A target that may be either is read as numbers, which can become classes later.
         dtype = series[target].dtype
         is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer()) and not are_long_ids(series[target])
         is_number = task == "regression" or (task is None and (is_open or not may_classify))
         return _draft(
-            columns, encode_column(series[target], "number" if is_number else "category"), weight, tagging, series
+            columns, encode_column(series[target], "number" if is_number else "category"), weight, key_columns, series
         )
 
-    names = [*inputs, *filter(None, (target, weight)), *tagging.names]
+    names = [*inputs, *filter(None, (target, weight)), *key_columns.names]
     declared = {*categorical, *table.categories}
     may_classify, may_regress = (each in tasks for each in TASKS)
-    drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *tagging.names])
+    drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *key_columns.names])
     return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
 
 
 def encode_as_run(
-    table: Table, columns: Sequence[Column], target: Column, weight: str | None = None, tagging: Tagging = UNTAGGED
+    table: Table,
+    columns: Sequence[Column],
+    target: Column,
+    weight: str | None = None,
+    key_columns: KeyColumns = UNTAGGED,
 ) -> EncodedTable:
     """A source in the terms of an earlier run, whose classes it must keep to."""
 
     def encode(series: Mapping[str, pl.Series]) -> _Draft:
         classes = None if target == NO_TARGET else encode_column(series[target.name], "category")
-        return _draft(encode_like(columns, series), classes, weight, tagging, series)
+        return _draft(encode_like(columns, series), classes, weight, key_columns, series)
 
     names = list(dict.fromkeys(column.name for column in (*columns, target) if column != NO_TARGET))
-    as_written = [*category_names([*columns, target]), *tagging.names]
-    drafts, outlines = table.parts([*names, *filter(None, [weight]), *tagging.names], encode, _outline, as_written)
+    as_written = [*category_names([*columns, target]), *key_columns.names]
+    drafts, outlines = table.parts([*names, *filter(None, [weight]), *key_columns.names], encode, _outline, as_written)
     found = _agreed(drafts, outlines, names, weight, "classification", TASKS)
     if target == NO_TARGET:
         return found
-    classes = target.slots_of_labels(found.target.categories, found.target.value_type)
-    unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_slot)]
+    classes = target.bin_codes_of_labels(found.target.categories, found.target.value_type)
+    unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_bin_code)]
     if unknown:
         raise RulelodeError(f"{table.name} has classes that the run lacks: {listing(unknown)}. Mine it afresh.")
     parts = found.parts.derive(lambda part: replace(part, classes=classes.take(part.classes)))
@@ -146,21 +150,21 @@ def _draft(
     columns: Sequence[EncodedColumn],
     target: EncodedColumn | None,
     weight: str | None,
-    tagging: Tagging,
+    key_columns: KeyColumns,
     series: Mapping[str, pl.Series],
 ) -> _Draft:
     n_rows = len(next(iter(series.values())))
     weights = None if weight is None else series[weight]
-    tags = tagging.of(series)
+    row_keys = key_columns.of(series)
     labelled = np.arange(n_rows) if target is None else np.flatnonzero(target.codes < target.n_codes - 1)
     if target is not None and len(labelled) < n_rows:
         columns = [column.take(labelled) for column in columns]
         target = target.take(labelled)
         weights = None if weights is None else weights[labelled]
-        tags = None if tags is None else tags[labelled]
+        row_keys = None if row_keys is None else row_keys[labelled]
     checked = None if weights is None else checked_weights(weights)
     by_key = {column.key: column for column in columns}
-    return _Draft(by_key, target, checked, tags, len(labelled), n_rows - len(labelled))
+    return _Draft(by_key, target, checked, row_keys, len(labelled), n_rows - len(labelled))
 
 
 def _outline(draft: _Draft) -> tuple:
@@ -172,7 +176,7 @@ def _outline(draft: _Draft) -> tuple:
 
 
 def _agreed(
-    drafts: Parts[_Draft],
+    drafts: Partitions[_Draft],
     outlines: Iterable[tuple],
     inputs: Sequence[str],
     weight: str | None,
@@ -181,29 +185,33 @@ def _agreed(
 ) -> EncodedTable:
     headings, targets, extents, sizes, unlabelled = zip(*outlines, strict=True)
     check_labelled(targets[0] and targets[0].name, sum(sizes), sum(unlabelled))
-    weighing = Weighing.fitting(weight, extents) if weight else None
+    weight_scale = WeightScale.fitting(weight, extents) if weight else None
     known = NO_TARGET
     if targets[0] is not None:
         target = Target.merged(targets)
         known = target.column(task or implied_task(target, tasks, has_gaps=any(unlabelled)))
-    parts, totals = drafts.step(partial(_finished, target=known, weighing=weighing))
+    parts, totals = drafts.map_partitions(partial(_finished, target=known, weight_scale=weight_scale))
     sizes, sums = zip(*totals, strict=True)
-    weighing = weighing and weighing.of_mean_one(sum(sums), sum(sizes))
-    return EncodedTable(parts, sizes, _in_order(headings, inputs), known, (), weighing)
+    weight_scale = weight_scale and weight_scale.of_mean_one(sum(sums), sum(sizes))
+    return EncodedTable(parts, sizes, _in_order(headings, inputs), known, (), weight_scale)
 
 
-def _finished(_: int, draft: _Draft, target: Column, weighing: Weighing | None) -> tuple[EncodedRows, tuple[int, int]]:
-    classes = np.zeros(draft.n_rows, np.uint8) if draft.target is None else draft.target.slots(target)
-    part = EncodedRows(draft.columns, classes, draft.weights, draft.target if target.is_binned else None, draft.tags)
-    if weighing is None or draft.weights is None:
+def _finished(
+    _: int, draft: _Draft, target: Column, weight_scale: WeightScale | None
+) -> tuple[EncodedRows, tuple[int, int]]:
+    classes = np.zeros(draft.n_rows, np.uint8) if draft.target is None else draft.target.bin_codes(target)
+    part = EncodedRows(
+        draft.columns, classes, draft.weights, draft.target if target.is_binned else None, draft.row_keys
+    )
+    if weight_scale is None or draft.weights is None:
         return part, (len(part), len(part))
-    weights = weighing.fixed(draft.weights[draft.weights > 0])
+    weights = weight_scale.fixed(draft.weights[draft.weights > 0])
     part = part if len(weights) == len(part) else part.take(np.flatnonzero(draft.weights))
     return replace(part, weights=weights), (len(part), int(weights.sum()))
 
 
 def _in_order(of_parts: Iterable[Sequence[Heading]], inputs: Sequence[str]) -> list[Heading]:
-    """Parts may differ in the items of their list columns."""
+    """Partitions may differ in the items of their list columns."""
     items: dict[str, dict[str | None, Heading]] = {name: {} for name in inputs}
     for heading in chain.from_iterable(of_parts):
         name, label = heading.key

@@ -12,7 +12,7 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import stretches
 from rulelode.engine.items import values
 from rulelode.engine.items.columns import Column
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.rows.codes import Dictionary
 from rulelode.engine.temporary import TemporaryFile
 
@@ -46,9 +46,9 @@ class Histogram(Dictionary):
     def occurring_labels(self) -> list[str]:
         return [label for label in compress(self.labels, self.rows.tolist()) if label != RARE]
 
-    def by_slot(self, column: Column) -> np.ndarray:
-        counts = np.zeros((column.unseen_slot + 1, self.counts.shape[1]), np.int64)
-        np.add.at(counts, self.slots_of_codes(column), self.counts)
+    def by_bin_code(self, column: Column) -> np.ndarray:
+        counts = np.zeros((column.unseen_bin_code + 1, self.counts.shape[1]), np.int64)
+        np.add.at(counts, self.bin_codes_of_codes(column), self.counts)
         return counts
 
     @classmethod
@@ -88,10 +88,10 @@ class _HistogramOnDisk(Histogram):
     def occurring(self) -> tuple[np.ndarray, np.ndarray]:
         return self.stored_numbers, self.stored_counts
 
-    def by_slot(self, column: Column) -> np.ndarray:
-        counts = super().by_slot(column)
+    def by_bin_code(self, column: Column) -> np.ndarray:
+        counts = super().by_bin_code(column)
         for rows in stretches(0, self.n_present):
-            np.add.at(counts, column.slots_of_numbers(self.stored_numbers[rows]), self.stored_counts[rows])
+            np.add.at(counts, column.bin_codes_of_numbers(self.stored_numbers[rows]), self.stored_counts[rows])
         return counts
 
 
@@ -139,19 +139,19 @@ def require_room_for_categories(name: str, n_categories: int, n_classes: int = 1
     )
 
 
-def merged_on_disk(parts: Parts[Histogram], most: int) -> Histogram:
+def merged_on_disk(parts: Partitions[Histogram], most: int) -> Histogram:
     """For numbers, of which every row may have its own. They are merged a range of about `most` values at a time."""
     parts = parts.derive(lambda part: _taken(part, np.flatnonzero(part.rows[:-1])))
     n_codes = parts.total(lambda part: part.n_codes)
-    if (n_ranges := 1 + n_codes // most) == 1 or max(parts.ask(lambda part: part.n_codes)) <= _FEW_VALUES:
+    if (n_ranges := 1 + n_codes // most) == 1 or max(parts.map(lambda part: part.n_codes)) <= _FEW_VALUES:
         return Histogram.merged(list(parts))
     step = 1 + n_codes // (_LANDMARKS * n_ranges * len(parts))
-    landmarks = np.sort(np.concatenate([*parts.ask(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
+    landmarks = np.sort(np.concatenate([*parts.map(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
     edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last
-    missing = Histogram.merged(list(parts.ask(lambda part: _between(part, np.nan, np.nan))))
+    missing = Histogram.merged(list(parts.map(lambda part: _between(part, np.nan, np.nan))))
     numbers, counts = map(_Stored, missing.occurring())
     for low, high in pairwise(edges):
-        pieces = parts.ask(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
+        pieces = parts.map(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
         for stored, found in zip((numbers, counts), Histogram.merged(list(pieces)).occurring(), strict=True):
             stored.extend(found)
     return _HistogramOnDisk(**vars(missing), stored_numbers=numbers, stored_counts=counts)

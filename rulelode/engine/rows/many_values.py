@@ -12,8 +12,8 @@ from rulelode.engine.arrays import dealt
 from rulelode.engine.items.columns import Key
 from rulelode.engine.items.values import code_type
 from rulelode.engine.rows import histograms
+from rulelode.engine.rows.crosstab import totals
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable, Heading
-from rulelode.engine.rows.tally import totals
 from rulelode.messages import note, progress
 
 MANY = 100_000
@@ -50,7 +50,7 @@ def survey(table: EncodedTable, heading: Heading, is_common: pl.Expr = _NONE) ->
         return Survey(found.height, int((found["rows"] == 1).sum()), pl.Series(common.to_list(), dtype=pl.String))
 
     whole = Survey(0, 0, pl.Series(dtype=pl.String))
-    for n_values, n_singles, common in table.parts.regrouped(split, of_share, n_shares):
+    for n_values, n_singles, common in table.parts.shuffle(split, of_share, n_shares):
         whole = Survey(whole.n_values + n_values, whole.n_singles + n_singles, pl.concat([whole.common, common]))
         histograms.require_room_for_categories(key[0], len(whole.common))
     return whole
@@ -74,7 +74,7 @@ def without_rare(table: EncodedTable, least: int | None, named: Collection[str])
                     if least is None
                     else f"{rare} are too rare for any result, so they make no items."
                 )
-                parts, sizes = table.parts.step(partial(_with_only, key=heading.key, kept=common))
+                parts, sizes = table.parts.map_partitions(partial(_with_only, key=heading.key, kept=common))
                 headings = [*table.headings[:place], replace(heading, n_codes=sum(sizes)), *table.headings[place + 1 :]]
                 table = replace(table, parts=parts, headings=headings)
     return table

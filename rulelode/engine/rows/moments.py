@@ -64,12 +64,14 @@ class Design:
         assert part.numeric_target is not None
         matrix = np.ones((len(self.terms) + 2, len(part)))
         columns = self.vocabulary.columns
-        slots = {i: part.slots(columns[i]) for i in {term.column_id for term in self.terms if term.item_id is not None}}
+        bin_codes = {
+            i: part.bin_codes(columns[i]) for i in {term.column_id for term in self.terms if term.item_id is not None}
+        }
         for row, term in zip(matrix[1:], self.terms, strict=False):
             if term.item_id is None:
                 row[:] = term.of_numbers(part.columns[columns[term.column_id].key].doubles())
             else:
-                row[:] = term.of_slots(self.vocabulary, slots[term.column_id])
+                row[:] = term.of_bin_codes(self.vocabulary, bin_codes[term.column_id])
         matrix[-1] = part.numeric_target.doubles()
         matrix[1:] -= self.means[:, None]
         matrix[1:-1] /= self.scales[:, None]
@@ -87,7 +89,7 @@ class Moments:
     def __init__(self, rows: Rows) -> None:
         self.design = Design.of(rows)
         self._parts = rows.table.parts
-        self._unit = rows.summary.weighing.unit
+        self._unit = rows.summary.weight_scale.unit
 
     def of_all(self) -> np.ndarray:
         return next(self.of_antecedents(np.full((1, 1), -1)))
@@ -100,7 +102,7 @@ class Moments:
                 meets = {-1: np.ones(len(piece), bool)}
                 for item_id in np.unique(batch[batch >= 0]).tolist():
                     column, item = vocabulary.entry(item_id)
-                    meets[item_id] = column.meets(item, piece.slots(column))
+                    meets[item_id] = column.meets(item, piece.bin_codes(column))
                 return ((reduce(and_, map(meets.__getitem__, items)), 1.0) for items in batch.tolist())
 
             yield from self._products(choose) if len(batch) else ()

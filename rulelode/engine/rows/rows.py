@@ -10,16 +10,16 @@ from rulelode.engine.items.bins import cuts_for, is_named
 from rulelode.engine.items.columns import Column
 from rulelode.engine.items.look_alikes import note_look_alikes
 from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
+from rulelode.engine.rows.bin_codes import BinnedRows
 from rulelode.engine.rows.bitmaps import Bitmaps
 from rulelode.engine.rows.branches import Branches
+from rulelode.engine.rows.crosstab import crosstab
 from rulelode.engine.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.rows.histograms import Histogram, require_room_for_categories
 from rulelode.engine.rows.remaining import Remaining
-from rulelode.engine.rows.slots import Slots
 from rulelode.engine.rows.splitting import Folds
-from rulelode.engine.rows.tally import tally
-from rulelode.engine.rows.weights import UNWEIGHTED, Weighing
+from rulelode.engine.rows.weights import UNWEIGHTED, WeightScale
 from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 from rulelode.options.groups import Binning
@@ -36,7 +36,7 @@ class Summary:
     item_counts: np.ndarray  # [items, classes]
     class_counts: np.ndarray  # [classes]
     intervals: np.ndarray | None = None  # [items + classes] of `intervals.STATISTICS`; NaN where not a range
-    weighing: Weighing = UNWEIGHTED
+    weight_scale: WeightScale = UNWEIGHTED
     weighted: "Summary | None" = None
 
     @property
@@ -55,11 +55,11 @@ class Summary:
 
 
 class Rows:
-    def __init__(self, table: EncodedTable, summary: Summary, parts: Parts[Slots] | None = None) -> None:
+    def __init__(self, table: EncodedTable, summary: Summary, parts: Partitions[BinnedRows] | None = None) -> None:
         self.table, self.summary, self._parts = table, summary, parts
 
     @property
-    def parts(self) -> Parts[Slots]:
+    def parts(self) -> Partitions[BinnedRows]:
         if self._parts is None:
             self._parts = _slotted(self.table, self.summary.vocabulary)
         return self._parts
@@ -75,7 +75,7 @@ class Rows:
     ) -> "Rows":
         """Learn each column's bins or categories. `with_intervals` adds each bin's range, mean and spread."""
         progress(f"Binning {len(table):,} rows")
-        weighing = table.weighing or UNWEIGHTED
+        weight_scale = table.weight_scale or UNWEIGHTED
         class_counts = table.class_counts
         columns, item_counts, statistics = [], [class_counts[None][:0]], []
         n_categories, largest = 0, (0, "")
@@ -84,8 +84,8 @@ class Rows:
                 n_categories += histogram.n_present
                 largest = max(largest, (histogram.n_present, histogram.name))
                 require_room_for_categories(largest[1], n_categories, len(class_counts))
-            columns.append(column := _learn(histogram, binning, weighing, absence_is_item))
-            item_counts.append(histogram.by_slot(column)[: column.n_items])
+            columns.append(column := _learn(histogram, binning, weight_scale, absence_is_item))
+            item_counts.append(histogram.by_bin_code(column)[: column.n_items])
             if with_intervals:
                 statistics.append(_intervals(column, histogram, column.n_items))
         _check_cuts([*columns, table.target], binning)
@@ -94,7 +94,7 @@ class Rows:
             target = table.target_histogram() if table.target.is_binned else None
             statistics.append(_intervals(table.target, target, len(vocabulary.class_items)))
         found = np.concatenate(statistics) if with_intervals else None
-        summary = Summary(vocabulary, np.concatenate(item_counts), class_counts, found, weighing)
+        summary = Summary(vocabulary, np.concatenate(item_counts), class_counts, found, weight_scale)
         return cls(table, summary)
 
     @classmethod
@@ -102,14 +102,16 @@ class Rows:
         """In the terms of given items, which may overlap."""
         parts, n_classes = _slotted(table, vocabulary), table.target.n_values
         used = list(vocabulary.by_column(np.arange(len(vocabulary.items))))
-        sizes = [vocabulary.columns[column_id].unseen_slot + 1 for column_id, _ in used]
-        cells = parts.total(lambda part: tally([*part.columns.values()], sizes, part.classes, n_classes, part.weights))
+        sizes = [vocabulary.columns[column_id].unseen_bin_code + 1 for column_id, _ in used]
+        cells = parts.total(
+            lambda part: crosstab([*part.columns.values()], sizes, part.classes, n_classes, part.weights)
+        )
         item_counts = np.zeros((len(vocabulary.items), n_classes), np.int64)
         for (column_id, items), counts in zip(used, np.split(cells, np.cumsum(sizes)), strict=False):
             for item_id, item in items:
-                item_counts[item_id] = counts[vocabulary.columns[column_id].slots_meeting(item)].sum(axis=0)
+                item_counts[item_id] = counts[vocabulary.columns[column_id].bin_codes_meeting(item)].sum(axis=0)
         return cls(
-            table, Summary(vocabulary, item_counts, table.class_counts, None, table.weighing or UNWEIGHTED), parts
+            table, Summary(vocabulary, item_counts, table.class_counts, None, table.weight_scale or UNWEIGHTED), parts
         )
 
     def bitmaps(self, item_ids: np.ndarray, compiled: bool = False, removable: bool = False) -> Bitmaps:
@@ -123,17 +125,17 @@ class Rows:
         return Branches(self.summary.vocabulary, self.parts, folds)
 
 
-def _slotted(table: EncodedTable, vocabulary: Vocabulary) -> Parts[Slots]:
+def _slotted(table: EncodedTable, vocabulary: Vocabulary) -> Partitions[BinnedRows]:
     columns = {column_id: vocabulary.columns[column_id] for column_id in np.unique(vocabulary.item_columns).tolist()}
 
-    def sort(part: EncodedRows) -> Slots:
-        slots = in_threads(part.slots, list(columns.values()), len(part) > THREADED_ROWS)
-        return Slots(dict(zip(columns, slots, strict=True)), part.classes, part.weights, part.tags)
+    def sort(part: EncodedRows) -> BinnedRows:
+        bin_codes = in_threads(part.bin_codes, list(columns.values()), len(part) > THREADED_ROWS)
+        return BinnedRows(dict(zip(columns, bin_codes, strict=True)), part.classes, part.weights, part.row_keys)
 
     return table.parts.derive(sort)
 
 
-def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_is_item: bool) -> Column:
+def _learn(histogram: Histogram, binning: Binning, weight_scale: WeightScale, absence_is_item: bool) -> Column:
     name, kind, value_type = histogram.name, histogram.kind, histogram.value_type
     has_missing = bool(histogram.rows[-1])
     if kind == "basket":
@@ -142,7 +144,7 @@ def _learn(histogram: Histogram, binning: Binning, weighing: Weighing, absence_i
         categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)
         return Column(name, kind, value_type, tuple(categories), has_missing=has_missing)
-    cuts = cuts_for(binning, name, value_type, *histogram.occurring(), weighing.unit)
+    cuts = cuts_for(binning, name, value_type, *histogram.occurring(), weight_scale.unit)
     return Column(name, kind, value_type, cuts=cuts, has_missing=has_missing)
 
 

@@ -102,7 +102,7 @@ class Folds:
     def of(cls, table: EncodedTable, n_folds: int, seed: int) -> "Folds":
         memory.require(2 * len(table), f"Dealing {len(table):,} rows into folds", "give --alpha")
         n_classes = table.target.n_values
-        appearing, counts = zip(*table.parts.ask(lambda part: _appearing(part.classes, n_classes)), strict=True)
+        appearing, counts = zip(*table.parts.map(lambda part: _appearing(part.classes, n_classes)), strict=True)
         ends, random, before = np.cumsum(counts, axis=0), np.random.RandomState(seed), 0
         pieces = {}
         for class_id in dict.fromkeys(chain.from_iterable(appearing)):

@@ -109,8 +109,8 @@ def rarer_of_two(class_counts: np.ndarray) -> int:
 def class_named(target: Column, label: object, option: str) -> int:
     series = to_series("", [label])
     spelt = values.as_labels(series).item() or ""
-    slot = int(target.slots_of_labels([spelt], values.value_type_of(option, series.dtype))[0])
-    if slot >= target.n_values:
+    bin_code = int(target.bin_codes_of_labels([spelt], values.value_type_of(option, series.dtype))[0])
+    if bin_code >= target.n_values:
         hint = suggestion(spelt, target.categories, f"Its classes are {listing(target.categories)}.")
         raise UsageError(f"{option} names {spelt!r}, which is no class of {target.name!r}. {hint}")
-    return slot
+    return bin_code

@@ -36,14 +36,14 @@ class Extent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Weighing:
+class WeightScale:
     scale: float = 1  # fixed-point units in a weight of 1
     unit: float = 1  # fixed-point units that count as one row, in MDL, minimums, penalties and tests
     as_copies: bool = True
     is_rounded: bool = False  # the weights are not exact at this scale
 
     @classmethod
-    def fitting(cls, name: str, extents: Sequence[Extent]) -> "Weighing":
+    def fitting(cls, name: str, extents: Sequence[Extent]) -> "WeightScale":
         """Whole numbers count as copies of their rows. For other weights, `of_mean_one` must follow."""
         n_rows = sum(extent.n_rows for extent in extents)
         n_zeros = sum(extent.n_zeros for extent in extents)
@@ -59,7 +59,7 @@ class Weighing:
             scale = 2.0 ** math.floor(math.log2(min(room, 2**_BITS)) - math.log2(largest))
         return cls(scale, scale, decimals == 0, is_rounded)
 
-    def of_mean_one(self, total: int, n_rows: int) -> "Weighing":
+    def of_mean_one(self, total: int, n_rows: int) -> "WeightScale":
         if self.as_copies and total > _MANY_COPIES * n_rows * self.scale:
             note(
                 "The weights are whole numbers, so each row counts as that many copies: "
@@ -85,7 +85,7 @@ class Weighing:
         return counts if self.unit == 1 else np.rint(counts / self.unit).astype(np.int64)
 
 
-UNWEIGHTED = Weighing()
+UNWEIGHTED = WeightScale()
 
 
 def checked_weights(series: pl.Series) -> np.ndarray:

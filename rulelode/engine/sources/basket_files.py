@@ -9,7 +9,7 @@ from typing import IO, Any
 import polars as pl
 
 from rulelode.engine.arrays import lists_of
-from rulelode.engine.parts import LocalParts
+from rulelode.engine.partitions import LocalPartitions
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.basket_signs import basket_sample, rows_above_baskets
 from rulelode.engine.sources.table import LIST_WIDTH, Table
@@ -93,9 +93,9 @@ def _records(
                         yield piece
 
     def stream(_names: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
-        return parts.ask(lambda piece: [piece if len(types) == 1 else piece.cast(pl.List(pl.String))])
+        return parts.map(lambda piece: [piece if len(types) == 1 else piece.cast(pl.List(pl.String))])
 
-    parts = LocalParts(pieces())
+    parts = LocalPartitions(pieces())
     if not parts:
         raise RulelodeError(f"{name} has only blank lines.")
     return Table(name, ["items"], stream, plan=files[0].plan, least_width=LIST_WIDTH)

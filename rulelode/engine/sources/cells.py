@@ -63,7 +63,7 @@ class Typing:
             return column.cast(pl.Float64), Notation("float", "point")
         return column.cast(pl.Int64), Notation("integer", "point")
 
-    def witnesses(self, counts: pl.DataFrame) -> pl.DataFrame:
+    def sample_values(self, counts: pl.DataFrame) -> pl.DataFrame:
         """A few of each sort of value, with which `notation` decides as it would with all: `text` and `count`."""
         counts = counts.group_by("text").sum()
         if counts.height <= _MOST_WITNESSES:

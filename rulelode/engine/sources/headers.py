@@ -21,7 +21,7 @@ _TELLING_ROWS = 15  # among fewer, a value that occurs once says nothing
 
 
 @dataclass(frozen=True)
-class Heading:
+class Header:
     names: list[str]
     n_rows: int  # above the first row of data
     has_header: bool
@@ -61,7 +61,7 @@ def title_rows(rows: Sequence[Row], plan: ReadPlan) -> int:
     return next((place for place, row in enumerate(rows) if any(row)), 0)
 
 
-def heading(name: str, rows: Sequence[Row], plan: ReadPlan) -> Heading:
+def heading(name: str, rows: Sequence[Row], plan: ReadPlan) -> Header:
     if not any(map(any, rows)):
         raise RulelodeError(f"{name} has only blank lines.")
     start, columns = _first_row(name, rows, plan), plan.columns
@@ -74,7 +74,7 @@ def heading(name: str, rows: Sequence[Row], plan: ReadPlan) -> Heading:
     if columns and len(columns) != len(first):
         raise RulelodeError(f"--columns gives {counted(len(columns), 'name')}, but {name} has {len(first):,} columns.")
     names = columns or [cell if has_header and cell else f"column{place}" for place, cell in enumerate(first)]
-    return Heading(list(names), start + has_header, has_header)
+    return Header(list(names), start + has_header, has_header)
 
 
 def _first_row(name: str, rows: Sequence[Row], plan: ReadPlan) -> int:

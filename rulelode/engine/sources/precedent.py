@@ -106,8 +106,8 @@ class ColumnReader:
             return pl.select(pl.when(values.is_null() | is_exact).then(texts).otherwise(labels)).to_series()
         if not (is_cells or self._plan.merge_case):
             return texts
-        strangers = texts.filter(~texts.is_in(pl.Series(known, dtype=pl.String).implode())).drop_nulls().unique()
-        respelt = {text: self._spellings[key] for text in strangers if (key := self._key(text)) in self._spellings}
+        unseen = texts.filter(~texts.is_in(pl.Series(known, dtype=pl.String).implode())).drop_nulls().unique()
+        respelt = {text: self._spellings[key] for text in unseen if (key := self._key(text)) in self._spellings}
         return texts.replace(respelt) if respelt else texts
 
     @cached_property

@@ -103,7 +103,7 @@ def _check_keys(table: Table) -> None:
     for column in table.column_names:
         key, _, number = column.rpartition("_")
         is_numbered = number.isdecimal() and key not in table.column_names and table.has(key)
-        if is_numbered and not any(table.ask([column], lambda batch: next(iter(batch.values())).count())):
+        if is_numbered and not any(table.map([column], lambda batch: next(iter(batch.values())).count())):
             raise RulelodeError(
                 f"{table.name} has the keys {table.find(key)!r} and {key!r}. Spell them alike, or rename one."
             )

@@ -14,12 +14,12 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.engine.sources import parquet
 from rulelode.engine.sources.hive import key_and_value, partitions_of
 from rulelode.engine.sources.precedent import Precedent
 from rulelode.engine.sources.table import Answer, Batch, Table, require_same_columns, unmarked
-from rulelode.engine.spark_parts import Keyed, SparkParts, mapped, n_cores, raised, reporting_spark_errors
+from rulelode.engine.spark_partitions import Keyed, SparkPartitions, mapped, n_cores, raised, reporting_spark_errors
 from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, UsageError
 
@@ -49,7 +49,7 @@ class SparkTable(Table):
             )
             return _local(self, own, [rows]).read(names)
 
-    def ask(
+    def map(
         self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
     ) -> Iterator[Answer]:
         """A partition's answers at a time, so that many need not fit here."""
@@ -66,18 +66,18 @@ class SparkTable(Table):
         make: Callable[[Batch], Any],
         outline: Callable[[Any], Answer],
         as_written: Collection[str] = (),
-    ) -> tuple[Parts, Iterable[Answer]]:
+    ) -> tuple[Partitions, Iterable[Answer]]:
         def work(batch: Batch) -> tuple[Any, Answer]:
             part = make(batch)
             return part, outline(part)
 
         session = self.frame.sparkSession
         with reporting_spark_errors():
-            parts, outlines = SparkParts.of(self._each_batch(names, work).coalesce(n_cores(session)))
+            parts, outlines = SparkPartitions.of(self._each_batch(names, work).coalesce(n_cores(session)))
             if outlines:
                 return parts, outlines
             only = (0, *work(self.head(names, 0)))
-            return SparkParts.of(mapped(session.range(1, numPartitions=1), lambda _: [only]))
+            return SparkPartitions.of(mapped(session.range(1, numPartitions=1), lambda _: [only]))
 
     def mapped(self, names: Sequence[str], make: Callable[[Batch], pl.DataFrame]) -> Any:
         """A Spark DataFrame of what is made of each batch."""

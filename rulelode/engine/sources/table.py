@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 import polars as pl
 
 from rulelode.engine import memory
-from rulelode.engine.parts import LocalParts, Parts, peeked
+from rulelode.engine.partitions import LocalPartitions, Partitions, peeked
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.notations import Notation
 from rulelode.engine.sources.plan import ReadPlan
@@ -111,7 +111,7 @@ class Table:
     def batch_rows(self, names: Sequence[str]) -> int:
         return memory.batch_rows(max(len(set(names)), self.least_width))
 
-    def ask(
+    def map(
         self, names: Sequence[str], question: Callable[[Batch], Answer], as_written: Collection[str] = ()
     ) -> Iterator[Answer]:
         """Each batch's answer, in order. The question goes to where the rows are."""
@@ -123,10 +123,10 @@ class Table:
         make: Callable[[Batch], Any],
         outline: Callable[[Any], Answer],
         as_written: Collection[str] = (),
-    ) -> tuple[Parts, Iterable[Answer]]:
+    ) -> tuple[Partitions, Iterable[Answer]]:
         """What is made of each batch, kept where the rows are, and an outline of each."""
-        parts = LocalParts(self.ask(names, make, as_written))
-        return parts, parts.ask(outline)
+        parts = LocalPartitions(self.map(names, make, as_written))
+        return parts, parts.map(outline)
 
     def renamed(self, names: Sequence[str]) -> "Table":
         own = dict(zip(names, self.column_names, strict=True))
@@ -221,7 +221,7 @@ class Table:
         def add(named: tuple[str, pl.Series]) -> None:
             counts = named[1].alias("text").value_counts().cast({"count": pl.Int64})
             counts = counts.with_columns(text=typing.tidy(counts["text"])).drop_nulls()
-            evidence[named[0]] = typing.witnesses(pl.concat([evidence[named[0]], counts]))
+            evidence[named[0]] = typing.sample_values(pl.concat([evidence[named[0]], counts]))
 
         for columns in stream:
             list(in_threads(add, [named for named in zip(names, columns, strict=True) if named[0] in typed]))

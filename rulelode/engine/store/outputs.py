@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from rulelode.engine import commits
-from rulelode.engine.parts import peeked
+from rulelode.engine.partitions import peeked
 from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.engine.temporary import Folder, TemporaryFile
 from rulelode.messages import RulelodeError, UsageError

@@ -7,24 +7,24 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 
 Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
-class Slots:
+class BinnedRows:
     columns: Mapping[int, np.ndarray]  # by column id, for the columns that have items
     classes: np.ndarray
     weights: np.ndarray | None
-    tags: pl.DataFrame | None = None
+    row_keys: pl.DataFrame | None = None
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights.take(rows)
 
 
 def agree_on_kept(
-    parts: Parts[Part], attempt: Callable[[Part, np.ndarray | None], np.ndarray], classes: np.ndarray | None
+    parts: Partitions[Part], attempt: Callable[[Part, np.ndarray | None], np.ndarray], classes: np.ndarray | None
 ) -> np.ndarray | None:
     """Which rules of a list are right about a row, in any part, that no earlier kept rule matches.
 

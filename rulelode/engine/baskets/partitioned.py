@@ -8,33 +8,41 @@ from typing import Any
 import numpy as np
 
 from rulelode.engine.baskets.baskets import Baskets
-from rulelode.engine.parts import Answer, Parts
-from rulelode.engine.rows.weights import Weighing
+from rulelode.engine.partitions import Answer, Partitions
+from rulelode.engine.rows.weights import WeightScale
 
 
 @dataclass(frozen=True)
-class Spread:
+class PartitionedBaskets:
     """It answers what a search asks of `Baskets`, by adding up its parts' answers."""
 
-    parts: Parts[Baskets]
+    parts: Partitions[Baskets]
     n_baskets: int
     n_lines: int
     total: int
     item_counts: np.ndarray
     longest: int
-    weighing: Weighing
+    weight_scale: WeightScale
     is_weighted: bool
 
     @classmethod
-    def of(cls, parts: Parts[Any], make: Callable[[int, Any], Baskets]) -> "Spread":
+    def of(cls, parts: Partitions[Any], make: Callable[[int, Any], Baskets]) -> "PartitionedBaskets":
         def step(number: int, part: Any) -> tuple[Baskets, tuple]:
             own = make(number, part)
-            return own, (len(own), own.n_lines, own.total, own.item_counts, own.longest, own.weighing, own.is_weighted)
+            return own, (
+                len(own),
+                own.n_lines,
+                own.total,
+                own.item_counts,
+                own.longest,
+                own.weight_scale,
+                own.is_weighted,
+            )
 
         def merge(one: tuple, other: tuple) -> tuple:
             return *map(add, one[:4], other[:4]), max(one[4], other[4]), *one[5:]
 
-        made, (figures,) = parts.step(step, merge)
+        made, (figures,) = parts.map_partitions(step, merge)
         return cls(made, *figures)
 
     def __len__(self) -> int:
@@ -47,15 +55,15 @@ class Spread:
     def summed(self, question: Callable[[Any], Answer]) -> Answer:
         return self.parts.total(question)
 
-    def mapped(self, change: Callable[[Baskets], Baskets]) -> "Spread":
-        changed = Spread.of(self.parts, lambda _, part: change(part))
-        return replace(changed, weighing=self.weighing) if changed.is_weighted else changed
+    def mapped(self, change: Callable[[Baskets], Baskets]) -> "PartitionedBaskets":
+        changed = PartitionedBaskets.of(self.parts, lambda _, part: change(part))
+        return replace(changed, weight_scale=self.weight_scale) if changed.is_weighted else changed
 
-    def unweighted(self) -> "Spread":
+    def unweighted(self) -> "PartitionedBaskets":
         return self.mapped(Baskets.unweighted) if self.is_weighted else self
 
     def in_batches(self, size: int) -> Iterator[Baskets]:
         return (batch for part in self.parts for batch in part.in_batches(size))
 
 
-AnyBaskets = Baskets | Spread
+AnyBaskets = Baskets | PartitionedBaskets

@@ -1,7 +1,7 @@
-"""The depth-first search over baskets in parts, shared out so that each share fits in memory.
+"""The depth-first search over partitioned baskets, as projected databases that each fit in memory.
 
-A *share* is a span of the frequent items by rarity, with the baskets that hold one of them. Those are all the baskets
-behind the itemsets whose rarest item is in the span, so its counts are final.
+Each is a *share* of the frequent items, a span of them by rarity, with the baskets that hold one of them. Those are all
+the baskets behind the itemsets whose rarest item is in the span, so its counts are final.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import even_edges, offsets_of, spans
 from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.itemsets import Itemsets
-from rulelode.engine.baskets.spread import Spread
+from rulelode.engine.baskets.partitioned import PartitionedBaskets
 from rulelode.engine.items.values import code_type
 from rulelode.messages import progress, quietly
 
@@ -24,31 +24,33 @@ _WORDS_PER_LINE = 100  # that bitmaps intersect in the time that a line takes to
 
 
 @dataclass(frozen=True)
-class Shares:
+class ProjectedDatabases:
     """Share i has the ranks from `edges[i]` to `edges[i + 1]`. Commoner items are in too many baskets for one."""
 
-    spread: Spread
+    partitioned: PartitionedBaskets
     item_ids: np.ndarray  # the frequent items
     by_rank: np.ndarray  # their positions in `item_ids`, rarest first
     edges: list[int]
 
     @classmethod
-    def of(cls, spread: Spread, min_count: int) -> "Shares":
-        item_ids = np.flatnonzero(spread.item_counts >= min_count)
-        by_rank = np.argsort(spread.item_counts[item_ids], kind="stable")
+    def of(cls, partitioned: PartitionedBaskets, min_count: int) -> "ProjectedDatabases":
+        item_ids = np.flatnonzero(partitioned.item_counts >= min_count)
+        by_rank = np.argsort(partitioned.item_counts[item_ids], kind="stable")
         n_items = len(item_ids)
-        n_lines = int(spread.item_counts[item_ids].sum())
-        room = _EXECUTOR_LINES if spread.parts.is_remote else memory.share(_MEMORY_SHARE) / BYTES_PER_LINE
-        if n_lines <= room or (not spread.parts.is_remote and memory.holds(BYTES_PER_LINE * n_lines)):
-            return cls(spread, item_ids, by_rank, even_edges(n_items, spread.parts.n_slots).tolist())
-        if n_items**2 / 64 < _WORDS_PER_LINE * (n_lines / len(spread)) ** 2:  # dense: every basket is in most shares
-            return cls(spread, item_ids, by_rank, [0])
-        sizes = spread.summed(lambda part: _lines_beside(part.only(item_ids)))[by_rank]
+        n_lines = int(partitioned.item_counts[item_ids].sum())
+        room = _EXECUTOR_LINES if partitioned.parts.is_remote else memory.share(_MEMORY_SHARE) / BYTES_PER_LINE
+        if n_lines <= room or (not partitioned.parts.is_remote and memory.holds(BYTES_PER_LINE * n_lines)):
+            return cls(partitioned, item_ids, by_rank, even_edges(n_items, partitioned.parts.n_slots).tolist())
+        if (
+            n_items**2 / 64 < _WORDS_PER_LINE * (n_lines / len(partitioned)) ** 2
+        ):  # dense: every basket is in most shares
+            return cls(partitioned, item_ids, by_rank, [0])
+        sizes = partitioned.summed(lambda part: _lines_beside(part.only(item_ids)))[by_rank]
         ends = np.cumsum(sizes)
         edges = [0]
         while edges[-1] < n_items and sizes[edges[-1]] <= room:
             edges.append(int(np.searchsorted(ends, ends[edges[-1]] - sizes[edges[-1]] + room, side="right")))
-        return cls(spread, item_ids, by_rank, edges)
+        return cls(partitioned, item_ids, by_rank, edges)
 
     @property
     def left_over(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class Shares:
     def search(self, min_count: int, max_length: int | None, kind: str, limit: int) -> Iterator[Itemsets]:
         """Each share's itemsets."""
         item_ids, by_rank, edges = self.item_ids, self.by_rank, self.edges  # without the parts, which cannot travel
-        counts = self.spread.item_counts[item_ids]
+        counts = self.partitioned.item_counts[item_ids]
 
         def split(part: Baskets) -> Iterator[Baskets]:
             # A rarer item can only show that a set is not closed.
@@ -74,7 +76,7 @@ class Shares:
                     baskets, min_count, max_length, kind, limit, (counts, (edges[share], edges[share + 1]))
                 )
 
-        return self.spread.parts.regrouped(split, search, len(edges) - 1) if len(edges) > 1 else iter(())
+        return self.partitioned.parts.shuffle(split, search, len(edges) - 1) if len(edges) > 1 else iter(())
 
 
 def _lines_beside(baskets: Baskets) -> np.ndarray:

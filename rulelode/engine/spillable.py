@@ -10,7 +10,7 @@ from rulelode.engine.temporary import TemporaryFile
 Kept = Callable[[], np.ndarray]  # gives the array; one on disk is mapped, and leaves memory when it is dropped
 
 
-class Shelf:
+class SpillableArrays:
     def __init__(self, size: float) -> None:
         self._room = size
 

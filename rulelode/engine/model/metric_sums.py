@@ -1,4 +1,4 @@
-"""How well predictions agree with the truth. Each batch of rows gives tallies, which add."""
+"""How well predictions agree with the truth. Each batch of rows gives metric sums, which add."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,35 +15,42 @@ _LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log loss
 
 
 @dataclass(frozen=True)
-class Tallies:
+class MetricSums:
     """`sums` has what adds as numbers. Classes that the model lacks are known by their labels."""
 
     sums: dict[str, Any]
     curves: dict[int, Curve]  # by class
-    strangers: dict[str, np.ndarray]  # their rows' weight by predicted class
+    unseen_classes: dict[str, np.ndarray]  # their rows' weight by predicted class
 
-    def __add__(self, other: "Tallies") -> "Tallies":
-        return Tallies(
-            _added(self.sums, other.sums), _added(self.curves, other.curves), _added(self.strangers, other.strangers)
+    def __add__(self, other: "MetricSums") -> "MetricSums":
+        return MetricSums(
+            _added(self.sums, other.sums),
+            _added(self.curves, other.curves),
+            _added(self.unseen_classes, other.unseen_classes),
         )
 
     @classmethod
-    def of_encoded(cls, model: Model, table: EncodedTable, positive: int | None = None) -> "Tallies":
+    def of_encoded(cls, model: Model, table: EncodedTable, positive: int | None = None) -> "MetricSums":
         """For held-out rows of the table that the model's training rows were taken from."""
-        unit = table.weighing.unit if table.weighing else 1
+        unit = table.weight_scale.unit if table.weight_scale else 1
 
-        def tallies(part: EncodedRows) -> Tallies:
+        def metric_sums(part: EncodedRows) -> MetricSums:
             truth = part.numeric_target.doubles() if part.numeric_target else part.classes
             weights = None if part.weights is None else part.weights / unit
             return cls.of(model.scores(Inputs.of_encoded(model.needed_columns(), part)), truth, weights, positive)
 
-        return table.parts.total(tallies)
+        return table.parts.total(metric_sums)
 
     @classmethod
     def of(
-        cls, scores: Scores, truth: np.ndarray, weights: np.ndarray | None, positive: int | None, strange: Any = ()
-    ) -> "Tallies":
-        """`truth` is numbers, or classes: the model's, followed by those in `strange`."""
+        cls,
+        scores: Scores,
+        truth: np.ndarray,
+        weights: np.ndarray | None,
+        positive: int | None,
+        unseen_labels: Any = (),
+    ) -> "MetricSums":
+        """`truth` is numbers, or classes: the model's, followed by those in `unseen_labels`."""
         model = scores.model
         worth = np.ones(scores.n_rows) if weights is None else weights
         sums: dict[str, Any] = {"rows": scores.n_rows, "weight": worth.sum()}
@@ -54,17 +61,19 @@ class Tallies:
         assert isinstance(scores, ClassScores)
         n_classes, probabilities = model.vocabulary.target.n_values, scores.probabilities
         cells = truth.astype(np.int64) * n_classes + scores.classes
-        confusion = np.bincount(cells, weights, (n_classes + len(strange)) * n_classes).reshape(-1, n_classes)
+        confusion = np.bincount(cells, weights, (n_classes + len(unseen_labels)) * n_classes).reshape(-1, n_classes)
         own = np.where(truth < n_classes, probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)], 0)
         sums |= {"confusion": confusion[:n_classes], "log_loss": -np.log(np.maximum(own, _LEAST_PROBABILITY)) @ worth}
         ranked = range(n_classes) if positive is None else [positive]
         curves = {i: Curve.of(probabilities[:, i], truth == i, weights, len(ranked)) for i in ranked}
-        return cls(sums, curves, dict(zip(strange, confusion[n_classes:], strict=True)))
+        return cls(sums, curves, dict(zip(unseen_labels, confusion[n_classes:], strict=True)))
 
     def confusion(self) -> np.ndarray:
-        """Weight per (actual, predicted) class: the model's classes, then the strangers in order."""
-        rows = np.vstack([self.sums["confusion"], *(self.strangers[label] for label in sorted(self.strangers))])
-        return np.pad(rows, ((0, 0), (0, len(self.strangers))))
+        """Weight per (actual, predicted) class: the model's classes, then the unseen classes in order."""
+        rows = np.vstack(
+            [self.sums["confusion"], *(self.unseen_classes[label] for label in sorted(self.unseen_classes))]
+        )
+        return np.pad(rows, ((0, 0), (0, len(self.unseen_classes))))
 
     def measures(self) -> dict[str, float | None]:
         """Means are over the classes that occur, as in scikit-learn."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Cells(NamedTuple):
+class SampleRows(NamedTuple):
     """Some rows, for counting, and their columns, for comparing. A column is copied out when it is first tested."""
 
     by_row: np.ndarray  # uint8 [rows, columns]
@@ -13,7 +13,7 @@ class Cells(NamedTuple):
     is_copied: np.ndarray  # [columns]
 
     @classmethod
-    def of(cls, by_row: np.ndarray, copied: bool = False) -> "Cells":
+    def of(cls, by_row: np.ndarray, copied: bool = False) -> "SampleRows":
         """Threads can share them only if all are `copied` at once."""
         n_rows, n_columns = by_row.shape
         by_column = np.empty((n_columns, n_rows + -n_rows % 64), np.uint8)

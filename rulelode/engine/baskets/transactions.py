@@ -11,9 +11,9 @@ from rulelode.engine import memory
 from rulelode.engine.arrays import dealt
 from rulelode.engine.baskets.baskets import BYTES_PER_LINE, Baskets
 from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.spread import AnyBaskets, Spread
-from rulelode.engine.parts import LocalParts
-from rulelode.engine.rows.tags import GROUP, group_totals, members
+from rulelode.engine.baskets.partitioned import AnyBaskets, PartitionedBaskets
+from rulelode.engine.partitions import LocalPartitions
+from rulelode.engine.rows.row_keys import GROUP, group_totals, members
 
 _BUNDLE_SHARE = 0.35  # of the memory limit
 
@@ -21,7 +21,7 @@ Group = tuple[str | None, AnyBaskets]
 
 
 @dataclass(frozen=True)
-class Found:
+class Transactions:
     name: str
     baskets: AnyBaskets
     catalog: Catalog
@@ -32,17 +32,19 @@ class Found:
         """Each group in order, with its baskets, which are made only when their turn comes."""
         if not self.is_grouped:
             return iter([(None, self.baskets)])
-        return _of_spread(self.baskets) if isinstance(self.baskets, Spread) else _of_whole(self.baskets)
+        return (
+            _of_partitioned(self.baskets) if isinstance(self.baskets, PartitionedBaskets) else _of_whole(self.baskets)
+        )
 
 
 def _of_whole(baskets: Baskets) -> Iterator[Group]:
-    untagged = replace(baskets, tags=None)
-    return ((group, untagged.take(rows)) for group, rows in members(baskets.tags))
+    unkeyed = replace(baskets, row_keys=None)
+    return ((group, unkeyed.take(rows)) for group, rows in members(baskets.row_keys))
 
 
-def _of_spread(spread: Spread) -> Iterator[Group]:
+def _of_partitioned(partitioned: PartitionedBaskets) -> Iterator[Group]:
     """Groups are dealt into *bundles* that fit in memory. One too large for that is alone, and stays in parts."""
-    sizes = group_totals(spread.parts, lambda part: np.diff(part.offsets) + 1)
+    sizes = group_totals(partitioned.parts, lambda part: np.diff(part.offsets) + 1)
     room = memory.share(_BUNDLE_SHARE) / BYTES_PER_LINE
     bundles, totals, firsts = [], list[int](), []
     for group, n_lines in sizes.iter_rows():
@@ -53,14 +55,19 @@ def _of_spread(spread: Spread) -> Iterator[Group]:
         bundles.append(len(totals) - 1)
 
     def split(part: Baskets) -> Iterator[Baskets]:
-        assert part.tags is not None
-        owners = part.tags[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
+        assert part.row_keys is not None
+        owners = part.row_keys[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
         return map(part.take, dealt(owners.to_numpy(), len(totals)))
 
     def groups_of(bundle: int, pieces: Iterable[Baskets]) -> Iterable[Group]:
         if totals[bundle] <= room:
-            return _of_whole(replace(Baskets.joined(list(pieces)), weighing=spread.weighing))
-        own = LocalParts(replace(piece, tags=None) for piece in pieces if len(piece))
-        return [(firsts[bundle], replace(Spread.of(own, lambda _, part: part), weighing=spread.weighing))]
+            return _of_whole(replace(Baskets.joined(list(pieces)), weight_scale=partitioned.weight_scale))
+        own = LocalPartitions(replace(piece, row_keys=None) for piece in pieces if len(piece))
+        return [
+            (
+                firsts[bundle],
+                replace(PartitionedBaskets.of(own, lambda _, part: part), weight_scale=partitioned.weight_scale),
+            )
+        ]
 
-    return chain.from_iterable(spread.parts.regrouped(split, groups_of, len(totals)))
+    return chain.from_iterable(partitioned.parts.shuffle(split, groups_of, len(totals)))

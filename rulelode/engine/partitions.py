@@ -24,7 +24,7 @@ _HELD_SHARE = 0.1  # of the memory limit, for one set of parts; a job has up to 
 _ALIGNMENT = 64
 
 
-class Parts(ABC, Generic[Part]):
+class Partitions(ABC, Generic[Part]):
     is_remote = False
     n_slots = 1  # groups that can be worked on at once
 
@@ -32,17 +32,17 @@ class Parts(ABC, Generic[Part]):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
+    def map(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         """Each part's answer, in order."""
 
     @abstractmethod
-    def step(
+    def map_partitions(
         self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
-    ) -> tuple["Parts[New]", list[Answer]]:
+    ) -> tuple["Partitions[New]", list[Answer]]:
         """A new part and an answer from each part and its number. With `merge`, the answers become one."""
 
     @abstractmethod
-    def regrouped(
+    def shuffle(
         self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
         """Each part gives a piece for every group, and each group answers from its pieces."""
@@ -52,13 +52,13 @@ class Parts(ABC, Generic[Part]):
         """The parts themselves, brought here a few at a time."""
 
     def total(self, question: Callable[[Part], Answer]) -> Answer:
-        return reduce(add, self.ask(question))
+        return reduce(add, self.map(question))
 
-    def derive(self, make: Callable[[Part], New]) -> "Parts[New]":
-        return self.step(lambda _, part: (make(part), None))[0]
+    def derive(self, make: Callable[[Part], New]) -> "Partitions[New]":
+        return self.map_partitions(lambda _, part: (make(part), None))[0]
 
 
-class LocalParts(Parts[Part]):
+class LocalPartitions(Partitions[Part]):
     """In memory up to a share of the limit, and beyond that in temporary files."""
 
     def __init__(self, parts: Iterable[Part] = ()) -> None:
@@ -73,24 +73,24 @@ class LocalParts(Parts[Part]):
     def __iter__(self) -> Iterator[Part]:
         return (_loaded(part)[0] for part in self._parts)
 
-    def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
+    def map(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         return in_threads(lambda part: question(_loaded(part)[0]), self._parts, ahead=1)
 
-    def step(
+    def map_partitions(
         self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
-    ) -> tuple[Parts[New], list[Answer]]:
+    ) -> tuple[Partitions[New], list[Answer]]:
         def run(number: int) -> tuple[New, Answer, list[_Mapping]]:
             part, mappings = _loaded(self._parts[number])
             return *work(number, part), mappings
 
-        made: LocalParts[New] = LocalParts()
+        made: LocalPartitions[New] = LocalPartitions()
         answers: list[Answer] = []
         for part, answer, mappings in in_threads(run, range(len(self)), ahead=1):
             made._append(part, mappings)
             answers.append(merge(answers.pop(), answer) if merge and answers else answer)
         return made, answers
 
-    def regrouped(
+    def shuffle(
         self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
         """The pieces wait on disk, and are read as their group's work comes to them."""
@@ -109,9 +109,9 @@ class LocalParts(Parts[Part]):
                 return pickle.load(file)
 
         if n_groups == 1:
-            yield work(0, chain.from_iterable(self.ask(lambda part: list(split(part)))))
+            yield work(0, chain.from_iterable(self.map(lambda part: list(split(part)))))
             return
-        written = list(self.ask(write))
+        written = list(self.map(write))
         for group in range(n_groups):
             yield work(group, (read(pieces, starts[group]) for pieces, starts in written))
 

@@ -1,4 +1,4 @@
-"""Parts that stay on a Spark cluster, each pickled in one row of a checkpointed DataFrame."""
+"""Partitions that stay on a Spark cluster, each pickled in one row of a checkpointed DataFrame."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import Any
 
-from rulelode.engine.parts import Answer, New, Part, Parts
+from rulelode.engine.partitions import Answer, New, Part, Partitions
 from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, quietly
 
@@ -14,7 +14,7 @@ Keyed = tuple[int, Any, Any]  # a key, a part and an answer
 _MOST_CORES = 100_000
 
 
-class SparkParts(Parts[Part]):
+class SparkPartitions(Partitions[Part]):
     is_remote = True
 
     def __init__(self, frame: Any, keys: list[int]) -> None:
@@ -22,7 +22,7 @@ class SparkParts(Parts[Part]):
         self.n_slots = n_cores(frame.sparkSession)
 
     @classmethod
-    def of(cls, frame: Any) -> tuple["SparkParts", list[Any]]:
+    def of(cls, frame: Any) -> tuple["SparkPartitions", list[Any]]:
         """From the result of `mapped`. It is computed once, by the job that brings back the answers."""
         kept = frame.localCheckpoint(eager=False)
         found = answers_in(kept)
@@ -36,20 +36,20 @@ class SparkParts(Parts[Part]):
             for row in self._frame.repartitionByRange(len(self), "key").sortWithinPartitions("key").toLocalIterator():
                 yield pickle.loads(row["part"])
 
-    def ask(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
+    def map(self, question: Callable[[Part], Answer]) -> Iterator[Answer]:
         asked = mapped(self._frame, lambda batches: ((key, None, question(part)) for key, part in _parts_in(batches)))
         return iter(answers_in(asked).values())
 
-    def step(
+    def map_partitions(
         self, work: Callable[[int, Part], tuple[New, Answer]], merge: Callable[[Answer, Answer], Answer] | None = None
-    ) -> tuple[Parts[New], list[Answer]]:
+    ) -> tuple[Partitions[New], list[Answer]]:
         numbers = {key: number for number, key in enumerate(self._keys)}
         made, answers = self.of(
             mapped(self._frame, lambda batches: ((key, *work(numbers[key], part)) for key, part in _parts_in(batches)))
         )
         return made, [reduce(merge, answers)] if merge else answers
 
-    def regrouped(
+    def shuffle(
         self, split: Callable[[Part], Iterable[New]], work: Callable[[int, Iterable[New]], Answer], n_groups: int
     ) -> Iterator[Answer]:
         def pieces(batches: Iterable[Any]) -> Iterator[Keyed]:

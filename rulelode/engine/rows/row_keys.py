@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.items.values import as_labels
-from rulelode.engine.parts import Parts
+from rulelode.engine.partitions import Partitions
 from rulelode.messages import RulelodeError
 
 ID, GROUP = "basket", "group_value"
 
 
 @dataclass(frozen=True)
-class Tagging:
+class KeyColumns:
     """The source's columns that hold them."""
 
     basket: str | None = None
@@ -33,17 +33,17 @@ class Tagging:
         return pl.DataFrame(columns) if columns else None
 
 
-UNTAGGED = Tagging()
+UNTAGGED = KeyColumns()
 
 
-def members(tags: pl.DataFrame | None) -> Iterator[tuple[str | None, np.ndarray]]:
+def members(row_keys: pl.DataFrame | None) -> Iterator[tuple[str | None, np.ndarray]]:
     """Each group in order, with the positions of its rows."""
-    assert tags is not None
-    found = tags.select(GROUP).with_row_index().group_by(GROUP).agg("index").sort(GROUP, nulls_last=True)
+    assert row_keys is not None
+    found = row_keys.select(GROUP).with_row_index().group_by(GROUP).agg("index").sort(GROUP, nulls_last=True)
     return ((group, rows.to_numpy().astype(np.int64)) for group, rows in zip(*found, strict=True))
 
 
-def group_totals(parts: Parts[Any], amounts: Callable[[Any], np.ndarray]) -> pl.DataFrame:
-    """Each group in order, with the `total` of its rows' amounts, over parts that have `tags`."""
-    sums = parts.ask(lambda part: part.tags.select(GROUP, total=amounts(part)).group_by(GROUP).sum())
+def group_totals(parts: Partitions[Any], amounts: Callable[[Any], np.ndarray]) -> pl.DataFrame:
+    """Each group in order, with the `total` of its rows' amounts, over parts that have `row_keys`."""
+    sums = parts.map(lambda part: part.row_keys.select(GROUP, total=amounts(part)).group_by(GROUP).sum())
     return pl.concat(sums).group_by(GROUP).sum().sort(GROUP, nulls_last=True)

@@ -10,7 +10,7 @@ from rulelode.engine.threads import in_threads
 _CELLS_PER_QUERY = 200_000  # short columns share a query; long ones get their own, which stays in cache
 
 
-def tally(
+def crosstab(
     columns: Sequence[np.ndarray],
     sizes: Sequence[int],
     groups: np.ndarray,
