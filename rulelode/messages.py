@@ -15,7 +15,7 @@ from typing import Any
 class _Message(Exception):
     """Its text names options as `--min-count`, or with a value as `--min-count=5`. Each front end spells those."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str = "") -> None:
         self.message = abridged(message)
         super().__init__(in_python(self.message))
 
@@ -39,7 +39,7 @@ _LONGEST_MESSAGE = 1_000
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # A user's text is in quotes, and is passed over.
 _OPTION = re.compile(
-    rf"(?<!\w)(?:{_QUOTED})|(?<![^\s(])--(?P<name>[a-z][a-z-]*)(?:=(?P<value>{_QUOTED}|\w(?:[\w.,-]*\w)?))?"
+    rf"(?<!\w)(?:{_QUOTED})|(?<![^\s(])--(?P<name>[a-z][\w-]*)(?:=(?P<value>{_QUOTED}|\w(?:[\w.,-]*\w)?))?"
 )
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)

@@ -51,6 +51,16 @@ def test_a_users_own_text_is_not_respelt(customers):
         rulelode.mine_rules(customers, target=" --min-count")
 
 
+def test_none_asks_for_nothing(db, customers):
+    assert db.load(customers, name="t", master=None, sheet=None)["rows"] == customers.height
+
+
+def test_a_comparison_stores_how_it_was_split(db, customers):
+    db.compare(customers, target="churned", models="caar", folds=2)
+    stored = db.sql("select settings ->> '$.folds', settings ->> '$.repeats', settings ->> '$.seed' from lode.runs")
+    assert stored.row(0) == ("2", "1", "0")
+
+
 def test_a_misspelt_keyword_gets_a_suggestion(customers):
     with pytest.raises(RulelodeError, match="Did you mean 'min_support'"):
         rulelode.mine_rules(customers, min_suport=0.1)

@@ -77,7 +77,8 @@ class Database:
     def mine(self, arguments: commands.Mine) -> dict[str, Any]:
         """Mine and store rules or itemsets. With `explain_sql`, the summary has the `statements` that ran."""
         mining = Mining.of(arguments, arguments.itemsets)
-        further_measures(arguments)
+        if (further_measures(arguments) or arguments.predicate) and arguments.itemsets:
+            raise UsageError("--measures and --predicate are for rules. Leave them out, or leave out --itemsets=True.")
         if arguments.explain_sql:
             if arguments.engine not in ("auto", "sql"):
                 raise UsageError(
@@ -110,7 +111,8 @@ class Database:
             sources = ", ".join(result.folds["source"].unique(maintain_order=True))
             task = "regression" if "rmse" in result.folds.columns else "classification"
             facts = {"kind": "comparison", "task": task, "source": sources, "target": arguments.target}
-            given = {name: getattr(arguments, name) for name in sorted(arguments.given - {"source", "name", "replace"})}
+            stated = arguments.given - {"source", "name", "replace"} | {"folds", "repeats", "seed"}
+            given = {name: getattr(arguments, name) for name in sorted(stated)}
             if not isinstance(arguments.test, str | os.PathLike | None):
                 given["test"] = "the data"
             frames = {"folds": result.folds, "duels": result.duels}

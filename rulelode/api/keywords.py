@@ -6,7 +6,7 @@ from dataclasses import MISSING, replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from rulelode.messages import UsageError, flag, suggestion
+from rulelode.messages import UsageError, suggestion
 from rulelode.options.commands import Command, has_own_default
 from rulelode.options.declaring import checked, declared, documented, names_of
 
@@ -48,8 +48,9 @@ def _with_keywords(body: Callable[..., Any], command: Any, n_before: int) -> Any
     @wraps(body)
     def call(*positional: Any, **named: Any) -> Any:
         for name in named.keys() - keywords.parameters.keys():
-            hint = suggestion(name, keywords.parameters)
-            raise UsageError(f"{body.__name__} has no option {flag(name)}. {hint}".strip())
+            if named.pop(name) is not None:  # which asks for nothing, so one dict of options can serve every call
+                hint = suggestion(name, keywords.parameters)
+                raise UsageError(f"{body.__name__} has no keyword {name!r}. {hint}".strip())
         return body(
             *positional[:n_before], _arguments(command, keywords.bind(*positional[n_before:], **named).arguments)
         )

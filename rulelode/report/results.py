@@ -125,9 +125,7 @@ def comparison(result: Comparison) -> Iterator[Chart]:
             for model in means["model"]
             for own in [curves.filter(pl.col("model") == model)]
         ]
-        caption = (
-            "Means over the folds." if curves.height > means.height else "One size was tried. Repeat --sample for more."
-        )
+        caption = "Means over the folds." if curves.height > means.height else "Only one sample size was tried."
         yield Chart(
             f"learning_curve{suffix}", f"The learning curve{of}", caption, figure(traces, "training rows", metric, 420)
         )

@@ -39,17 +39,15 @@ class Output:
         path = Path(output).expanduser()
         kept = (own for other in protected for own in (other, other.with_name(f"{other.name}.wal")))
         if any(path.samefile(own) if path.exists() and own.exists() else path.resolve() == own for own in kept):
-            raise RulelodeError(
-                f"{path} is the input or the database, and is never overwritten. Choose another --output."
-            )
+            raise RulelodeError(f"{path} is the input or the database, and is never overwritten. Choose another file.")
         if formats is not None and path.suffix.lower() not in formats:
             raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(formats)}.")
         if not path.parent.is_dir():
-            raise RulelodeError(f"There is no folder {path.parent}. Create it, or choose another --output.")
+            raise RulelodeError(f"There is no folder {path.parent}. Create it, or choose another.")
         if path.exists() and not path.is_file():
-            raise RulelodeError(f"{path} is a folder or a device. Name a file with --output.")
+            raise RulelodeError(f"{path} is a folder or a device. Name a file.")
         if path.exists() and not replace:
-            raise RulelodeError(f"{path} already exists. Add --replace=True, or choose another --output.")
+            raise RulelodeError(f"{path} already exists. Add --replace=True, or choose another file.")
         return cls(path, replace)
 
     def write_text(self, text: str) -> None:
