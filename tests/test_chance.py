@@ -56,6 +56,14 @@ THRESHOLDS = {
     "required": {**AS_BASKETS, "min_count": 4, "require_consequent": "column_0"},
     "pairs": {**AS_BASKETS, "min_count": 4, "min_confidence": 0, "max_consequents": 2},
     "weights": {"ignore": "y", "layout": "one-hot", "weight": "w", "min_support": 0.01, "max_conditions": 2},
+    "a class's support": {
+        "ignore": "w",
+        "target": "y",
+        "support_of": "class",
+        "min_support": 0.1,
+        "min_confidence": 0,
+        "max_conditions": 2,
+    },
     "class weights": {
         "ignore": "w",
         "target": "y",

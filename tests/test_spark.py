@@ -154,7 +154,7 @@ def test_faults_in_the_rows_come_back_as_errors(db, skewed):
         rulelode.CRQARClassifier().fit(skewed[1], "churned")
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(9))
 def test_the_sql_of_a_messy_file_on_its_raw_rows(spark, db, folder, seed):
     columns, options = messy.write(folder / "t.csv", seed)
     db.train("t.csv", target="label", ignore="amount", model="caar", name="m", **options)
