@@ -43,9 +43,9 @@ class Mining(AssociationSearch, TransactionReader):
     @classmethod
     def of(cls, arguments: MineItemsets | MineRules, itemsets: bool) -> "Mining":
         given: dict[str, Any] = {name: getattr(arguments, name) for name in declared(cls) if name in arguments.given}
-        for name in given.keys() - declared(ItemsetOptions).keys() - {"itemsets", "support_of", "correction"}:
-            if itemsets:
-                raise UsageError(f"{flag(name)} is for rules. Leave it out, or leave out --itemsets=True.")
+        for_rules = given.keys() - declared(ItemsetOptions).keys() - {"itemsets", "support_of", "correction"}
+        if itemsets and for_rules:
+            raise UsageError(f"{flag(min(for_rules))} is for rules. Leave it out, or leave out --itemsets=True.")
         job = cls(**{**given, "itemsets": itemsets})
         if job.correction != cls.correction and job.max_p_value is None:
             note("--correction had no effect: it is for --max-p-value.")

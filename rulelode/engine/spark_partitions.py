@@ -71,10 +71,8 @@ def n_cores(session: Any) -> int:
     from pyspark.sql.functions import spark_partition_id
 
     with reporting_spark_errors():
-        return (
-            int(session.range(_MOST_CORES).select(spark_partition_id().alias("id")).select(greatest("id")).first()[0])
-            + 1
-        )
+        partitions = session.range(_MOST_CORES).select(spark_partition_id().alias("id"))
+        return int(partitions.select(greatest("id")).first()[0]) + 1
 
 
 def mapped(frame: Any, work: Callable[[Iterable[Any]], Iterable[Keyed]]) -> Any:

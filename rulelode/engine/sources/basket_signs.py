@@ -71,10 +71,11 @@ def heads_quantities(file: SourceFile, known: Collection[str]) -> bool:
 
 def has_no_header_either(file: SourceFile, before: ReadPlan, known: Collection[str]) -> bool:
     """Whether it is like the table without a header that a run was mined from, and not a basket on each line."""
+    if before.header is not False:
+        return False
     rows = [row for row in Sample.of(file).rows if any(row)]
     return (
-        before.header is False
-        and set(map(len, rows)) == {len(before.columns)}
+        set(map(len, rows)) == {len(before.columns)}
         and 0 < sum(cell in known for cell in rows[0]) < len(rows[0])
         and set(rows[0]).isdisjoint(before.columns)
     )
