@@ -71,6 +71,18 @@ def test_values_too_rare_for_a_result_make_no_items(db, visits, in_parts, monkey
     assert (db.view("items", "common").height < 1000) == (options != {"min_count": 1})
 
 
+def test_a_value_that_is_common_in_one_groups_rare_class_makes_an_item(in_parts, monkeypatch):
+    rows = {
+        "user": [*map("u{}".format, range(996)), *["mule"] * 4],
+        "y": ["ok"] * 996 + ["fraud"] * 4,
+        "g": ["a"] * 1000,
+    }
+    in_parts(200)
+    monkeypatch.setattr(many_values, "MANY", 100)
+    rules = rulelode.mine_rules(rows, target="y", group_by="g", support_of="class", min_support=0.5)
+    assert rules["antecedent", "consequent", "count"].rows() == [(["user=mule"], ["y=fraud"], 4)]
+
+
 def test_learners_leave_out_ids_without_listing_them(db, visits, in_parts, monkeypatch):
     visits = visits.with_columns(pl.col("user").str.slice(0, 3))
     db.train(visits, target="y", model="cba", name="whole")

@@ -120,7 +120,12 @@ class Mining(AssociationSearch, TransactionReader):
         """That any result has, if a support was given."""
         if self.min_support is None and self.min_count is None:
             return None
-        wholes = table.group_counts().min(keepdims=True) if self.group_by else table.class_counts
+        if not self.group_by:
+            wholes = table.class_counts
+        elif self.support_of == "class":
+            wholes = np.ones(1, np.int64)  # a class may have one row in some group
+        else:
+            wholes = table.group_counts().min(keepdims=True)
         return int(min_counts(self, wholes, table.weight_scale or UNWEIGHTED).min())
 
     def _binning(self, default: BinMethod) -> Binning:
