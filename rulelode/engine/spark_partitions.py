@@ -1,4 +1,8 @@
-"""Partitions that stay on a Spark cluster, each pickled in one row of a checkpointed DataFrame."""
+"""Partitions that stay on a Spark cluster, each pickled in one row of a checkpointed DataFrame.
+
+Keep them out of reference cycles. Spark Connect frees a checkpoint with a remote call, which can deadlock if the garbage
+collector makes it in the middle of another.
+"""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator

@@ -32,24 +32,23 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
         counts = uncovered.count(antecedents[block])
         return block[counts.any(axis=0) if right_or_wrong else counts[ranked.classes[block], np.arange(len(block))] > 0]
 
-    def sift(block: np.ndarray) -> None:
-        block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // per_thread))))
-        if len(block) > few:
-            for half in np.array_split(block, 2):
-                sift(half)
-        elif len(block):
-            removed = uncovered.cover(antecedents[block], None if right_or_wrong else ranked.classes[block], vocabulary)
-            used = removed.any(axis=1)
-            kept.append(block[used])
-            covered.append(removed[used])
-
     # The first rules cover the most rows, so blocks start small.
     start = 0
     while start < len(ranked) and uncovered.class_counts.any():
         stop = min(start + min(max(start, few), _BLOCK), len(ranked))
         progress(f"Covering rows with {len(ranked):,} rules: {start / len(ranked):.0%}")
-        sift(np.arange(start, stop))
-        start = stop
+        waiting, start = [np.arange(start, stop)], stop
+        while waiting:
+            block = waiting.pop()
+            block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // per_thread))))
+            if len(block) > few:
+                waiting += reversed(np.array_split(block, 2))
+            elif len(block):
+                classes = None if right_or_wrong else ranked.classes[block]
+                removed = uncovered.cover(antecedents[block], classes, vocabulary)
+                used = removed.any(axis=1)
+                kept.append(block[used])
+                covered.append(removed[used])
     return np.concatenate(kept), np.concatenate(covered)
 
 
