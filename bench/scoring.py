@@ -6,7 +6,7 @@ import polars as pl
 import rulelode
 from bench import peers
 from bench.harness import Bench, require_equal
-from rulelode.engine.rows.encoding import encode_like
+from rulelode.engine.data.rows.encoding import encode_like
 
 
 def run(bench: Bench) -> None:

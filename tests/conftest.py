@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 import rulelode
 from rulelode.cli import app
-from rulelode.engine import arrays, memory, partitions
-from rulelode.engine.rows import histograms
+from rulelode.engine.data.rows import histograms
+from rulelode.engine.runtime import arrays, memory, partitions
 
 ROOT = Path(__file__).parent.parent
 

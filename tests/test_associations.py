@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from rulelode import RulelodeError, mine_itemsets, mine_rules
-from rulelode.engine.baskets import walk
+from rulelode.engine.counting import walk
 from rulelode.sql.measures import MEASURES
 
 import generated

@@ -7,8 +7,9 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import RulelodeError
-from rulelode.engine import memory
-from rulelode.engine.baskets import projected_databases, transactions
+from rulelode.engine.data.baskets import transactions
+from rulelode.engine.mining.itemsets import projected_databases
+from rulelode.engine.runtime import memory
 
 
 def sales(seed, n_baskets=400):

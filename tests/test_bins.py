@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from rulelode import CBAClassifier, RulelodeError, mine_rules
-from rulelode.engine.items import clusters
+from rulelode.engine.data.items import clusters
 
 from oracles.bins import least_squared_error, mdl_cuts, squared_error
 

@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from sklearn.model_selection import StratifiedKFold
 
 from rulelode import CausalTreeClassifier, Note
-from rulelode.engine.rows import branches
+from rulelode.engine.counting import branches
 
 import generated
 from conftest import rule_list

@@ -9,8 +9,8 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
 
 import rulelode
 from rulelode import Note, RulelodeError, compare
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoding import encode_table
+from rulelode.engine.data.rows import splitting
+from rulelode.engine.data.rows.encoding import encode_table
 from rulelode.engine.sources.frames import frame_table
 
 

@@ -4,8 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from rulelode import Note, RulelodeError, mine_itemsets, mine_rules
-from rulelode.engine.associations import thresholds
-from rulelode.engine.baskets import finding
+from rulelode.engine.mining.itemsets import finding
 
 import generated
 from oracles import baskets as oracle
@@ -141,8 +140,8 @@ def test_nothing_found_keeps_the_columns_and_suggests_a_threshold(engine):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_top_k_is_exact_when_trials_overflow(seed, monkeypatch):
-    monkeypatch.setattr(thresholds, "_TRIAL_LIMIT", 1)
-    monkeypatch.setattr(thresholds, "_TRIAL_RESULTS_PER_WANTED", 1)
+    monkeypatch.setattr("rulelode.engine.mining.top_k._TRIAL_LIMIT", 1)
+    monkeypatch.setattr("rulelode.engine.mining.top_k._TRIAL_RESULTS_PER_WANTED", 1)
     baskets, top_k = generated.baskets(seed), 3 + 5 * seed
     assert listed(mine_itemsets(baskets, top_k=top_k, engine="bitmap")) == oracle.itemsets(baskets, 1)[:top_k]
     found = mine_rules(baskets, top_k=top_k, min_confidence=0.9, engine="bitmap")

@@ -7,9 +7,9 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import Note, RulelodeError
-from rulelode.engine import memory
-from rulelode.engine.items import clusters
-from rulelode.engine.rows import histograms, many_values
+from rulelode.engine.data.items import clusters
+from rulelode.engine.data.rows import histograms, many_values
+from rulelode.engine.runtime import memory
 
 
 @pytest.mark.parametrize("bins", ["mdl", "quantile", "width", "cluster", "fine"])

@@ -7,8 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from rulelode import Note, RulelodeError, mine_rules
-from rulelode.engine.mining import bitmap_engine, search
-from rulelode.engine.rows import bitmaps
+from rulelode.engine.counting import bitmaps
+from rulelode.engine.mining import bitmap_engine, thresholds
 
 import generated
 from oracles import cba, labels
@@ -64,7 +64,7 @@ def test_least_count_is_the_exact_ceiling():
     rng = random.Random(0)
     for _ in range(2_000):
         thousandths, whole = rng.randint(1, 1000), rng.randint(1, 10**7)
-        assert search.least_count(thousandths / 1000, whole) == -(-thousandths * whole // 1000)
+        assert thresholds.least_count(thousandths / 1000, whole) == -(-thousandths * whole // 1000)
 
 
 def test_one_value_in_two_columns_makes_two_items():
@@ -101,6 +101,6 @@ def test_limits_refuse_and_never_truncate(engine, monkeypatch):
     assert mine_rules(frame, target="y", min_count=1, max_results=n_rules, engine=engine).height == n_rules
     with pytest.raises(RulelodeError, match="max_results="):
         mine_rules(frame, target="y", min_count=1, max_results=n_rules - 1, engine=engine)
-    monkeypatch.setattr(search, "MAX_CANDIDATES", 1)
+    monkeypatch.setattr(thresholds, "MAX_CANDIDATES", 1)
     with pytest.raises(RulelodeError, match="max_conditions=1"):
         mine_rules(frame, target="y", min_count=1, engine=engine)

@@ -12,12 +12,12 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import Note, RulelodeError
-from rulelode.engine import temporary
-from rulelode.engine.boosting import binned_matrix, conditions, lines, points
-from rulelode.engine.limits import limits
-from rulelode.engine.model import curves
-from rulelode.engine.rows import branches
-from rulelode.engine.threads import thread_count
+from rulelode.engine.counting import branches
+from rulelode.engine.evaluation import curves
+from rulelode.engine.learners.additive import binned_matrix, conditions, lines, points
+from rulelode.engine.runtime import temporary
+from rulelode.engine.runtime.limits import limits
+from rulelode.engine.runtime.threads import thread_count
 
 import generated
 

@@ -188,12 +188,13 @@ def test_an_edited_helper_is_compiled_again(folder):
         Path(rulelode.__file__).parent, folder / "rulelode", ignore=shutil.ignore_patterns("*.nb?")
     )
     (package / "probe.py").write_text(
-        "from rulelode.engine.compiling import kernel\nfrom rulelode.engine.intrinsics import popcount\n"
+        "from rulelode.engine.runtime.compiling import kernel\n"
+        "from rulelode.engine.runtime.intrinsics import popcount\n"
         "@kernel\ndef ones(word):\n    return popcount(word)\n"
     )
     script = "import numpy; from rulelode.probe import ones; print(ones(numpy.uint64(7)), len(ones.stats.cache_hits))"
     assert [python(script).stdout.split() for _ in range(2)] == [["3", "0"], ["3", "1"]]
-    helpers = package / "engine/intrinsics.py"
+    helpers = package / "engine/runtime/intrinsics.py"
     helpers.write_text(helpers.read_text().replace("builder.ctpop(arguments[0])", "arguments[0]"))
     assert python(script).stdout.split() == ["7", "0"]
 

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import RulelodeError
-from rulelode.engine.rows import histograms, many_values
+from rulelode.engine.data.rows import histograms, many_values
 
 import exported
 import generated

@@ -14,11 +14,11 @@ from rulelode.api.keywords import function_of
 from rulelode.api.learners import parsed_model, tasks_of, training_for
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.encoding import encode_table
+from rulelode.engine.data.rows.targets import TASKS
 from rulelode.engine.learners.training import Learner
 from rulelode.engine.model.model import Model
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.encoding import encode_table
-from rulelode.engine.rows.targets import TASKS
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table

@@ -15,13 +15,13 @@ from rulelode.api.keywords import method_of
 from rulelode.api.mining import further_measures
 from rulelode.api.mining_job import Mining
 from rulelode.api.stored_runs import Run
-from rulelode.engine import commits
-from rulelode.engine.associations import recommending, recounting
-from rulelode.engine.associations.mined_run import MinedRun
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.counting import Counting
-from rulelode.engine.model import evaluation, tables
+from rulelode.engine.evaluation import evaluation, recounting
+from rulelode.engine.model import recommending, tables
+from rulelode.engine.model.mined_run import MinedRun
 from rulelode.engine.model.scoring import score_frames
+from rulelode.engine.runtime import commits
+from rulelode.engine.runtime.engine_choice import Counting
 from rulelode.engine.sources.frames import is_spark
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store import queries, runs, user_tables

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from rulelode.engine import memory
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.temporary import TemporaryFile
 from rulelode.engine.sources.reader import matching_files
 from rulelode.engine.store import outputs, user_tables
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.outputs import Output
-from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import note
 from rulelode.options.groups import Delivering
 

@@ -18,7 +18,9 @@ from rulelode import forks
 from rulelode.api import exporting, jobs
 from rulelode.api.learners import training_for
 from rulelode.api.stored_runs import Run
-from rulelode.engine.items import values
+from rulelode.engine.data.items import values
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.encoding import encode_inputs, encode_table
 from rulelode.engine.model.additive import Scorecard
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import Regressor
@@ -26,8 +28,6 @@ from rulelode.engine.model.rule_frames import rules_frame
 from rulelode.engine.model.scores import Scores
 from rulelode.engine.model.scoring import Scoring, score_frames
 from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.encoding import encode_inputs, encode_table
 from rulelode.engine.sources.frames import frame_table, has_names, to_series
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rulelode import forks
-from rulelode.engine import commits
-from rulelode.engine.limits import limits
+from rulelode.engine.runtime import commits
+from rulelode.engine.runtime.limits import limits
 from rulelode.engine.sources.plan import SEPARATOR_NAMES, ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import Cluster

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rulelode.engine.data.rows.targets import TASKS
 from rulelode.engine.learners.training import Configured, Training
-from rulelode.engine.rows.targets import TASKS
 from rulelode.messages import UsageError, flag, note, suggestion
 from rulelode.options.declaring import checked, declared
 from rulelode.options.groups import Aims

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from rulelode.engine.items import values
-from rulelode.engine.items.look_alikes import note_look_alikes
+from rulelode.engine.data.items import values
+from rulelode.engine.data.items.look_alikes import note_look_alikes
+from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
 from rulelode.engine.sources.table import Table
 from rulelode.engine.store import user_tables
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.plain import with_infinite_dates_as_text
-from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError
 
 _MOST_DISTINCT = 100_000  # that are carried from batch to batch

@@ -5,9 +5,9 @@ import polars as pl
 from rulelode.api.jobs import job
 from rulelode.api.keywords import function_of
 from rulelode.api.mining_job import Mining
-from rulelode.engine.associations import frames
-from rulelode.engine.counting import Counting
+from rulelode.engine.mining import frames
 from rulelode.engine.model.rule_frames import rules_frame
+from rulelode.engine.runtime.engine_choice import Counting
 from rulelode.messages import UsageError, suggestion
 from rulelode.options.commands import MineItemsets, MineRules
 from rulelode.sql.measures import MEASURES

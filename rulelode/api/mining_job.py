@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 
 from rulelode.api.learners import note_idle_n_bins
-from rulelode.engine.associations.constraints import CONSTRAINTS
-from rulelode.engine.associations.counts import Part
-from rulelode.engine.associations.search import DEFAULT_TOP_K, AssociationSearch
-from rulelode.engine.associations.stored import run_tables
-from rulelode.engine.baskets.catalog import Catalog
-from rulelode.engine.baskets.reading import TransactionReader
-from rulelode.engine.baskets.transactions import Transactions
-from rulelode.engine.counting import Counting
-from rulelode.engine.mining.miner import mine_class_rules
+from rulelode.engine.data.baskets.transactions import Transactions
+from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.engine.data.reading import TransactionReader
+from rulelode.engine.data.rows.class_weights import with_class_weights
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.encoding import encode_table
+from rulelode.engine.data.rows.many_values import may_have_many, without_rare
+from rulelode.engine.data.rows.rows import Rows, Summary
+from rulelode.engine.data.weights import UNWEIGHTED
+from rulelode.engine.mining.class_rules import mine_class_rules
+from rulelode.engine.mining.constraints import CONSTRAINTS
+from rulelode.engine.mining.counts import Part
 from rulelode.engine.mining.row_counts import with_row_counts
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import min_counts
+from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.searching import DEFAULT_TOP_K, AssociationSearch
+from rulelode.engine.mining.stored import run_tables
+from rulelode.engine.mining.thresholds import min_counts
 from rulelode.engine.model import tables
-from rulelode.engine.partitions import Partitions
-from rulelode.engine.rows.class_weights import with_class_weights
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.encoding import encode_table
-from rulelode.engine.rows.many_values import may_have_many, without_rare
-from rulelode.engine.rows.rows import Rows, Summary
-from rulelode.engine.rows.weights import UNWEIGHTED
+from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.partitions import Partitions
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.runs import RunTables
 from rulelode.messages import UsageError, flag, note

@@ -11,7 +11,7 @@ import polars as pl
 from rulelode import sql
 from rulelode.api.stored_runs import Run
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.model import evaluation
+from rulelode.engine.evaluation import evaluation
 from rulelode.engine.model.additive import Additive, Scorecard
 from rulelode.engine.model.regression import Regressor
 from rulelode.engine.sources.reader import Reader

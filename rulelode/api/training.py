@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from rulelode.api.learners import tasks_of, training_for
-from rulelode.engine.counting import Counting
+from rulelode.engine.data.rows import splitting
+from rulelode.engine.data.rows.encoded import EncodedTable, not_on_spark
+from rulelode.engine.data.rows.encoding import encode_as_run, encode_table
 from rulelode.engine.learners.cba import CBAFromRules
 from rulelode.engine.learners.training import Training
 from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import Model
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoded import EncodedTable, not_on_spark
-from rulelode.engine.rows.encoding import encode_as_run, encode_table
+from rulelode.engine.runtime.engine_choice import Counting
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.file import Store

@@ -1,4 +1,4 @@
 """The Python layer. Data flows through its folders in this order:
 
-sources -> items -> rows -> mining -> model -> learners, with `store` keeping the results.
+sources -> data -> counting -> mining -> model -> evaluation -> learners, with `store` keeping the results.
 """

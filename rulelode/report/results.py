@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.engine.model.metric_sums import MetricSums
+from rulelode.engine.evaluation.metric_sums import MetricSums
 from rulelode.report.charts import BLUE, GREY, ORANGE, Chart, figure, named_axis, part_of, text
 
 POINTS = 5_000

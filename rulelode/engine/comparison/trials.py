@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from rulelode.engine.data.rows import splitting
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.evaluation import decisions, evaluation
+from rulelode.engine.evaluation.evaluation import Labelled
+from rulelode.engine.evaluation.metric_sums import MetricSums
 from rulelode.engine.learners.baselines import Baseline
 from rulelode.engine.learners.training import Learner, Training
-from rulelode.engine.model import decisions, evaluation
-from rulelode.engine.model.evaluation import Labelled
-from rulelode.engine.model.metric_sums import MetricSums
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores
 from rulelode.engine.model.scores import ClassScores
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.engine.sources.table import Table
 from rulelode.messages import UsageError, note, progress, quietly, require_choice
 from rulelode.options.groups import check_sample

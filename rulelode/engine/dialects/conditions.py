@@ -1,9 +1,9 @@
 """Items and classes in SQL, over the values that `inputs` has read."""
 
+from rulelode.engine.data.items import spelling
+from rulelode.engine.data.items.columns import Column, Item
 from rulelode.engine.dialects.dialects import Dialect
 from rulelode.engine.dialects.inputs import is_read_as_number
-from rulelode.engine.items import spelling
-from rulelode.engine.items.columns import Column, Item
 
 
 def condition(column: Column, item: Item, dialect: Dialect) -> str:

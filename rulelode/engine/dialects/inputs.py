@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
+from rulelode.engine.data.items.aliases import EXACT_INTEGERS, NO_NUMBER
+from rulelode.engine.data.items.columns import Column, Item
 from rulelode.engine.dialects.dialects import Dialect, case
-from rulelode.engine.items.aliases import EXACT_INTEGERS, NO_NUMBER
-from rulelode.engine.items.columns import Column, Item
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.notations import Notation
 from rulelode.engine.sources.plan import ReadPlan

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, convert
 
-from rulelode.engine.items.columns import Operator
-from rulelode.engine.items.values import Kind, ValueType, restored
+from rulelode.engine.data.items.columns import Operator
+from rulelode.engine.data.items.values import Kind, ValueType, restored
 from rulelode.engine.model.model import DetailName
 from rulelode.messages import UsageError
 from rulelode.options.declaring import declared

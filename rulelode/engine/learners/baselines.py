@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rulelode.engine.counting.moments import Moments, ridge
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.linear_list import LinearList
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.regression import LinearConsequents
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.moments import Moments, ridge
-from rulelode.engine.rows.rows import Rows
 from rulelode.options.groups import Binning
 
 

@@ -4,14 +4,14 @@ from fractions import Fraction
 
 import numpy as np
 
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps, majority
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import least_count
+from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.thresholds import least_count
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.rows import Rows
 from rulelode.messages import progress
 from rulelode.options.learners import CAAROptions
 

@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from rulelode.engine.arrays import spans
-from rulelode.engine.rows.branches import Branches
-from rulelode.engine.rows.rows import Summary
-from rulelode.engine.threads import in_threads
+from rulelode.engine.counting.branches import Branches
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.runtime.arrays import spans
+from rulelode.engine.runtime.threads import in_threads
 from rulelode.messages import progress
 
 LEAST_DETERMINING_ROWS = 3  # keeps id-like columns from winning; factor analysis has no minimum

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from rulelode.engine import memory
-from rulelode.engine.arrays import ascending
+from rulelode.engine.data.rows import splitting
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows, Summary
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.causal_growth import Forest, TreeLevel, totals_by_alpha
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.arrays import ascending
 from rulelode.options.learners import CausalTreeOptions
 
 ALPHAS = np.array([*range(80, 96), 100]) / 100

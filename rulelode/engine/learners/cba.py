@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.data.items.vocabulary import Vocabulary
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
+from rulelode.engine.mining.class_rules import mine_class_rules
 from rulelode.engine.mining.coverage import class_counts_of, cover
-from rulelode.engine.mining.miner import mine_class_rules
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.rows import Rows
 from rulelode.options.learners import CBAOptions
 
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelode.engine.items.bins import cuts_for, refuse_mdl
+from rulelode.engine.counting.moments import Moments, ridge
+from rulelode.engine.data.items.bins import cuts_for, refuse_mdl
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
+from rulelode.engine.mining.class_rules import mine_class_rules
 from rulelode.engine.mining.coverage import class_counts_of, cover
-from rulelode.engine.mining.miner import mine_class_rules
-from rulelode.engine.mining.search import least_count
+from rulelode.engine.mining.thresholds import least_count
 from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.linear_list import LinearList
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.regression import LinearConsequents
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.moments import Moments, ridge
-from rulelode.engine.rows.rows import Rows
 from rulelode.messages import progress
 from rulelode.options.groups import Binning, SearchOptions
 from rulelode.options.learners import CRQAROptions, CRQARRegressionOptions

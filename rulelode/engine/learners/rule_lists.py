@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import row_lists
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.rule_frames import label_lists
-from rulelode.engine.rows.rows import Summary
+from rulelode.engine.runtime.arrays import row_lists
 
 
 def majority(counts: np.ndarray, class_counts: np.ndarray) -> np.ndarray:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from rulelode.engine.items.aliases import EXACT_INTEGERS
-from rulelode.engine.items.bins import given_cuts
-from rulelode.engine.items.values import differ_by_rounding
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.histograms import Histogram
-from rulelode.engine.rows.many_values import may_have_many, survey
-from rulelode.engine.rows.rows import Summary
+from rulelode.engine.data.items.aliases import EXACT_INTEGERS
+from rulelode.engine.data.items.bins import given_cuts
+from rulelode.engine.data.items.values import differ_by_rounding
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.histograms import Histogram
+from rulelode.engine.data.rows.many_values import may_have_many, survey
+from rulelode.engine.data.rows.rows import Summary
 from rulelode.engine.sources import notations
 from rulelode.messages import listing, note
 from rulelode.options.groups import Binning

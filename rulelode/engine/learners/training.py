@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Protocol
 
+from rulelode.engine.data.rows import splitting
+from rulelode.engine.data.rows.class_weights import with_class_weights
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.evaluation import decisions, drift
+from rulelode.engine.evaluation.metric_sums import MetricSums
 from rulelode.engine.mining.row_counts import with_row_counts
-from rulelode.engine.model import decisions, drift
-from rulelode.engine.model.metric_sums import MetricSums
 from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import Regressor
-from rulelode.engine.rows import splitting
-from rulelode.engine.rows.class_weights import with_class_weights
-from rulelode.engine.rows.encoded import EncodedTable
 from rulelode.messages import UsageError, flag
 from rulelode.options.declaring import values_of
 from rulelode.options.groups import Aims

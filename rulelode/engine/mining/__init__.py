@@ -1,1 +1,1 @@
-"""From counts to rule tables: the two search engines, ranking, and the coverage step."""
+"""From a `Dataset` to a `RuleSet`: searches, constraints, filters and ranking."""

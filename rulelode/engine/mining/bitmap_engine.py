@@ -10,12 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine import memory
-from rulelode.engine.arrays import spans
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Thresholds, check_candidates, check_results
-from rulelode.engine.rows.bitmaps import Bitmaps
-from rulelode.engine.threads import in_threads
+from rulelode.engine.counting.bitmaps import Bitmaps
+from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.thresholds import Thresholds, check_candidates, check_results
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.arrays import spans
+from rulelode.engine.runtime.threads import in_threads
 from rulelode.messages import progress
 
 _BATCH_CELLS = 65_536  # candidates times classes

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rulelode.engine.mining.rules import Rules, used_items
-from rulelode.engine.rows.rows import Rows
-from rulelode.engine.threads import in_threads
+from rulelode.engine.data.rows.rows import Rows
+from rulelode.engine.mining.rule_set import Rules, used_items
+from rulelode.engine.runtime.threads import in_threads
 from rulelode.messages import progress
 
 _TRIED_IN_TURN = 64

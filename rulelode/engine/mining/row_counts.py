@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows, Summary
 from rulelode.engine.mining.coverage import class_counts_of, cover
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.rows.encoded import EncodedTable
-from rulelode.engine.rows.rows import Rows, Summary
+from rulelode.engine.mining.rule_set import Rules
 
 
 def with_row_counts(table: EncodedTable, summary: Summary, rules: Rules) -> tuple[Summary, Rules]:

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.arrays import from_lists
-from rulelode.engine.counting import Counting
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.mining.search import Thresholds, check_candidates, check_results
-from rulelode.engine.rows.bitmaps import Bitmaps, Block
+from rulelode.engine.counting.bitmaps import Bitmaps, Block
+from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.thresholds import Thresholds, check_candidates, check_results
+from rulelode.engine.runtime.arrays import from_lists
+from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.threads import in_threads
 from rulelode.engine.store.scratch import Connection, execute, fetch, registered, scratch
-from rulelode.engine.threads import in_threads
 from rulelode.messages import progress
 
 _BLOCK_WORDS = 512  # a vector of 2,048 such bitmaps stays small

@@ -8,12 +8,12 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import lists_of
 from rulelode.engine.model.formulas import Formulas, summed
 from rulelode.engine.model.fuzzy import odds_of
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import CLIPPED, NumberScores, Regressor
 from rulelode.engine.model.scores import ClassScores, Columns, Inputs
+from rulelode.engine.runtime.arrays import lists_of
 
 _POINT_STEPS = 1e9  # sums of points are rounded to these, so that a tie is a tie in whatever order they are added
 _NO_RULE = "CAST(NULL AS INTEGER)"

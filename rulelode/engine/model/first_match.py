@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import lists_of
 from rulelode.engine.dialects.dialects import case
 from rulelode.engine.model import fuzzy
 from rulelode.engine.model.first_match_sql import RULE, first_match
@@ -17,6 +16,7 @@ from rulelode.engine.model.formulas import Formulas
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_frames import label_lists
 from rulelode.engine.model.scores import Columns, Scores
+from rulelode.engine.runtime.arrays import lists_of
 
 _FUZZY = "No rule matched, so the fuzzy rules were weighed"
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelode.engine.data.items.columns import Item
 from rulelode.engine.dialects import conditions
 from rulelode.engine.dialects.dialects import Dialect, block, case
 from rulelode.engine.dialects.inputs import Input
-from rulelode.engine.items.columns import Item
 from rulelode.engine.model.fuzzy import NEGLIGIBLE_LOG
 from rulelode.engine.model.model import Model
 from rulelode.engine.sources.plan import ReadPlan

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.rows.rows import Summary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules
 
 _FARTHEST = 1e100  # spreads from a mean; its square is still finite
 TIE_BREAK = 1e-12

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import lists_of
-from rulelode.engine.items import spelling
+from rulelode.engine.data.items import spelling
 from rulelode.engine.model.first_match import FirstMatch, FirstMatchScores, unless_unmatched
 from rulelode.engine.model.first_match_sql import RULE, looked_up
 from rulelode.engine.model.formulas import Formulas, summed
 from rulelode.engine.model.regression import CLIPPED, LinearConsequents, NumberScores, Regressor
 from rulelode.engine.model.scores import Columns, Inputs
+from rulelode.engine.runtime.arrays import lists_of
 
 
 @dataclass(frozen=True, kw_only=True)

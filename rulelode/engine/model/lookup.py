@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rulelode.engine.arrays import offsets_of, spans
-from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.threads import in_threads
+from rulelode.engine.data.items.vocabulary import Vocabulary
+from rulelode.engine.runtime.arrays import offsets_of, spans
+from rulelode.engine.runtime.threads import in_threads
 
 _TRIAL_ROWS = 64
 _PIECE_ROWS = 8_192

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.items.vocabulary import Vocabulary
+from rulelode.engine.counting.bitmaps import pack
+from rulelode.engine.data.items.vocabulary import Vocabulary
 from rulelode.engine.model.lookup import Lookup
 from rulelode.engine.model.prefix_tree import PrefixTree
-from rulelode.engine.rows.bitmaps import pack
-from rulelode.engine.threads import in_threads
+from rulelode.engine.runtime.threads import in_threads
 
 _BATCH_WORDS = 262_144  # nodes times words: one batch's bitmaps stay in cache
 _MANY_NODES = 4_000

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
-from rulelode.engine.items.columns import Column
-from rulelode.engine.items.terms import Term
-from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.data.items.columns import Column
+from rulelode.engine.data.items.terms import Term
+from rulelode.engine.data.items.vocabulary import Vocabulary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
-from rulelode.engine.rows.rows import Summary
 
 if TYPE_CHECKING:
     from rulelode.engine.model.formulas import Formulas

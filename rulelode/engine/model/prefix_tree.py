@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rulelode.engine.mining.rules import Rules
-from rulelode.engine.threads import in_pieces
-from rulelode.engine.trie import Trie
+from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.runtime.threads import in_pieces
+from rulelode.engine.runtime.trie import Trie
 
 
 @dataclass(frozen=True)

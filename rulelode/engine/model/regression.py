@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelode.engine.items.terms import Term
+from rulelode.engine.data.items.terms import Term
 from rulelode.engine.model.formulas import Formulas, nested
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.scores import Columns, Scores

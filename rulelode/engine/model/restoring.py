@@ -10,19 +10,19 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.arrays import from_lists
-from rulelode.engine.items.columns import Column, Item
-from rulelode.engine.items.intervals import STATISTICS
-from rulelode.engine.items.terms import Term
-from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.data.items.columns import Column, Item
+from rulelode.engine.data.items.intervals import STATISTICS
+from rulelode.engine.data.items.terms import Term
+from rulelode.engine.data.items.vocabulary import NO_TARGET, Vocabulary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.data.weights import WeightScale
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.additive import Additive, LinearSum, Scorecard
 from rulelode.engine.model.linear_list import LinearList
 from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import LinearConsequents
 from rulelode.engine.model.rule_list import RuleList
-from rulelode.engine.rows.rows import Summary
-from rulelode.engine.rows.weights import WeightScale
+from rulelode.engine.runtime.arrays import from_lists
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.runs import chosen, reading_run, stored

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from rulelode.engine.arrays import to_lists
-from rulelode.engine.items.vocabulary import Vocabulary
-from rulelode.engine.mining.rules import Rules, used_items
-from rulelode.engine.rows.rows import Summary
+from rulelode.engine.data.items.vocabulary import Vocabulary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules, used_items
+from rulelode.engine.runtime.arrays import to_lists
 from rulelode.sql.measures import COUNTS, MAIN_MEASURES, WEIGHTS, measures_of
 
 

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.first_match import FirstMatch, FirstMatchScores, unless_unmatched
 from rulelode.engine.model.first_match_sql import LISTED_RULES, RULE, looked_up, number_of_rule
 from rulelode.engine.model.formulas import Formulas
 from rulelode.engine.model.scores import ClassScores, Columns, Inputs
-from rulelode.engine.rows.rows import Summary
 
 _LEAD = 1e-9  # how far a predicted class is put ahead of one that it would tie with
 

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from rulelode.engine.items import values
-from rulelode.engine.items.columns import Column
+from rulelode.engine.data.items import values
+from rulelode.engine.data.items.columns import Column
+from rulelode.engine.data.rows.encoded import EncodedRows
+from rulelode.engine.data.rows.encoding import encode_like
 from rulelode.engine.model.model import Model
-from rulelode.engine.rows.encoded import EncodedRows
-from rulelode.engine.rows.encoding import encode_like
-from rulelode.engine.threads import THREADED_ROWS, in_threads
+from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
 from rulelode.messages import counted, listing, note
 
 Columns = dict[str, pl.Series | np.ndarray]

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from rulelode.engine.items.columns import category_names
+from rulelode.engine.data.items.columns import category_names
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.scores import Inputs, Scores, Unseen
 from rulelode.engine.sources.table import Batch, Table, written

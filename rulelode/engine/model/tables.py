@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine import memory
-from rulelode.engine.arrays import lists_of, row_lists, to_lists
-from rulelode.engine.items.intervals import STATISTICS
-from rulelode.engine.items.terms import Term
-from rulelode.engine.items.vocabulary import NO_TARGET, Vocabulary
-from rulelode.engine.mining.rules import Rules
+from rulelode.engine.data.items.intervals import STATISTICS
+from rulelode.engine.data.items.terms import Term
+from rulelode.engine.data.items.vocabulary import NO_TARGET, Vocabulary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.rule_set import Rules
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import LinearConsequents, Regressor
 from rulelode.engine.model.rule_frames import consequent_ids, count_columns, default_predicate
-from rulelode.engine.rows.rows import Summary
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.arrays import lists_of, row_lists, to_lists
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.runs import RunTables
 

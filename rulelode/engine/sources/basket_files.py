@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from rulelode.engine.arrays import lists_of
-from rulelode.engine.partitions import LocalPartitions
+from rulelode.engine.runtime.arrays import lists_of
+from rulelode.engine.runtime.partitions import LocalPartitions
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.basket_signs import basket_sample, rows_above_baskets
 from rulelode.engine.sources.table import LIST_WIDTH, Table

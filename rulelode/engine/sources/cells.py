@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rulelode.engine.arrays import lists_of
+from rulelode.engine.runtime.arrays import lists_of
 from rulelode.engine.sources import notations
 from rulelode.engine.sources.notations import DATE_ORDERS, MARKS, Notation
 from rulelode.engine.sources.plan import ReadPlan

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine.runtime.temporary import TemporaryFile
 from rulelode.engine.sources import cells, headers
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.precedent import Precedent
@@ -21,7 +22,6 @@ from rulelode.engine.sources.relations import file_literal, relation_table
 from rulelode.engine.sources.table import Table
 from rulelode.engine.sources.text import SourceFile
 from rulelode.engine.store.scratch import scratch
-from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, counted, note
 
 SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark

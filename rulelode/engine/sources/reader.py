@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
+from rulelode.engine.runtime.temporary import TemporaryFile
 from rulelode.engine.sources import arff, basket_files, basket_signs, parquet, records, relations, spark, workbooks
 from rulelode.engine.sources.delimited import delimited_table
 from rulelode.engine.sources.frames import frame_table, is_spark
@@ -18,7 +19,6 @@ from rulelode.engine.sources.precedent import Precedent, mark_for
 from rulelode.engine.sources.table import Table, joined, with_constants
 from rulelode.engine.sources.text import SourceFile, format_of
 from rulelode.engine.store.file import Store
-from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, UsageError, flag, note, progress, suggestion
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -14,13 +14,20 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from rulelode.engine.partitions import Partitions
+from rulelode.engine.runtime.partitions import Partitions
+from rulelode.engine.runtime.spark_partitions import (
+    Keyed,
+    SparkPartitions,
+    mapped,
+    n_cores,
+    raised,
+    reporting_spark_errors,
+)
+from rulelode.engine.runtime.threads import thread_limit
 from rulelode.engine.sources import parquet
 from rulelode.engine.sources.hive import key_and_value, partitions_of
 from rulelode.engine.sources.precedent import Precedent
 from rulelode.engine.sources.table import Answer, Batch, Table, require_same_columns, unmarked
-from rulelode.engine.spark_partitions import Keyed, SparkPartitions, mapped, n_cores, raised, reporting_spark_errors
-from rulelode.engine.threads import thread_limit
 from rulelode.messages import RulelodeError, UsageError
 
 _FILES_IN_ORDER = 500  # more would make Spark's plan too large

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, TypeVar
 
 import polars as pl
 
-from rulelode.engine import memory
-from rulelode.engine.partitions import LocalPartitions, Partitions, peeked
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.partitions import LocalPartitions, Partitions, peeked
+from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.notations import Notation
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.precedent import ColumnReader, Expected, Precedent
-from rulelode.engine.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, UsageError, folded, listing, suggestion
 
 MAX_COLUMNS = 50_000

@@ -10,11 +10,11 @@ from pathlib import Path
 import duckdb
 
 from rulelode import sql
-from rulelode.engine import commits
+from rulelode.engine.runtime import commits
+from rulelode.engine.runtime.temporary import TemporaryFile
 from rulelode.engine.store.locks import keeping_locks
 from rulelode.engine.store.outputs import beside
 from rulelode.engine.store.scratch import Connection, reason, scratch
-from rulelode.engine.temporary import TemporaryFile
 from rulelode.messages import RulelodeError, UsageError, note, progress
 from rulelode.sql.schema import FORMAT_VERSION, overlay_script, upgrade_script
 

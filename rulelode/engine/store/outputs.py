@@ -11,10 +11,10 @@ from pathlib import Path
 
 import polars as pl
 
-from rulelode.engine import commits
-from rulelode.engine.partitions import peeked
+from rulelode.engine.runtime import commits
+from rulelode.engine.runtime.partitions import peeked
+from rulelode.engine.runtime.temporary import Folder, TemporaryFile
 from rulelode.engine.store.plain import for_csv, for_json
-from rulelode.engine.temporary import Folder, TemporaryFile
 from rulelode.messages import RulelodeError, UsageError
 
 FORMATS = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".xlsx")

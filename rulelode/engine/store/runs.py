@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine import memory
+from rulelode.engine.runtime import memory
 from rulelode.engine.store.file import Store, has_schema
 from rulelode.engine.store.scratch import Connection, execute, fetch, registered
 from rulelode.messages import RulelodeError, UsageError, listing, note, progress, suggestion

@@ -10,8 +10,8 @@ import duckdb
 import polars as pl
 
 from rulelode import forks, sql
-from rulelode.engine import memory, temporary
-from rulelode.engine.threads import aside, thread_count
+from rulelode.engine.runtime import memory, temporary
+from rulelode.engine.runtime.threads import aside, thread_count
 from rulelode.messages import RulelodeError
 
 Connection = duckdb.DuckDBPyConnection

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import polars as pl
 
 from rulelode import sql
-from rulelode.engine.partitions import peeked
+from rulelode.engine.runtime.partitions import peeked
 from rulelode.engine.store.file import Store, relations
 from rulelode.engine.store.outputs import staged
 from rulelode.engine.store.scratch import Connection, execute, registered

@@ -1,1 +1,0 @@
-"""From itemsets to association rules, and what is done with mined runs: storing, recounting, recommending."""

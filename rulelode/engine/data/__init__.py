@@ -1,0 +1,1 @@
+"""From a source to a `Dataset`: rows or baskets, in partitions, in terms of `Items`."""

@@ -1,0 +1,1 @@
+"""Each layout of a source as baskets."""

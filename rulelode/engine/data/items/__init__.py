@@ -1,0 +1,1 @@
+"""What values mean, their bins, and the conditions and labels that item ids stand for."""

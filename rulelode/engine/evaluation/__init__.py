@@ -1,0 +1,1 @@
+"""How a run does on labelled rows: metrics, curves, thresholds, drift and recounts."""

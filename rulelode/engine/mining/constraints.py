@@ -1,0 +1,88 @@
+"""Which items may, and must, be on each side of a rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelode.engine.data.baskets.baskets import Baskets
+from rulelode.engine.data.baskets.partitioned import AnyBaskets
+from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.messages import UsageError, flag
+from rulelode.options.mining import RuleOptions
+
+
+@dataclass(frozen=True)
+class Side:
+    allowed: np.ndarray  # for each item
+    required: list[np.ndarray]  # groups of items, each of which must give at least one
+
+    def admits(self, item_ids: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        """For each set of positions in `item_ids`, padded with -1."""
+        admitted = np.ones(len(sets), bool)
+        if not self.allowed[item_ids].all():
+            admitted &= np.append(self.allowed[item_ids], True)[sets].all(axis=1)
+        for group in self.required:
+            admitted &= np.append(group[item_ids], False)[sets].any(axis=1)
+        return admitted
+
+    def narrowed(self, baskets: AnyBaskets) -> AnyBaskets:
+        """What a search for such sets needs of the baskets.
+
+        Itemsets that meet the constraints keep their counts; others may lose baskets.
+        """
+        return baskets if self.allowed.all() and not self.required else baskets.mapped(self._narrow)
+
+    def _narrow(self, baskets: Baskets) -> Baskets:
+        needed = np.ones(len(baskets), bool)
+        for group in self.required:
+            needed &= baskets.holding_any(group)
+        if not needed.all():
+            baskets = baskets.take(np.flatnonzero(needed))
+        if not self.allowed.all():
+            baskets = baskets.recoded(np.where(self.allowed, np.arange(baskets.n_items), -1), baskets.n_items)
+        return baskets
+
+
+@dataclass(frozen=True)
+class Sides:
+    antecedent: Side
+    consequent: Side
+    whole: Side
+
+
+CONSTRAINTS = [verb + side for side in ("", "_antecedent", "_consequent") for verb in ("require", "allow", "bar")]
+
+
+def sides_of(options: RuleOptions, catalog: Catalog) -> Sides:
+    """The options name items or, in a table, columns. A required column gives one of its items."""
+    antecedent, consequent, either = (_side(options, catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
+    left = antecedent.allowed & either.allowed
+    right = consequent.allowed & either.allowed
+    if catalog.summary is not None and catalog.summary.vocabulary.class_items:
+        is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
+        left, right = left & ~is_class, right & is_class
+    required = [*either.required, *antecedent.required, *consequent.required]
+    limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
+    sides = Sides(
+        Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
+    )
+    for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
+        if not all((group & side.allowed).any() for group in side.required if group.any()):
+            raise UsageError("A required item is also barred, or not among the allowed ones. Remove one of the two.")
+    return sides
+
+
+def _side(options: RuleOptions, catalog: Catalog, suffix: str) -> Side:
+    required, allowed, barred = (
+        [catalog.named(name, flag(verb + suffix)) for name in getattr(options, verb + suffix)]
+        for verb in ("require", "allow", "bar")
+    )
+    if allowed and not suffix:  # an item required on one side is allowed there
+        allowed += [
+            catalog.named(name, "--require") for name in (*options.require_antecedent, *options.require_consequent)
+        ]
+    nothing = np.zeros(len(catalog), bool)
+    return Side(
+        (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),
+        required,
+    )

@@ -1,0 +1,1 @@
+"""The searches for frequent, closed and maximal itemsets."""

@@ -1,0 +1,68 @@
+"""Finding a support threshold by trying some: for the top N, and for advice when a result is too large."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from rulelode.engine.mining.associations import Associations
+from rulelode.engine.mining.itemsets.itemsets import Itemsets
+from rulelode.engine.mining.thresholds import TooManyResults
+from rulelode.messages import progress, quietly
+
+Result = TypeVar("Result", Itemsets, Associations)
+Attempt = Callable[[int, int | None, int], Result]  # from a least count, a greatest length and a limit
+
+_STEP_DOWN = 0.7
+_TRIAL_LIMIT = 100_000
+_TRIAL_RESULTS_PER_WANTED = 50
+_LONGEST_TRIED = 12
+
+
+def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> list[Result]:
+    """The commonest results, in one or two parts."""
+    trial_limit = min(limit, max(_TRIAL_LIMIT, _TRIAL_RESULTS_PER_WANTED * wanted))
+    too_low, too_high = lowest - 1, max(highest, lowest) + 1  # counts that give more than a trial may hold, and too few
+    fewer: list[Result] = []
+    while too_high > lowest:
+        if too_high - too_low == 1:
+            if (tied := _shortest_tied(attempt, too_low, wanted - sum(map(len, fewer)), limit)) is not None:
+                fewer.append(tied)
+                return fewer
+            too_low, trial_limit = lowest - 1, limit  # not ties, then: rules are few among the itemsets
+        min_count = (too_low + too_high) // 2 if too_low >= lowest else max(lowest, int(too_high * _STEP_DOWN))
+        progress(f"Looking for the top {wanted:,}: trying a count of {min_count:,}")
+        try:
+            with quietly():
+                found = attempt(min_count, None, trial_limit).commonest_first()
+        except TooManyResults:
+            too_low = min_count
+            continue
+        if len(found) >= wanted:
+            return [found.take(np.arange(wanted))]
+        too_high, fewer = min_count, [found]
+    return fewer
+
+
+def _shortest_tied(attempt: Attempt[Result], count: int, wanted: int, limit: int) -> Result | None:
+    """The first results with exactly this count, or None if there are too few. There may be 2**100 in all."""
+    for length in (*range(1, _LONGEST_TRIED), None):
+        found = attempt(count, length, limit)
+        tied = np.flatnonzero(found.counts == count)
+        if len(tied) >= wanted:
+            return found.take(tied).commonest_first().take(np.arange(wanted))
+    return None
+
+
+def fitting_count(attempt: Attempt[Result], min_count: int, highest: int, limit: int) -> tuple[int, int] | None:
+    """A count above `min_count` whose result is a comfortable size, and that size."""
+    too_low, fits, size = min_count, highest + 1, 0
+    while fits - too_low > max(1, fits // 20):
+        middle = max(too_low + 1, min(fits - 1, round((too_low * fits) ** 0.5)))
+        try:
+            with quietly():
+                size = len(attempt(middle, None, min(limit, _TRIAL_LIMIT)))
+                fits = middle
+        except TooManyResults:
+            too_low = middle
+    return (fits, size) if size else None

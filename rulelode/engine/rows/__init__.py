@@ -1,1 +1,0 @@
-"""The only code that holds training rows. It answers with counts, which add across any split of the rows."""
