@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import rulelode
 from rulelode import RulelodeError
-from rulelode.engine.data.baskets import transactions
+from rulelode.engine.data import dataset
 from rulelode.engine.mining.itemsets import projected_databases
 from rulelode.engine.runtime import memory
 
@@ -93,7 +93,7 @@ def test_groups_spill(db, in_parts, monkeypatch, layout, weight):
     recounted, offers = db.evaluate("whole", source)["results"], db.recommend("whole", source)
     assert offers["group_value"].n_unique() == 6
     in_parts(90)
-    monkeypatch.setattr(transactions, "BYTES_PER_LINE", memory.share(transactions._BUNDLE_SHARE) / 700)
+    monkeypatch.setattr(dataset, "BYTES_PER_LINE", memory.share(dataset._BUNDLE_SHARE) / 700)
     db.mine(source, min_support=0.05, name="parts", **options)
     for view in ("rules", "items"):
         assert_frame_equal(db.view(view, "parts"), db.view(view, "whole"), check_exact=True)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from rulelode import mine_rules
-from rulelode.engine.mining import searching
+from rulelode.engine.mining import group_search
 
 from oracles import baskets as oracle
 
@@ -82,7 +82,7 @@ def test_noise_gives_rules_no_more_often_than_stated(name):
 
 
 def test_a_family_too_large_to_list(monkeypatch):
-    monkeypatch.setattr(searching, "MAX_RESULTS", 10)
+    monkeypatch.setattr(group_search, "MAX_RESULTS", 10)
     assert sum(mine_rules(noise(seed), max_p_value=0.05, **THRESHOLDS["support"]).height > 0 for seed in range(20)) <= 3
     planted = noise(0).with_columns(column_1=pl.col("column_1") | pl.col("column_0"))
     found = mine_rules(planted, max_p_value=0.05, **THRESHOLDS["support"])

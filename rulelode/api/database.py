@@ -21,7 +21,7 @@ from rulelode.engine.model import recommending, tables
 from rulelode.engine.model.mined_run import MinedRun
 from rulelode.engine.model.scoring import score_frames
 from rulelode.engine.runtime import commits
-from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.engine.sources.frames import is_spark
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store import queries, runs, user_tables
@@ -88,11 +88,11 @@ class Database:
         with job(arguments, self._store) as reader:
             runs.check_run_name(self._store, arguments.name, arguments.replace)
             # Finding the top k takes many searches, and SQL would pay its fixed cost for each.
-            counting = Counting() if mining.top_k else Counting.for_run(arguments.source, mining.engine)
-            facts, settings, frames = mining.as_run(arguments.source, reader, counting)
-            facts["engine"] = "spark" if reader.cluster or is_spark(arguments.source) else counting.engine
+            choice = EngineChoice() if mining.top_k else EngineChoice.for_run(arguments.source, mining.engine)
+            facts, settings, frames = mining.as_run(arguments.source, reader, choice)
+            facts["engine"] = "spark" if reader.cluster or is_spark(arguments.source) else choice.engine
             stored = self._save(facts, settings, reader.worked_out(), frames, arguments)
-        return {**stored, "statements": counting.statements} if arguments.explain_sql else stored
+        return {**stored, "statements": choice.statements} if arguments.explain_sql else stored
 
     @method_of(commands.Train)
     def train(self, arguments: commands.Train) -> dict[str, Any]:
@@ -170,7 +170,9 @@ class Database:
                     f"Run {mined.name!r} holds itemsets, not rules. Mine it again without --itemsets=True."
                 )
             found = mined.read(arguments.source, reader, with_target=False, **values_of(arguments, BasketLayout))
-            return destination.deliver(recommending.recommend(mined, found, arguments.top), arguments.on_rows)
+            return destination.deliver(
+                recommending.recommend(mined, found.as_baskets(), arguments.top), arguments.on_rows
+            )
 
     @method_of(commands.ListRules)
     def rules(self, arguments: commands.ListRules) -> pl.DataFrame:

@@ -21,10 +21,10 @@ from rulelode.api.stored_runs import Run
 from rulelode.engine.data.items import values
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.encoding import encode_inputs, encode_table
+from rulelode.engine.mining.results import rules_frame
 from rulelode.engine.model.additive import Scorecard
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import Regressor
-from rulelode.engine.model.rule_frames import rules_frame
 from rulelode.engine.model.scores import Scores
 from rulelode.engine.model.scoring import Scoring, score_frames
 from rulelode.engine.model.tables import line_tables, model_facts, summary_facts
@@ -104,7 +104,7 @@ class RuleEstimator(BaseEstimator):
     def rules_(self) -> pl.DataFrame:
         """The rules in order, each also as a sentence in `text`."""
         self._require_fitted()
-        frame = rules_frame(self.model_.summary, self.model_.rules, predicate=True).fill_nan(None)
+        frame = rules_frame([self.model_.rules], self.model_.vocabulary, predicate=True).fill_nan(None)
         if isinstance(self.model_, Scorecard):
             frame = frame.with_columns(points=pl.Series(self.model_.points).arr.to_list())
         return frame.with_columns(text=pl.Series(self.model_.rule_texts()))

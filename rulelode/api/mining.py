@@ -5,9 +5,8 @@ import polars as pl
 from rulelode.api.jobs import job
 from rulelode.api.keywords import function_of
 from rulelode.api.mining_job import Mining
-from rulelode.engine.mining import frames
-from rulelode.engine.model.rule_frames import rules_frame
-from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.mining import results
+from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.messages import UsageError, suggestion
 from rulelode.options.commands import MineItemsets, MineRules
 from rulelode.sql.measures import MEASURES
@@ -22,8 +21,8 @@ def mine_itemsets(arguments: MineItemsets) -> pl.DataFrame:
     """
     mining = Mining.of(arguments, itemsets=True)
     with job(arguments) as reader:
-        found, parts = mining.run(arguments.source, reader, Counting())
-        return frames.itemsets_frame(parts, found.catalog, found.is_grouped)
+        dataset, found = mining.run(arguments.source, reader, EngineChoice())
+        return results.itemsets_frame(found, dataset.items, dataset.origin.is_grouped)
 
 
 @function_of(MineRules)
@@ -36,11 +35,8 @@ def mine_rules(arguments: MineRules) -> pl.DataFrame:
     """
     mining, measures = Mining.of(arguments, itemsets=False), further_measures(arguments)
     with job(arguments) as reader:
-        if mining.is_class_search(arguments.source):
-            _, summary, rules = mining.run_class_search(arguments.source, reader, Counting())
-            return rules_frame(summary, rules, measures, arguments.predicate)
-        found, parts = mining.run(arguments.source, reader, Counting())
-        return frames.rules_frame(parts, found.catalog, found.is_grouped, measures, arguments.predicate)
+        dataset, found = mining.run(arguments.source, reader, EngineChoice())
+        return results.rules_frame(found, dataset.items, measures, arguments.predicate, dataset.origin.is_grouped)
 
 
 def further_measures(arguments: MineRules) -> list[str]:

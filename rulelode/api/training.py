@@ -12,7 +12,7 @@ from rulelode.engine.learners.cba import CBAFromRules
 from rulelode.engine.learners.training import Training
 from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import Model
-from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.store.file import Store
@@ -40,12 +40,12 @@ def train(arguments: Train, reader: Reader, store: Store) -> tuple[dict[str, Any
         model, settings = "cba", {**given, "from_run": arguments.from_run, "where": arguments.where}
         name, encoded, training = _from_run(arguments, reader, store, given)
     rows = encoded if arguments.sample is None else splitting.sample(encoded, arguments.sample, arguments.seed)
-    counting = Counting.for_run(arguments.source, given.get("engine", "auto"))
-    fitted = training.fit(replace(rows, counting=counting))
+    choice = EngineChoice.for_run(arguments.source, given.get("engine", "auto"))
+    fitted = training.fit(replace(rows, choice=choice))
     facts = {
         "kind": "model",
         "model": model,
-        "engine": "spark" if rows.parts.is_remote else counting.engine,
+        "engine": "spark" if rows.parts.is_remote else choice.engine,
         **tables.summary_facts(name, fitted.summary),
         **tables.model_facts(fitted),
     }

@@ -7,15 +7,20 @@ from operator import methodcaller
 
 import numpy as np
 
+from rulelode.engine.counting.covering import agree_on_kept, of_right_rules
 from rulelode.engine.data.items.vocabulary import Vocabulary
-from rulelode.engine.data.rows.bin_codes import BinnedRows, agree_on_kept, of_right_rules
+from rulelode.engine.data.rows.bin_codes import BinnedRows
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.data.weights import layers
+from rulelode.engine.runtime import memory
 from rulelode.engine.runtime.partitions import Partitions
-from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
+from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads, thread_count
 
 _KERNEL = "rulelode.engine.counting.kernel"
 _KERNEL_PAYS_AT = 100_000_000  # words that NumPy can count in the time it takes to load numba
 _NUMPY_BATCH_WORDS = 32_768
+_ANTECEDENTS_PER_THREAD = 2_048
+_STRATA_PER_WEIGHTED_ROW = 10
 _FEW_WORDS = 24
 _REPACK_BELOW = 0.6
 _WORTH_REPACKING = 16_384  # rows
@@ -160,25 +165,26 @@ class Bitmaps:
     ) -> None:
         self.blocks, self.item_ids, self.class_counts, self.n_words = blocks, item_ids, class_counts, n_words
         self.count_type = np.int32 if class_counts.sum() < 2**31 else np.int64
-        self.batch_factor = 1 if len(blocks) == 1 else 8  # visiting many parts is worth it only with more to ask
+        self.batch_factor = 1 if len(blocks) == 1 else 8  # visiting many partitions is worth it only with more to ask
+        self.per_thread = _ANTECEDENTS_PER_THREAD * self.batch_factor**2
         self._compiled = compiled or _KERNEL in sys.modules
 
     @classmethod
-    def of(
-        cls,
-        parts: Partitions[BinnedRows],
-        vocabulary: Vocabulary,
-        item_ids: np.ndarray,
-        class_counts: np.ndarray,
-        compiled: bool,
-        removable: bool,
-    ) -> "Bitmaps":
+    def of(cls, rows: Rows, item_ids: np.ndarray, compiled: bool = False, removable: bool = False) -> "Bitmaps":
+        vocabulary = rows.summary.vocabulary
+
         def packed(_: int, part: BinnedRows) -> tuple[Block, int]:
             block = Block.of(part, np.argsort(part.classes, kind="stable"), vocabulary, item_ids)
             return block if removable else replace(block, rows=None, source=None), len(block.remaining)
 
-        blocks, words = parts.map_partitions(packed)
-        return cls(blocks, item_ids, class_counts, sum(words), compiled)
+        memory.require(_bytes_at_once(rows, item_ids), f"Counting {len(item_ids):,} items", "raise --min-support")
+        blocks, words = rows.parts.map_partitions(packed)
+        return cls(blocks, item_ids, rows.summary.class_counts, sum(words), compiled)
+
+    @staticmethod
+    def fit(rows: Rows, item_ids: np.ndarray) -> bool:
+        """Whether the memory limit leaves room for the bitmaps of these items, and for a search."""
+        return memory.fits(2 * _bytes_at_once(rows, item_ids))
 
     def expect(self, n_antecedents: int, length: int) -> None:
         """Announce coming work, so that only a job large enough to gain from the kernel loads it."""
@@ -206,3 +212,11 @@ class Bitmaps:
         removed = of_right_rules(np.sum(counts, axis=0), classes)
         self.class_counts = self.class_counts - removed.sum(axis=0)
         return removed
+
+
+def _bytes_at_once(rows: Rows, item_ids: np.ndarray) -> float:
+    """Of the partitions that are worked on together. The others can spill."""
+    n_parts, copies = len(rows.parts), _STRATA_PER_WEIGHTED_ROW if rows.weight_scale.scale > 1 else 1
+    return (
+        0 if rows.parts.is_remote else len(item_ids) * copies * len(rows) / 8 * min(1, (thread_count() + 2) / n_parts)
+    )

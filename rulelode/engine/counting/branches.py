@@ -10,11 +10,10 @@ import polars as pl
 
 from rulelode.engine.data.crosstab import summed_by_key, totals
 from rulelode.engine.data.items.values import code_type
-from rulelode.engine.data.items.vocabulary import Vocabulary
 from rulelode.engine.data.rows.bin_codes import BinnedRows
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.data.rows.splitting import Folds
 from rulelode.engine.runtime.arrays import offsets_of, spans
-from rulelode.engine.runtime.partitions import Partitions
 
 _BATCH_CELLS = 500_000
 
@@ -70,7 +69,8 @@ class _Part:
 class Branches:
     """Starts with every row at node 0. Several trees can share the nodes, so a row may be at more than one."""
 
-    def __init__(self, vocabulary: Vocabulary, parts: Partitions[BinnedRows], folds: Folds | None) -> None:
+    def __init__(self, rows: Rows, folds: Folds | None = None) -> None:
+        vocabulary = rows.summary.vocabulary
         n_classes = vocabulary.target.n_values
         n_folds = folds.n_folds if folds else 1
         firsts = vocabulary.column_starts
@@ -86,7 +86,7 @@ class Branches:
             root = _Part(np.ascontiguousarray(keys.T), part.weights, np.arange(len(groups)), np.array([0, len(groups)]))
             return root, (len(groups), totals(groups, n_folds * n_classes, part.weights))
 
-        self._parts, answers = parts.map_partitions(start)
+        self._parts, answers = rows.parts.map_partitions(start)
         self._starts = np.array([0, sum(n_rows for n_rows, _ in answers)])
         self.root_counts = np.sum([counts for _, counts in answers], axis=0).reshape(self._shape).T  # [folds, classes]
         self._count_type = np.int32 if self.root_counts.sum() < 2**31 else np.int64

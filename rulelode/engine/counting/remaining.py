@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from rulelode.engine.counting.covering import agree_on_kept, of_right_rules
 from rulelode.engine.data.crosstab import crosstab, totals
-from rulelode.engine.data.items.vocabulary import Vocabulary
-from rulelode.engine.data.rows.bin_codes import BinnedRows, agree_on_kept, of_right_rules
-from rulelode.engine.runtime.partitions import Partitions
+from rulelode.engine.data.rows.bin_codes import BinnedRows
+from rulelode.engine.data.rows.rows import Rows
 
 Part = tuple[BinnedRows, np.ndarray]  # with the rows that remain
 
@@ -13,14 +13,15 @@ Part = tuple[BinnedRows, np.ndarray]  # with the rows that remain
 class Remaining:
     """Rows are counted once more, as they leave, so all rounds together cost one pass."""
 
-    def __init__(
-        self, vocabulary: Vocabulary, parts: Partitions[BinnedRows], item_counts: np.ndarray, class_counts: np.ndarray
-    ) -> None:
-        self.item_counts, self.class_counts, self._vocabulary = item_counts, class_counts, vocabulary
-        self._parts = parts.derive(lambda part: (part, np.arange(len(part.classes), dtype=np.uint32)))
-        column_ids, places = np.unique(vocabulary.item_columns, return_inverse=True)
-        self._sizes = [vocabulary.columns[column_id].missing_bin_code + 1 for column_id in column_ids.tolist()]
-        self._item_cells = np.cumsum([0, *self._sizes])[places] + vocabulary.item_bin_codes
+    def __init__(self, rows: Rows) -> None:
+        summary = rows.summary
+        self.item_counts, self.class_counts, self._vocabulary = (
+            summary.item_counts,
+            summary.class_counts,
+            summary.vocabulary,
+        )
+        self._parts = rows.parts.derive(lambda part: (part, np.arange(len(part), dtype=np.uint32)))
+        self._sizes, _, self._item_cells = summary.vocabulary.item_cells
 
     def cover(self, item_ids: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Going down a list of one-item rules, remove the rows of each that is right about a remaining row.

@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from rulelode.engine.data.baskets.baskets import Baskets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
 from rulelode.engine.data.weights import layers
 from rulelode.engine.runtime.arrays import spans
 from rulelode.engine.runtime.threads import in_threads, thread_count
@@ -74,12 +73,8 @@ class Walk:
                 waiting.append(Hits(nodes.take(alive), words.take(alive), shared.take(alive)))
 
 
-def count_itemsets(baskets: AnyBaskets, itemsets: np.ndarray) -> np.ndarray:
+def count_itemsets(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
     """The baskets that hold each itemset."""
-    return baskets.summed(lambda part: _count(part, itemsets))
-
-
-def _count(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
     walk = Walk(baskets, itemsets)
 
     def count(start: int, bits: np.ndarray, found: Iterator[Hits]) -> np.ndarray:

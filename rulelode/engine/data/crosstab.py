@@ -1,4 +1,4 @@
-"""The aggregation behind every histogram and contingency table."""
+"""The aggregation behind histograms, item counts and contingency tables."""
 
 from collections.abc import Sequence
 
@@ -29,13 +29,19 @@ def crosstab(
         keys += starts[:-1, None].astype(key_type)
         keys *= key_type(n_groups)
         keys += groups.astype(key_type, copy=False)
-        found, rows = summed_by_key(keys.ravel(), None if weights is None else np.tile(weights, len(keys)))
-        counts = np.zeros(n_keys, count_type)
-        counts[found.to_numpy()] = rows.to_numpy()
-        return counts.reshape(-1, n_groups)
+        own = None if weights is None else np.tile(weights, len(keys))
+        return counts_by_key(keys.ravel(), n_keys, own).reshape(-1, n_groups)
 
     parts = list(in_threads(count, range(0, len(columns), per_query)))
     return np.concatenate(parts) if parts else np.zeros((0, n_groups), count_type)
+
+
+def counts_by_key(keys: np.ndarray, n_keys: int, weights: np.ndarray | None) -> np.ndarray:
+    """Rows or weight for each key below `n_keys`."""
+    found, rows = summed_by_key(keys, weights)
+    counts = np.zeros(n_keys, np.int64 if weights is None else weights.dtype)
+    counts[found.to_numpy()] = rows.to_numpy()
+    return counts
 
 
 def summed_by_key(keys: np.ndarray, weights: np.ndarray | None) -> pl.DataFrame:

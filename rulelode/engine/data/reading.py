@@ -1,4 +1,4 @@
-"""Finding the baskets in a source: which layout it has, and which columns hold what."""
+"""From a source to a `Dataset`: which layout it has, and which columns hold what."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,9 +11,10 @@ import polars as pl
 from rulelode.engine.data.baskets import layouts, misreadings, reshaping
 from rulelode.engine.data.baskets.baskets import Baskets
 from rulelode.engine.data.baskets.order_lines import OrderLines
-from rulelode.engine.data.baskets.partitioned_reading import read_in_parts
+from rulelode.engine.data.baskets.partitioned_reading import read_partitioned
 from rulelode.engine.data.baskets.transactions import Transactions
-from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.engine.data.dataset import Dataset, Origin
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.data.items.bins import refuse_mdl
 from rulelode.engine.data.items.columns import category_names
 from rulelode.engine.data.row_keys import KeyColumns
@@ -39,8 +40,8 @@ _BYTES_PER_READ_BYTE = 6  # with the baskets that are made of the columns, and t
 _LEAST_ZEROS = 0.25  # of the cells, for a frame of whole numbers to be taken as quantities
 
 
-class TransactionReader(LabelledTransactionOptions):
-    """Finds the baskets where the options say that they are."""
+class DatasetReader(LabelledTransactionOptions):
+    """Finds the rows or baskets where the options say that they are."""
 
     def read(
         self,
@@ -49,7 +50,7 @@ class TransactionReader(LabelledTransactionOptions):
         bins: Binning | Summary,
         every_id_used: bool = True,
         with_ids: bool = False,
-    ) -> Transactions:
+    ) -> Dataset:
         """A table is binned afresh, or as in an earlier run's summary.
 
         Without `every_id_used`, small whole numbers are their own item ids, which saves a pass.
@@ -63,7 +64,7 @@ class TransactionReader(LabelledTransactionOptions):
         if separator := self.item_separator and SEPARATOR_NAMES.get(self.item_separator, self.item_separator):
             source, reader = reshaping.as_one_column(source, reader, separator)
         if isinstance(source, Sparse):
-            return self._checked(self._sparse(source, with_ids))
+            return self._checked(self._sparse(source, with_ids), Origin(is_grouped=bool(self.group_by)))
         has_header = self.layout not in (None, "baskets") or any((*self._aside, self.target, self.ignore))
         ragged = False if has_header or self.item or self.item_separator else {"baskets": True}.get(self.layout or "")
         table = reader.open(source, ragged)
@@ -76,12 +77,14 @@ class TransactionReader(LabelledTransactionOptions):
         if key := reading.basket if len(reading.basket) > 1 else ():
             table, column = reshaping.with_key(table, key)
             reading = replace(reading, basket=[column], ignore=[*reading.ignore, *key])
-        found = self._checked(reading._read_table(table, bins, every_id_used, reading._key_columns(with_ids)))
-        misreadings.note_items(found)
-        catalog = replace(found.catalog, cell_items=cell_items) if cell_items else found.catalog
-        return replace(found, catalog=catalog, key=key)
+        found = reading._read_table(table, bins, every_id_used, reading._key_columns(with_ids))
+        self._checked(found, Origin(table.name, bool(self.group_by), key))
+        if isinstance(items := found.items, BasketItems):
+            misreadings.note_items(found.as_baskets(), items)
+            found.items = replace(items, cell_items=cell_items) if cell_items else items
+        return found
 
-    def _named_as_in(self, table: Table, with_ids: bool) -> "TransactionReader":
+    def _named_as_in(self, table: Table, with_ids: bool) -> "DatasetReader":
         """With the columns as the source spells them, and with any weights that it declares."""
         named: dict[str, Any] = {
             name: table.find_all(getattr(self, name)) for name in ("basket", "ignore", "categorical")
@@ -107,18 +110,19 @@ class TransactionReader(LabelledTransactionOptions):
     def _key_columns(self, with_ids: bool) -> KeyColumns:
         return KeyColumns(self.basket[0] if with_ids and self.basket else None, self.group_by)
 
-    def _checked(self, found: Transactions) -> Transactions:
-        _check_items(found.name, found.baskets.n_items)
-        if (longest := found.baskets.longest) > MAX_BASKET_LENGTH:
+    def _checked(self, found: Dataset, origin: Origin) -> Dataset:
+        found.origin = origin
+        _check_items(origin.name, found.items.n_ids)
+        if isinstance(found, Transactions) and found.longest > MAX_BASKET_LENGTH:
             raise RulelodeError(
-                f"{found.name} has a basket of {longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are supported. "
-                "Check --basket: a stand-in id such as 0 puts many orders in one."
+                f"{origin.name} has a basket of {found.longest:,} lines, and at most {MAX_BASKET_LENGTH:,} are "
+                "supported. Check --basket: a stand-in id such as 0 puts many orders in one."
             )
-        return replace(found, is_grouped=bool(self.group_by))
+        return found
 
     def _read_table(
         self, table: Table, bins: Binning | Summary, every_id_used: bool, key_columns: KeyColumns
-    ) -> Transactions:
+    ) -> Dataset:
         if table.is_remote and self.group_by:
             raise UsageError("--group-by does not run on Spark. Filter the DataFrame, and mine each group.")
         if self.basket and self.item and self.layout in (None, "long"):
@@ -127,10 +131,10 @@ class TransactionReader(LabelledTransactionOptions):
                 return found
         has_target = bins.vocabulary.class_items if isinstance(bins, Summary) else self.target or table.default_target
         if has_target and not self.item and self.layout != "baskets":
-            return self._with_target(table, bins, key_columns)
+            return self._rows(table, bins, key_columns)
         names = self._item_columns(table)
         if isinstance(table, SparkTable):
-            return self._in_parts(table, names, self.layout or self._layout_there(table, names), bins, key_columns)
+            return self._partitioned(table, names, self.layout or self._layout_there(table, names), bins, key_columns)
         table = replace(table, least_width=LIST_WIDTH) if len(names) == 1 else table
         as_written = [*key_columns.names, *self._as_written(table, names, bins)]
         batches = table.batches([*names, *filter(None, [self.weight]), *key_columns.names], as_written)
@@ -138,18 +142,18 @@ class TransactionReader(LabelledTransactionOptions):
         if not is_whole:
             layout = self.layout or self._layout_of(chain(held, batches), names)
             del held, batches
-            return self._in_parts(table, names, layout, bins, key_columns)
+            return self._partitioned(table, names, layout, bins, key_columns)
         series = _joined(held)
         if not len(series[names[0]]):
             raise RulelodeError(f"{table.name} has no rows.")
         layout = self.layout or self._layout_of([series], names)
         if layout == "table":
             in_memory = replace(frame_table(series), name=table.name, categories=table.categories)
-            return self._in_parts(in_memory, names, layout, bins, key_columns)
+            return self._partitioned(in_memory, names, layout, bins, key_columns)
         if self.layout == "one-hot":
             misreadings.note_ids(series, names)
-        baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used)
-        return Transactions(table.name, self._described(baskets, series, key_columns), catalog)
+        baskets, items = layouts.of_columns([series[name] for name in names], layout, every_id_used)
+        return self._whole(baskets, items, series, key_columns)
 
     def _as_written(self, table: Table, names: Sequence[str], bins: Binning | Summary) -> list[str]:
         known = table.find_all(category_names(bins.vocabulary.columns)) if isinstance(bins, Summary) else []
@@ -168,10 +172,9 @@ class TransactionReader(LabelledTransactionOptions):
                 return held, False
         return held, True
 
-    def _described(self, baskets: Baskets, series: Batch, key_columns: KeyColumns) -> Baskets:
-        """With their row keys and weights."""
-        baskets = replace(baskets, row_keys=key_columns.of(series))
-        return baskets.with_weights(self.weight, checked_weights(series[self.weight])) if self.weight else baskets
+    def _whole(self, baskets: Baskets, items: BasketItems, series: Batch, key_columns: KeyColumns) -> Transactions:
+        weights = checked_weights(series[self.weight]) if self.weight else None
+        return Transactions.of_whole(replace(baskets, row_keys=key_columns.of(series)), items, self.weight, weights)
 
     def _sparse(self, source: Sparse, with_ids: bool) -> Transactions:
         """Items are the column numbers, or the names of a sparse pandas frame."""
@@ -196,9 +199,7 @@ class TransactionReader(LabelledTransactionOptions):
             names = pl.Series(source.names, dtype=pl.String)
             baskets = baskets.recoded(names.rank("ordinal").to_numpy() - 1, len(names))
             names = names.sort()
-        return Transactions(
-            "the data", self._described(baskets, source.aside, key_columns), Catalog("one-hot", values=names)
-        )
+        return self._whole(baskets, BasketItems("one-hot", names), source.aside, key_columns)
 
     def _is_lists(self, series: Batch, names: Sequence[str]) -> bool:
         return bool(self.item) or (len(names) == 1 and series[names[0]].dtype in (pl.List, pl.Array))
@@ -237,24 +238,24 @@ class TransactionReader(LabelledTransactionOptions):
         note("Took each column as an item's quantity, with 0 as absence. --layout=table bins the numbers instead.")
         return "one-hot"
 
-    def _in_parts(
+    def _partitioned(
         self, table: Table, names: Sequence[str], layout: str, bins: Binning | Summary, key_columns: KeyColumns
-    ) -> Transactions:
+    ) -> Dataset:
         if layout != "table":
-            return read_in_parts(table, names, layout, self.weight, key_columns)
+            return read_partitioned(table, names, layout, self.weight, key_columns)
         if isinstance(bins, Summary):
-            return Transactions(table.name, *layouts.of_earlier_run(table, bins, self.weight, key_columns))
+            return self._rows(table, bins, key_columns)
         refuse_mdl(bins)
         encoded = encode_inputs(
             table, names, [*self.categorical, *table.categories], self.weight, key_columns=key_columns
         )
-        return Transactions(table.name, *layouts.of_rows(self._binned(encoded, bins)))
+        return self._binned(encoded, bins)
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
         """A job that knows its support can make fewer items."""
         return Rows.binned(table, bins)
 
-    def _with_target(self, table: Table, bins: Binning | Summary, key_columns: KeyColumns) -> Transactions:
+    def _rows(self, table: Table, bins: Binning | Summary, key_columns: KeyColumns) -> Rows:
         if isinstance(bins, Summary):
             encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, key_columns)
         else:
@@ -263,8 +264,7 @@ class TransactionReader(LabelledTransactionOptions):
                 table, self.target, ignore, self.categorical, weight=self.weight, key_columns=key_columns
             )
         encoded = with_class_weights(encoded, self.class_weight)
-        rows = Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)
-        return Transactions(table.name, *layouts.of_rows(rows))
+        return Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:

@@ -15,8 +15,8 @@ from rulelode.engine.data.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.model.first_match import FirstMatch
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores, Regressor
-from rulelode.engine.model.rule_frames import label_lists
 from rulelode.engine.model.scores import Inputs, Scores
+from rulelode.engine.runtime.arrays import to_lists
 
 _FALSE_ALARMS = 0.01  # the chance that some rule is flagged where nothing changed
 _ROUNDING = 1e-9  # of the target, below which errors are not told apart
@@ -62,10 +62,13 @@ def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
     """A rule has `drifted` if its share of the rows, its confidence or its mean error moved. Each is a z-test."""
     rules, (matched, own, squares, decided, decided_right) = model.rules, sums.copy()
     n_trained, trained, log_rivals = model.summary.n_rows, rules.antecedent_counts, _log_rivals(model)
-    columns = {"rule_id": np.arange(1, len(rules) + 1), "antecedent": label_lists(model.vocabulary, rules.antecedents)}
+    columns = {
+        "rule_id": np.arange(1, len(rules) + 1),
+        "antecedent": to_lists(rules.antecedents, model.vocabulary.labels),
+    }
     tests = []  # each is every rule's z, and its bar
     with np.errstate(divide="ignore", invalid="ignore"):
-        if rules.ends_in_default(n_trained):
+        if rules.ends_in_default:
             # Its rows depend on the choice of every other rule. Its class's share of all the rows does not.
             z = _z_of_shares(model.summary.class_counts[rules.classes[-1]], n_trained, own[-1], n_rows)
             tests.append((z * (rules.lengths == 0), _bars(0 * log_rivals, n_trained, n_rows)))

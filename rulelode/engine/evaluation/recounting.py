@@ -6,47 +6,44 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.counting.walk import count_itemsets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
-from rulelode.engine.data.baskets.transactions import Transactions
-from rulelode.engine.mining.counts import Denominator, count_rules
+from rulelode.engine.counting.counter import Counter
+from rulelode.engine.data.dataset import Dataset
+from rulelode.engine.mining.results import count_columns, with_measures
+from rulelode.engine.mining.rule_set import RuleSet, Side
 from rulelode.engine.model.mined_run import MinedRun
-from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.runtime.arrays import from_lists
 from rulelode.messages import counted, progress
 from rulelode.sql.measures import COUNTS, WEIGHTS
 
 
-def recount(run: MinedRun, found: Transactions) -> dict[str, Any]:
+def recount(run: MinedRun, found: Dataset) -> dict[str, Any]:
     """A summary, whose `results` have each rule or itemset as mined and in these baskets.
 
     A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
     if it still meets the run's support.
     """
     results = run.results
-    progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found.baskets), 'basket')}")
+    progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found), 'basket')}")
     frame = (_itemsets_again if run.facts["kind"] == "itemsets" else _rules_again)(run, found)
     held = frame["held"]
     return {
-        "rows": len(found.baskets),
+        "rows": len(found),
         "unit": "row" if run.summary else "basket",
         run.facts["kind"]: frame.height,
         **{"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()},
-        "results": frame.with_columns(results["group_value"]) if found.is_grouped else frame,
+        "results": frame.with_columns(results["group_value"]) if found.origin.is_grouped else frame,
     }
 
 
-def _itemsets_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
+def _itemsets_again(run: MinedRun, found: Dataset) -> pl.DataFrame:
     results = run.results
     settings = run.facts["settings"]
     sets = from_lists(run.results["item_ids"])
     counts = np.zeros(results.height, np.int64)
     supports = np.full(results.height, np.nan)
-    for rows, baskets in _by_group(run, found):
-        counts[rows] = count_itemsets(baskets.unweighted(), sets[rows])
-        supports[rows] = (
-            counts[rows] if not baskets.is_weighted else count_itemsets(baskets, sets[rows])
-        ) / baskets.total
+    for rows, dataset in _by_group(run, found):
+        counts[rows] = Counter(dataset.unweighted()).sets(sets[rows])
+        supports[rows] = (Counter(dataset).sets(sets[rows]) if dataset.is_weighted else counts[rows]) / dataset.total
     then = results.select(pl.coalesce("weight", "count") / pl.coalesce("total_weight", "n_rows")).to_series()
     least = settings["min_support"] or pl.lit(then).min().over(results["group_value"])  # as top-k found it
     if settings["min_count"] and not results["weight"].count():
@@ -60,14 +57,16 @@ def _itemsets_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
     return results.select("itemset_id", **columns).with_columns(held=pl.col("support") >= least)
 
 
-def _rules_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
+def _rules_again(run: MinedRun, found: Dataset) -> pl.DataFrame:
     left, right = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     counts: dict[str, np.ndarray] = {name: np.zeros(len(left), np.int64) for name in COUNTS}
-    counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.baskets.is_weighted}
-    for rows, baskets in _by_group(run, found):
-        sides = left[rows], right[rows]
-        in_rows = count_rules(baskets.unweighted(), *sides) if baskets.is_weighted else None
-        for name, figures in Denominator.of(baskets).rule_columns(count_rules(baskets, *sides), in_rows).items():
+    counts |= {name: np.zeros(len(left)) for name in WEIGHTS if found.is_weighted}
+    for rows, dataset in _by_group(run, found):
+        unknown = np.zeros(len(rows), np.int64)
+        rules = RuleSet(Side.of(left[rows], unknown), Side.of(right[rows], unknown), unknown, 0)
+        rules = rules.recounted(Counter(dataset))
+        rules = rules.with_rows(Counter(dataset.unweighted())) if dataset.is_weighted else rules
+        for name, figures in count_columns(rules).items():
             counts[name][rows] = figures
     frame = run.results.select("rule_id", antecedent=run.labelled(left), consequent=run.labelled(right))
     frame = frame.hstack(run.measures().select(pl.all().name.prefix("mined_")))
@@ -75,6 +74,6 @@ def _rules_again(run: MinedRun, found: Transactions) -> pl.DataFrame:
     return frame.with_columns(held=pl.col("confidence") >= run.facts["settings"]["min_confidence"])
 
 
-def _by_group(run: MinedRun, found: Transactions) -> Iterator[tuple[np.ndarray, AnyBaskets]]:
+def _by_group(run: MinedRun, found: Dataset) -> Iterator[tuple[np.ndarray, Dataset]]:
     """The results of each group, with its baskets."""
-    return ((run.by_group[group], baskets) for group, baskets in found.by_group() if group in run.by_group)
+    return ((run.by_group[group], own) for group, own in found.groups() if group in run.by_group)

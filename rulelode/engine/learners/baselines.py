@@ -8,7 +8,7 @@ from rulelode.engine.counting.moments import Moments, ridge
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.linear_list import LinearList
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.regression import LinearConsequents
@@ -26,7 +26,7 @@ class Baseline:
         table = table if self.uses_inputs else replace(table, headings=[])
         rows = Rows.binned(table, Binning(bins="width", n_bins=2), screening.without_ids(table), with_intervals=True)
         summary = rows.summary
-        rules = with_default(Rules.joined([]), int(np.argmax(summary.class_counts)), summary.class_counts)
+        rules = with_default(RuleSet.empty(summary), int(np.argmax(summary.class_counts)), summary.class_counts)
         model = RuleList.of(summary, rules, summary.class_counts[None])
         if table.task == "classification":
             return model

@@ -4,11 +4,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from rulelode.engine.counting.remaining import Remaining
 from rulelode.engine.data.rows.encoded import EncodedTable
-from rulelode.engine.data.rows.rows import Rows
+from rulelode.engine.data.rows.rows import Rows, Summary
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps, majority
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining import ranking
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.mining.thresholds import least_count
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.rule_list import RuleList
@@ -18,12 +20,12 @@ from rulelode.options.learners import CAAROptions
 
 def fit(table: EncodedTable, options: CAAROptions) -> Model:
     rows = Rows.binned(table, options, screening.with_codes_as_categories(screening.without_ids(table), options))
-    summary, remaining = rows.summary, rows.remaining()
+    summary, remaining = rows.summary, Remaining(rows)
     screening.note_giveaways(summary)
     informative = ~summary.in_every_row[:, None]
-    parts: list[tuple[Rules, np.ndarray, np.ndarray]] = []
+    parts: list[tuple[RuleSet, np.ndarray, np.ndarray]] = []
 
-    def play_round(ranked: Rules, counts: np.ndarray) -> None:
+    def play_round(ranked: RuleSet, counts: np.ndarray) -> None:
         """`counts` are the (item, class) counts that the rules were ranked on."""
         covered = remaining.cover(ranked.antecedents[:, 0], ranked.classes)
         kept = ranked.take(np.flatnonzero(covered.any(axis=1)))
@@ -40,7 +42,7 @@ def fit(table: EncodedTable, options: CAAROptions) -> Model:
             else least_count(weight_scale.eased(options.min_support), whole)
         )
         counts = remaining.item_counts
-        strong = _strong(_atomic_rules(counts, (counts >= least) & informative), options.k)
+        strong = _strong(_atomic_rules(summary, counts, (counts >= least) & informative), options.k)
         if not len(strong):
             break
         play_round(strong, counts)
@@ -54,23 +56,23 @@ def fit(table: EncodedTable, options: CAAROptions) -> Model:
     is_rarer = summary.class_counts[default] < summary.class_counts[commoner]
     if np.count_nonzero(summary.class_counts) == 2 and is_rarer and not remaining.class_counts[commoner]:
         favouring = (2 * counts > counts.sum(axis=1, keepdims=True)) & (remaining.item_counts > 0)
-        play_round(_atomic_rules(counts, favouring), counts)
+        play_round(_atomic_rules(summary, counts, favouring), counts)
         default = default if remaining.class_counts.any() else commoner
 
-    rules = Rules.joined([rules for rules, _, _ in parts])
+    rules = RuleSet.joined([RuleSet.empty(summary), *(rules for rules, _, _ in parts)])
     if not len(rules):
         screening.note_default_only(summary, "Try a lower --min-support.")
     evidence = np.vstack([*(counts for _, counts, _ in parts), remaining.class_counts])
     covered = np.vstack([evidence[:0], *(covered for _, _, covered in parts)])
     rounds = np.repeat(np.arange(1, len(parts) + 1), [len(rules) for rules, _, _ in parts])
-    overall = Rules.counted(rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
+    overall = RuleSet.counted(summary, rules.antecedents, rules.classes, summary.item_counts[rules.antecedents[:, 0]])
     coverage = Steps(summary, overall, covered).table(len(rules), rounds)
     return RuleList.of(
         summary, with_default(overall, default, remaining.class_counts), evidence, {"coverage": coverage}
     )
 
 
-def _strong(ranked: Rules, k: float) -> Rules:
+def _strong(ranked: RuleSet, k: float) -> RuleSet:
     """Those near the best confidence, one for each item."""
     if not len(ranked):
         return ranked
@@ -79,7 +81,9 @@ def _strong(ranked: Rules, k: float) -> Rules:
     return ranked.take(np.sort(np.unique(strong, return_index=True)[1]))
 
 
-def _atomic_rules(counts: np.ndarray, allowed: np.ndarray) -> Rules:
+def _atomic_rules(summary: Summary, counts: np.ndarray, allowed: np.ndarray) -> RuleSet:
     """The allowed (item, class) cells as ranked rules."""
     items, classes = np.nonzero(allowed)
-    return Rules(items[:, None].astype(np.int32), classes, counts[items, classes], counts.sum(axis=1)[items]).ranked()
+    return ranking.ranked(
+        RuleSet.of_classes(summary, items[:, None], classes, counts[items, classes], counts.sum(axis=1)[items])
+    )

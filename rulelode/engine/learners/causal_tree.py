@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from rulelode.engine.counting.branches import Branches
 from rulelode.engine.data.rows import splitting
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.rows import Rows, Summary
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.causal_growth import Forest, TreeLevel, totals_by_alpha
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.rule_list import RuleList
 from rulelode.engine.runtime import memory
@@ -42,7 +43,7 @@ def _alpha_search(table: EncodedTable, rows: Rows, seed: int) -> pl.DataFrame:
     """Cross-validate each alpha inside the training rows. Held-out rows are only counted, never scored."""
     n_folds = min(INNER_FOLDS, len(table))
     splitting.note_small_classes(table, n_folds, "the alpha search")
-    branches = rows.branches(splitting.Folds.of(table, n_folds, seed))
+    branches = Branches(rows, splitting.Folds.of(table, n_folds, seed))
     held_out = branches.root_counts
     training = rows.summary.class_counts - held_out
 
@@ -62,7 +63,7 @@ def _alpha_search(table: EncodedTable, rows: Rows, seed: int) -> pl.DataFrame:
 def _levels(rows: Rows, alpha: float) -> list[TreeLevel]:
     """The rows can spill, but the tree itself must fit."""
     summary, levels, n_nodes, n_candidates = rows.summary, [], 1, 0
-    for level in Forest(rows.branches(), summary, np.array([alpha])).grow(summary.class_counts[None]):
+    for level in Forest(Branches(rows), summary, np.array([alpha])).grow(summary.class_counts[None]):
         levels.append(level)
         n_nodes, n_candidates = n_nodes + len(level.children.items), n_candidates + len(level.candidates.columns)
         node_bytes = _BYTES_PER_NODE + 20 * len(levels) + 50 * len(summary.class_counts)
@@ -114,7 +115,7 @@ def _assemble(summary: Summary, levels: list[TreeLevel]) -> Model:
     n_rows, depths = evidence.sum(axis=1), (paths >= 0).sum(axis=1)
     is_leaf = ~np.isin(np.arange(len(paths)), parent_ids)
     order = np.lexsort((-n_rows, np.where(is_leaf, 0, -depths), ~is_leaf))
-    rules = Rules.counted(ascending(paths), node_classes, evidence)
+    rules = RuleSet.counted(summary, ascending(paths), node_classes, evidence)
     labels = {item: vocabulary.label(item) for item in set(item_ids[1:].tolist())}
     nodes = pl.DataFrame(
         {

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulelode.engine.counting.counter import Counter
 from rulelode.engine.data.items.vocabulary import Vocabulary
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
-from rulelode.engine.mining.class_rules import mine_class_rules
-from rulelode.engine.mining.coverage import class_counts_of, cover
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining import ranking
+from rulelode.engine.mining.class_rules import rules_to_cover_with
+from rulelode.engine.mining.coverage import cover
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.rule_list import RuleList
 from rulelode.options.learners import CBAOptions
@@ -21,7 +23,7 @@ from rulelode.options.learners import CBAOptions
 def fit(table: EncodedTable, options: CBAOptions) -> Model:
     rows = Rows.binned(table, options, screening.without_ids(table))
     screening.note_giveaways(rows.summary)
-    ranked = mine_class_rules(rows, options, for_coverage=True)
+    ranked = rules_to_cover_with(rows, options)
     return build_classifier(rows, ranked, "Try a lower --min-support or --min-confidence.")
 
 
@@ -30,7 +32,7 @@ class CBAFromRules:
     """The classifier of rules mined earlier, recounted on new rows."""
 
     vocabulary: Vocabulary
-    rules: Rules
+    rules: RuleSet
     ignore: Sequence[str]
 
     def fit(self, table: EncodedTable) -> Model:
@@ -40,15 +42,17 @@ class CBAFromRules:
         screening.note_giveaways(rows.summary, left_out={column.name for column in self.vocabulary.columns} - usable)
         barred = rows.summary.in_every_row | is_barred[self.vocabulary.item_columns]
         rules = rules.take(np.flatnonzero(~np.append(barred, False)[rules.antecedents].any(axis=1))).in_item_order()
-        recounted = Rules.counted(rules.antecedents, rules.classes, class_counts_of(rows, rules.antecedents))
-        return build_classifier(rows, recounted.ranked(), "Choose more rules with --where.")
+        recounted = RuleSet.counted(
+            rows.summary, rules.antecedents, rules.classes, Counter(rows).by_class(rules.antecedents)
+        )
+        return build_classifier(rows, ranking.ranked(recounted), "Choose more rules with --where.")
 
 
-def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
+def build_classifier(rows: Rows, ranked: RuleSet, remedy: str) -> Model:
     """Builder M1: cover the rows, cut the list where it errs least, and end it with a default."""
     summary = rows.summary
     if np.count_nonzero(summary.class_counts) < 2:
-        ranked = Rules.joined([])
+        ranked = RuleSet.empty(summary)
     positions, covered = cover(rows, ranked)
     steps = Steps(summary, ranked.take(positions), covered)
     if len(positions):
@@ -62,7 +66,7 @@ def build_classifier(rows: Rows, ranked: Rules, remedy: str) -> Model:
         default = int(summary.class_counts.argmax())
         reaching_default = summary.class_counts
     kept = ranked.take(positions[:n_kept])
-    evidence = np.vstack([class_counts_of(rows, kept.antecedents), reaching_default])
+    evidence = np.vstack([Counter(rows).by_class(kept.antecedents), reaching_default])
     coverage = steps.table(n_kept, rounds=np.ones(len(positions), np.int32))
     return RuleList.of(summary, with_default(kept, default, reaching_default), evidence, {"coverage": coverage})
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from rulelode.engine.counting.counter import Counter
 from rulelode.engine.counting.moments import Moments, ridge
 from rulelode.engine.data.items.bins import cuts_for, refuse_mdl
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps
-from rulelode.engine.mining.class_rules import mine_class_rules
-from rulelode.engine.mining.coverage import class_counts_of, cover
+from rulelode.engine.mining.class_rules import rules_to_cover_with
+from rulelode.engine.mining.coverage import cover
 from rulelode.engine.mining.thresholds import least_count
 from rulelode.engine.model.fuzzy import Fuzzy
 from rulelode.engine.model.linear_list import LinearList
@@ -39,14 +40,14 @@ def _rows(table: EncodedTable, binning: Binning) -> Rows:
 def _pruned_rules(rows: Rows, options: SearchOptions, right_or_wrong: bool) -> RuleList:
     """No default follows them: a row that matches none goes to fuzzy inference."""
     summary = rows.summary
-    ranked = mine_class_rules(rows, options, for_coverage=True)
+    ranked = rules_to_cover_with(rows, options)
     positions, covered = cover(rows, ranked, right_or_wrong)
     rules = ranked.take(positions)
     coverage = Steps(summary, rules, covered).table(len(rules), rounds=np.ones(len(rules), np.int32))
     if not len(rules):
         screening.note_default_only(summary, "Try a lower --min-support or --min-confidence.")
         rules = with_default(rules, int(summary.class_counts.argmax()), summary.class_counts)
-    return RuleList.of(summary, rules, class_counts_of(rows, rules.antecedents), {"coverage": coverage})
+    return RuleList.of(summary, rules, Counter(rows).by_class(rules.antecedents), {"coverage": coverage})
 
 
 def _of_numbers(table: EncodedTable, options: CRQARRegressionOptions) -> Model:

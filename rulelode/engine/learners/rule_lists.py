@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.data.rows.rows import Summary
-from rulelode.engine.mining.rule_set import Rules
-from rulelode.engine.model.rule_frames import label_lists
-from rulelode.engine.runtime.arrays import row_lists
+from rulelode.engine.mining.rule_set import RuleSet
+from rulelode.engine.runtime.arrays import row_lists, to_lists
 
 
 def majority(counts: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
@@ -18,7 +17,7 @@ def majority(counts: np.ndarray, class_counts: np.ndarray) -> np.ndarray:
 class Steps:
     """A rule list's state after each rule, from the rows that each is the first to match [rules, classes]."""
 
-    def __init__(self, summary: Summary, rules: Rules, covered: np.ndarray) -> None:
+    def __init__(self, summary: Summary, rules: RuleSet, covered: np.ndarray) -> None:
         self._summary, self._rules, self._covered = summary, rules, covered
         each = np.arange(len(rules))
         self.uncovered = summary.class_counts - covered.cumsum(axis=0)
@@ -35,7 +34,7 @@ class Steps:
                 "step": steps,
                 "rule_id": steps[:n_kept].extend_constant(None, len(steps) - n_kept),
                 "round": rounds,
-                "antecedent": label_lists(vocabulary, self._rules.antecedents).cast(pl.List(pl.String)),
+                "antecedent": to_lists(self._rules.antecedents, vocabulary.labels).cast(pl.List(pl.String)),
                 "class": classes.gather(self._rules.classes),
                 "covered": in_rows(self._covered.sum(axis=1)),
                 "class_counts": row_lists(in_rows(self._covered)),

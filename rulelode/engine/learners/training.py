@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from rulelode.engine.data.rows import splitting
 from rulelode.engine.data.rows.class_weights import with_class_weights
 from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.evaluation import decisions, drift
 from rulelode.engine.evaluation.metric_sums import MetricSums
-from rulelode.engine.mining.row_counts import with_row_counts
+from rulelode.engine.mining.coverage import with_rows
 from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import Regressor
 from rulelode.messages import UsageError, flag
@@ -72,5 +73,8 @@ class Training:
         model = self.learner.fit(table)
         if isinstance(model, Regressor):
             model = replace(model, details={**model.details, "rule_errors": drift.training_errors(model, table)})
-        summary, rules = with_row_counts(table, model.summary, model.rules)
-        return replace(model, summary=summary, rules=rules) if table.weight_scale else model
+        if table.weight_scale is None:
+            return model
+        table, target = table.unweighted(), model.vocabulary.target
+        rows = Rows.of_items(table.with_target_cuts(target.cuts) if target.is_binned else table, model.vocabulary)
+        return replace(model, summary=rows.summary.beside(model.summary), rules=with_rows(rows, model.rules))

@@ -1,84 +1,22 @@
 """Association rules, made by moving items of an itemset to the consequent."""
 
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rulelode.engine.counting.walk import count_itemsets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
+from rulelode.engine.counting.counter import Counter
+from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.mining.constraints import Sides
-from rulelode.engine.mining.itemsets.lattice import Lattice, distinct_rows
+from rulelode.engine.mining.itemsets.lattice import Lattice
+from rulelode.engine.mining.rule_set import RuleSet, Side
 from rulelode.engine.mining.thresholds import TooManyResults
 from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import decoded, lengths_of, widened
-from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
+from rulelode.engine.runtime.arrays import decoded, distinct_rows, widened
+from rulelode.engine.runtime.threads import THREADED_ROWS, in_pieces, in_threads
 
 _BYTES_PER_RULE = 80  # while they are ranked
 _UNADMITTED_PER_RULE = 10  # confident rules that constraints turn down take memory too
-
-
-@dataclass(frozen=True)
-class Associations:
-    """Each rule is two places in the lattice and one in `consequent_sets`, all in item order."""
-
-    lattice: Lattice
-    consequent_sets: np.ndarray
-    consequent_set_counts: np.ndarray
-    wholes: np.ndarray
-    antecedents: np.ndarray
-    consequents: np.ndarray
-    extras: dict[str, np.ndarray] = field(default_factory=dict)  # what filters worked out, such as p_value
-
-    def __len__(self) -> int:
-        return len(self.wholes)
-
-    @property
-    def counts(self) -> np.ndarray:
-        return self.lattice.counts.take(self.wholes)
-
-    @property
-    def antecedent_counts(self) -> np.ndarray:
-        return self.lattice.counts.take(self.antecedents)
-
-    @property
-    def consequent_counts(self) -> np.ndarray:
-        return self.consequent_set_counts.take(self.consequents)
-
-    def take(self, rows: np.ndarray, **more: np.ndarray) -> "Associations":
-        """These rules, with further extras that are given for all."""
-        places = {name: getattr(self, name).take(rows) for name in ("wholes", "antecedents", "consequents")}
-        return replace(self, **places, extras={name: column[rows] for name, column in (self.extras | more).items()})
-
-    @classmethod
-    def joined(cls, parts: list["Associations"]) -> "Associations":
-        """Rules from different searches, over a lattice of just their own sets and with no links."""
-
-        def merged(
-            tables: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
-        ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            width = max(sets.shape[1] for _, sets, _ in tables)
-            rows = [widened(decoded(sets, ids), width) for ids, sets, _ in tables]
-            sets, places = distinct_rows(np.vstack(rows))
-            counts = np.zeros(len(sets), np.int64)
-            counts[places] = np.concatenate([counts for *_, counts in tables])
-            return np.where(sets < 0, -1, np.searchsorted(item_ids, sets)), counts, places
-
-        item_ids = np.unique(np.concatenate([part.lattice.item_ids for part in parts]))
-        wholes = [(p.lattice.item_ids, p.lattice.sets[p.wholes], p.counts) for p in parts]
-        antecedents = [(p.lattice.item_ids, p.lattice.sets[p.antecedents], p.antecedent_counts) for p in parts]
-        sets, counts, places = merged(wholes + antecedents)
-        following = merged([(p.lattice.item_ids, p.consequent_sets[p.consequents], p.consequent_counts) for p in parts])
-        lattice = Lattice(item_ids, sets, lengths_of(sets), counts, places[:0], places[:0])
-        extras = {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras}
-        return cls(
-            lattice, *following[:2], places[: len(places) // 2], places[len(places) // 2 :], following[2], extras
-        )
-
-    def commonest_first(self) -> "Associations":
-        """Ties go to the shorter, then to item order."""
-        return self.take(np.lexsort((self.antecedents, self.wholes, -self.counts)))
 
 
 class _Splits(NamedTuple):
@@ -109,14 +47,17 @@ def _move(lattice: Lattice, splits: _Splits, lengths: np.ndarray, min_confidence
 
 def make_rules(
     lattice: Lattice,
-    baskets: AnyBaskets,
+    baskets: Transactions,
     sides: Sides,
     min_confidence: float,
     max_conditions: int | None,
     max_consequents: int,
     limit: int,
-) -> Associations:
-    """Moving a further item can only lower confidence, so only confident splits are taken further."""
+) -> tuple[RuleSet, np.ndarray]:
+    """The rules, and the place in the lattice of each one's two sides together.
+
+    Moving a further item can only lower confidence, so only confident splits are taken further.
+    """
     item_ids, wholes = lattice.item_ids, lattice.members.astype(np.int32)
     if sides.whole.required:
         wholes = wholes[sides.whole.admits(item_ids, lattice.sets[wholes])]
@@ -155,5 +96,7 @@ def make_rules(
         consequents = moved[:, 0]
     else:
         sets, consequents = distinct_rows(moved)
-        counts = count_itemsets(baskets, decoded(sets, item_ids))
-    return Associations(lattice, sets, counts, wholes, antecedents, consequents)
+        counts = Counter(baskets).sets(decoded(sets, item_ids))
+    left, right = Side(item_ids, lattice.sets, lattice.counts, antecedents), Side(item_ids, sets, counts, consequents)
+    both = np.concatenate(list(in_threads(lambda rows: lattice.counts.take(wholes[rows]), in_pieces(len(wholes)))))
+    return RuleSet(left, right, both, baskets.total, weight_scale=baskets.weight_scale), wholes

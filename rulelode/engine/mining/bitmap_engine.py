@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine.counting.bitmaps import Bitmaps
-from rulelode.engine.mining.rule_set import Rules
-from rulelode.engine.mining.thresholds import Thresholds, check_candidates, check_results
+from rulelode.engine.mining.rule_set import RuleSet, Side
+from rulelode.engine.mining.thresholds import LevelSearch, TooManyResults, check_candidates, check_results
 from rulelode.engine.runtime import memory
 from rulelode.engine.runtime.arrays import spans
 from rulelode.engine.runtime.threads import in_threads
@@ -69,28 +69,27 @@ def _key(prefix: np.ndarray, item: np.ndarray) -> np.ndarray:
 
 
 class BitmapSearch:
-    """Finds every rule, or with `undominated` only those that no shorter rule inside them outranks."""
-
-    def __init__(
-        self, bitmaps: Bitmaps, item_columns: np.ndarray, search: Thresholds, min_counts: np.ndarray, undominated: bool
-    ) -> None:
-        self._bitmaps, self._search, self._undominated = bitmaps, search, undominated
-        self._min_counts = min_counts[:, None]
+    def __init__(self, bitmaps: Bitmaps, item_columns: np.ndarray, search: LevelSearch) -> None:
+        self._bitmaps, self._search, self._min_counts = bitmaps, search, search.min_counts[:, None]
+        self._undominated = search.undominated or search.min_improvement is not None
         # Items of one column exclude each other, so an antecedent grows from the next column on.
         self._next_column = np.searchsorted(item_columns, item_columns, side="right")
 
-    def rules(self, item_counts: np.ndarray, max_results: int | None) -> Rules:
+    def rules(self, item_counts: np.ndarray) -> RuleSet:
         """The rules in item order, from the items' own counts [classes, items]."""
-        items = np.arange(item_counts.shape[1], dtype=np.int32)[None]
-        no_bar = np.zeros(item_counts.shape, np.float64 if self._undominated else np.float32)  # or only 0 and inf
+        items, max_results = np.arange(item_counts.shape[1], dtype=np.int32)[None], self._search.max_results
+        bar = np.zeros(item_counts.shape, np.float64 if self._undominated else np.float32)  # or only 0 and inf
+        if self._search.min_improvement is not None:  # the rule with no antecedent is a shorter one too
+            class_counts = self._search.classes.set_counts
+            bar += class_counts[:, None] / class_counts.sum()
         first, level = self._judge(
             items,
             np.zeros_like(items),
             item_counts.astype(self._bitmaps.count_type),
-            no_bar,
+            bar,
             np.zeros(items.size, bool),
         )
-        found, n_rules, length = [first], len(first), 1
+        found, n_rules, n_antecedents, length = [first], len(first), 0, 1
         check_results(n_rules, max_results, length)
         while level.items.size and length != self._search.max_conditions:
             length += 1
@@ -106,11 +105,14 @@ class BitmapSearch:
                 parts.append(part)
                 n_rules += len(rules)
                 check_results(n_rules, max_results, length)
+                n_antecedents += part.items.shape[1]
+                if n_antecedents > (self._search.max_antecedents or n_antecedents):
+                    raise TooManyResults("itemsets")
                 n_bytes += sum(array.nbytes for array in (part.items, part.subsets, part.counts, part.bar))
                 memory.require(3 * n_bytes, f"Searching past {length} conditions", "lower --max-conditions")
                 progress(f"Counting rules with {length} conditions: {len(parts) / len(batches):.0%}")
             level = Level.joined(parts)
-        return Rules.joined(found)
+        return RuleSet.joined(found)
 
     def _partners(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """For each antecedent, the span of later ones that differ from it only in the last item."""
@@ -120,7 +122,7 @@ class BitmapSearch:
 
     def _extend(
         self, level: Level, partners: tuple[np.ndarray, np.ndarray], batch: tuple[int, int]
-    ) -> tuple[Rules, Level]:
+    ) -> tuple[RuleSet, Level]:
         subsets = _candidates(level, partners, *batch)
         bar = level.bar.take(subsets[0], axis=1)
         for subset in subsets[1:]:
@@ -151,15 +153,16 @@ class BitmapSearch:
 
     def _judge(
         self, items: np.ndarray, subsets: np.ndarray, counts: np.ndarray, bar: np.ndarray, has_idle_item: np.ndarray
-    ) -> tuple[Rules, Level]:
+    ) -> tuple[RuleSet, Level]:
         """Split counted candidates into the rules that they make and the level that they leave."""
         totals = counts.sum(axis=0)
         confidence = counts / np.maximum(totals, 1)
         bar[counts < self._min_counts] = np.inf
         is_rule = (confidence >= self._search.min_confidence) & (confidence > bar)
         found, classes = np.divmod(np.flatnonzero(is_rule.T), len(counts))
-        antecedents = self._bitmaps.item_ids[items.take(found, axis=1).T]
-        rules = Rules(antecedents, classes, counts[classes, found], totals[found])
+        left = Side(self._bitmaps.item_ids, items.take(found, axis=1).T, totals[found], np.arange(len(found)))
+        best_shorter = None if self._search.min_improvement is None else bar[classes, found]
+        rules = self._search.rules(left, classes, counts[classes, found], best_shorter)
         if self._undominated:
             bar = np.maximum(bar, confidence)
         is_last = len(items) == self._search.max_conditions

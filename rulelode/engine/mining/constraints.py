@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelode.engine.data.baskets.baskets import Baskets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
-from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.engine.data.baskets.transactions import Transactions
+from rulelode.engine.data.items.items import Items
 from rulelode.messages import UsageError, flag
 from rulelode.options.mining import RuleOptions
 
 
 @dataclass(frozen=True)
-class Side:
+class Constraint:
     allowed: np.ndarray  # for each item
     required: list[np.ndarray]  # groups of items, each of which must give at least one
 
@@ -25,7 +25,7 @@ class Side:
             admitted &= np.append(group[item_ids], False)[sets].any(axis=1)
         return admitted
 
-    def narrowed(self, baskets: AnyBaskets) -> AnyBaskets:
+    def narrowed(self, baskets: Transactions) -> Transactions:
         """What a search for such sets needs of the baskets.
 
         Itemsets that meet the constraints keep their counts; others may lose baskets.
@@ -45,44 +45,56 @@ class Side:
 
 @dataclass(frozen=True)
 class Sides:
-    antecedent: Side
-    consequent: Side
-    whole: Side
+    antecedent: Constraint
+    consequent: Constraint
+    whole: Constraint
+
+    def classes(self, n_inputs: int) -> np.ndarray | None:
+        """In a table with classes, those that a rule may predict. None if some input item is required."""
+        wanted, inputs = self.consequent.allowed[n_inputs:], self.antecedent.allowed
+        for group in self.whole.required:
+            if not group[:n_inputs].any():
+                wanted = wanted & group[n_inputs:]
+            elif not np.array_equal(group, inputs):
+                return None
+        return wanted
 
 
 CONSTRAINTS = [verb + side for side in ("", "_antecedent", "_consequent") for verb in ("require", "allow", "bar")]
 
 
-def sides_of(options: RuleOptions, catalog: Catalog) -> Sides:
+def sides_of(options: RuleOptions, items: Items) -> Sides:
     """The options name items or, in a table, columns. A required column gives one of its items."""
-    antecedent, consequent, either = (_side(options, catalog, suffix) for suffix in ("_antecedent", "_consequent", ""))
+    antecedent, consequent, either = (_side(options, items, suffix) for suffix in ("_antecedent", "_consequent", ""))
     left = antecedent.allowed & either.allowed
     right = consequent.allowed & either.allowed
-    if catalog.summary is not None and catalog.summary.vocabulary.class_items:
-        is_class = np.arange(len(catalog)) >= len(catalog.summary.vocabulary.items)
+    if items.class_names:
+        is_class = np.arange(items.n_ids) >= items.n_inputs
         left, right = left & ~is_class, right & is_class
     required = [*either.required, *antecedent.required, *consequent.required]
     limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
     sides = Sides(
-        Side(left, antecedent.required), Side(right, consequent.required), Side(left | right, required + limited)
+        Constraint(left, antecedent.required),
+        Constraint(right, consequent.required),
+        Constraint(left | right, required + limited),
     )
-    for side in (sides.antecedent, sides.consequent, Side(left | right, required)):
+    for side in (sides.antecedent, sides.consequent, Constraint(left | right, required)):
         if not all((group & side.allowed).any() for group in side.required if group.any()):
             raise UsageError("A required item is also barred, or not among the allowed ones. Remove one of the two.")
     return sides
 
 
-def _side(options: RuleOptions, catalog: Catalog, suffix: str) -> Side:
+def _side(options: RuleOptions, items: Items, suffix: str) -> Constraint:
     required, allowed, barred = (
-        [catalog.named(name, flag(verb + suffix)) for name in getattr(options, verb + suffix)]
+        [items.named(name, flag(verb + suffix)) for name in getattr(options, verb + suffix)]
         for verb in ("require", "allow", "bar")
     )
     if allowed and not suffix:  # an item required on one side is allowed there
         allowed += [
-            catalog.named(name, "--require") for name in (*options.require_antecedent, *options.require_consequent)
+            items.named(name, "--require") for name in (*options.require_antecedent, *options.require_consequent)
         ]
-    nothing = np.zeros(len(catalog), bool)
-    return Side(
+    nothing = np.zeros(items.n_ids, bool)
+    return Constraint(
         (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),
         required,
     )

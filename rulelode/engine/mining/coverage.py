@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from rulelode.engine.counting.bitmaps import Bitmaps
+from rulelode.engine.counting.counter import Counter
 from rulelode.engine.data.rows.rows import Rows
-from rulelode.engine.mining.rule_set import Rules, used_items
+from rulelode.engine.mining.rule_set import RuleSet
+from rulelode.engine.runtime.arrays import used_items
 from rulelode.engine.runtime.threads import in_threads
 from rulelode.messages import progress
 
 _TRIED_IN_TURN = 64
 _BLOCK = 32_768
-_RULES_PER_THREAD = 2_048
 
 
-def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def cover(rows: Rows, ranked: RuleSet, right_or_wrong: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the kept rules, and the rows that each newly covers [kept, classes].
 
     With `right_or_wrong`, every rule that decides a row is kept.
@@ -20,11 +22,10 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
     survivors are tried in turn; more are sifted again, earlier half first.
     """
     item_ids, antecedents = used_items(ranked.antecedents)
-    uncovered = rows.bitmaps(item_ids, removable=True)
+    uncovered = Bitmaps.of(rows, item_ids, removable=True)
     vocabulary = rows.summary.vocabulary
     uncovered.expect(*antecedents.shape)
     few = _TRIED_IN_TURN * uncovered.batch_factor
-    per_thread = _RULES_PER_THREAD * uncovered.batch_factor**2
     kept = [np.zeros(0, np.intp)]
     covered = [np.zeros((0, len(uncovered.class_counts)), np.int64)]
 
@@ -40,7 +41,9 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
         waiting, start = [np.arange(start, stop)], stop
         while waiting:
             block = waiting.pop()
-            block = np.concatenate(list(in_threads(useful, np.array_split(block, 1 + len(block) // per_thread))))
+            block = np.concatenate(
+                list(in_threads(useful, np.array_split(block, 1 + len(block) // uncovered.per_thread)))
+            )
             if len(block) > few:
                 waiting += reversed(np.array_split(block, 2))
             elif len(block):
@@ -52,10 +55,11 @@ def cover(rows: Rows, ranked: Rules, right_or_wrong: bool = False) -> tuple[np.n
     return np.concatenate(kept), np.concatenate(covered)
 
 
-def class_counts_of(rows: Rows, antecedents: np.ndarray) -> np.ndarray:
-    """All the rows that meet each antecedent [antecedents, classes]."""
-    item_ids, positions = used_items(antecedents)
-    bitmaps = rows.bitmaps(item_ids)
-    bitmaps.expect(*positions.shape)
-    batches = np.array_split(positions, 1 + len(positions) // (_RULES_PER_THREAD * bitmaps.batch_factor**2))
-    return np.hstack(list(in_threads(bitmaps.count, batches))).T.astype(np.int64)
+def with_rows(rows: Rows, rules: RuleSet) -> RuleSet:
+    """A weighted model's rules, counted in the unweighted rows. A list's default counts only those that reach it."""
+    counted = rules.with_rows(Counter(rows))
+    if rules.ends_in_default:
+        taken = cover(rows, rules.take(np.arange(len(rules) - 1)), right_or_wrong=True)[1].sum(axis=0)
+        counted.counts[-1] -= taken[rules.classes[-1]]
+        counted.left.set_counts[counted.left.places[-1]] -= taken.sum()
+    return counted

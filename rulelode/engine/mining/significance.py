@@ -13,13 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
+from rulelode.engine.counting.counter import Counter
+from rulelode.engine.data.dataset import Dataset
 from rulelode.engine.data.weights import WeightScale
-from rulelode.engine.mining.associations import Associations
-from rulelode.engine.mining.counts import count_rules
 from rulelode.engine.mining.itemsets.itemsets import Itemsets
-from rulelode.engine.mining.itemsets.lattice import distinct_rows
-from rulelode.engine.runtime.arrays import decoded, lengths_of
+from rulelode.engine.mining.rule_set import RuleSet
+from rulelode.engine.runtime.arrays import distinct_rows, lengths_of
 from rulelode.engine.runtime.threads import in_pieces
 
 _PAIRS_AT_A_TIME = 500_000
@@ -120,32 +119,30 @@ class SearchSpace:
     n_consequent_items: int
     has_longer_consequents: bool
 
-    def corrected(self, p_values: np.ndarray, rules: Associations) -> np.ndarray:
+    def corrected(self, p_values: np.ndarray, rules: RuleSet) -> np.ndarray:
         from scipy.special import comb
 
-        left = rules.lattice.lengths[rules.antecedents].astype(float)
-        right = lengths_of(rules.consequent_sets)[rules.consequents].astype(float)
+        left, right = (lengths_of(side.sets)[side.places].astype(float) for side in (rules.left, rules.right))
         n_tests = comb(self.n_antecedent_items, left) * left * (left + 1) * comb(self.n_consequent_items, right)
         n_tests *= right * (right + 1) if self.has_longer_consequents else 1
         return np.minimum(p_values * np.minimum(n_tests, 1e300), 1)
 
 
-def counts_as_rows(baskets: AnyBaskets) -> bool:
+def counts_as_rows(dataset: Dataset) -> bool:
     """Whether their weights, if any, are copies. A test on other weights would trust the heavy rows too much."""
-    return not baskets.is_weighted or baskets.weight_scale.as_copies
+    return not dataset.is_weighted or dataset.weight_scale.as_copies
 
 
 def significant(
-    rules: Associations, baskets: AnyBaskets, family: Family | SearchSpace | None, max_p_value: float, correction: str
-) -> Associations:
+    rules: RuleSet, dataset: Dataset, family: Family | SearchSpace | None, max_p_value: float, correction: str
+) -> RuleSet:
     """The rules whose sides meet more often than by chance. Under weights, they must do so in the rows as well."""
-    in_rows = baskets.weight_scale.in_rows
-    counts = in_rows(np.array([rules.counts, rules.antecedent_counts, rules.consequent_counts]))
-    p_values = _fisher(counts, max(1, int(in_rows(np.array(baskets.total)))))
-    if len(rules) and not counts_as_rows(baskets):
-        sides = rules.lattice.sets[rules.antecedents], rules.consequent_sets[rules.consequents]
-        counts = count_rules(baskets.unweighted(), *(decoded(side, rules.lattice.item_ids) for side in sides))
-        p_values = np.maximum(p_values, _fisher(counts, len(baskets)))
+    in_rows = dataset.weight_scale.in_rows
+    counts = in_rows(np.array([rules.counts, rules.antecedent_counts, rules.right.counts()]))
+    p_values = _fisher(counts, max(1, int(in_rows(np.array(dataset.total)))))
+    if len(rules) and not counts_as_rows(dataset):
+        counts = Counter(dataset.unweighted()).rules(rules.antecedents, rules.right.ids())
+        p_values = np.maximum(p_values, _fisher(counts, len(dataset)))
     if isinstance(family, Family):
         p_values = family.corrected(p_values, counts, correction)
     elif family is not None:

@@ -1,6 +1,5 @@
 """Level-by-level search in DuckDB. The statements in `sql/mining` are the definition of a class rule search."""
 
-from dataclasses import replace
 from itertools import count, pairwise
 from typing import Any
 
@@ -9,10 +8,10 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.counting.bitmaps import Bitmaps, Block
-from rulelode.engine.mining.rule_set import Rules
-from rulelode.engine.mining.thresholds import Thresholds, check_candidates, check_results
+from rulelode.engine.mining.rule_set import RuleSet, Side
+from rulelode.engine.mining.thresholds import LevelSearch, check_candidates, check_results
 from rulelode.engine.runtime.arrays import from_lists
-from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.engine.runtime.threads import in_threads
 from rulelode.engine.store.scratch import Connection, execute, fetch, registered, scratch
 from rulelode.messages import progress
@@ -24,15 +23,13 @@ _BATCH_BYTES = 8_000_000
 def sql_rules(
     bitmaps: Bitmaps,
     item_columns: np.ndarray,
-    search: Thresholds,
-    min_counts: np.ndarray,
-    max_results: int | None,
-    counting: Counting,
+    search: LevelSearch,
+    choice: EngineChoice,
     basket_lines: pl.DataFrame | None = None,
-) -> Rules:
+) -> RuleSet:
     """The rules in item order."""
-    counting.spend(len(item_columns))
-    statements = counting.statements
+    choice.spend(len(item_columns))
+    statements = choice.statements
     with scratch("mine with the sql engine") as connection:
 
         def run(query: str) -> int:
@@ -41,7 +38,8 @@ def sql_rules(
             answer = execute(connection, query)
             return int(answer[0][0]) if answer else 0
 
-        minimums = pl.DataFrame({"min_count": min_counts}).with_row_index("class_id")
+        base_rates = search.classes.set_counts / max(1, search.classes.set_counts.sum())
+        minimums = pl.DataFrame({"min_count": search.min_counts, "base_rate": base_rates}).with_row_index("class_id")
         with (
             registered(connection, "packed_rows", _packed_rows(bitmaps, item_columns)),
             registered(connection, "class_minimums", minimums),
@@ -50,11 +48,13 @@ def sql_rules(
         prefixes_per_batch = int(np.clip(_BATCH_BYTES // (8 * bitmaps.n_words), 1, 4096))
         length = 1
         while True:
-            run(sql.statement("mining/keep", length=length, min_confidence=sql.double(search.min_confidence)))
-            check_results(run("SELECT count(*) FROM rules;"), max_results, length)
+            run(sql.statement("mining/keep", length=length))
+            adding = "mining/add_rules" if search.min_improvement is None else "mining/add_improving_rules"
+            run(sql.statement(adding, length=length, min_confidence=sql.double(search.min_confidence)))
+            check_results(run("SELECT count(*) FROM rules;"), search.max_results, length)
             if length == search.max_conditions or not (n_joins := run(sql.statement("mining/count_joins"))):
                 break
-            counting.spend(n_joins)
+            choice.spend(n_joins)
             length += 1
             if length == 2 and basket_lines is not None:
                 with registered(connection, "basket_lines", basket_lines):
@@ -67,10 +67,9 @@ def sql_rules(
             _count_batches(connection, statements[-1], n_batches, length)
         statements.append("FROM rules ORDER BY len(antecedent), antecedent, class_id;")
         found = fetch(connection, statements[-1])
-    classes, counts, totals = (found[name].cast(pl.Int64).to_numpy() for name in found.columns[1:])
-    rules = Rules(from_lists(found["antecedent"]), classes, counts, totals)
-    item_ids = np.append(bitmaps.item_ids, np.int32(-1))
-    return replace(rules, antecedents=item_ids[rules.antecedents])
+    classes, counts, totals = (found[name].to_numpy() for name in ("class_id", "count", "antecedent_count"))
+    left = Side(bitmaps.item_ids, from_lists(found["antecedent"]), totals, np.arange(found.height))
+    return search.rules(left, classes.astype(np.int64), counts, found["best_shorter"].to_numpy())
 
 
 def _count_batches(connection: Connection, query: str, n_batches: int, length: int) -> None:

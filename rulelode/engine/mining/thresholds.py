@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
 from rulelode.engine.data.weights import UNWEIGHTED, WeightScale
+from rulelode.engine.mining.improvement import improved
+from rulelode.engine.mining.rule_set import RuleSet, Side
 from rulelode.engine.runtime import memory
 from rulelode.messages import RulelodeError, listing, note
 from rulelode.options.groups import SearchOptions
@@ -21,10 +24,34 @@ class TooManyResults(RulelodeError):
 
     def __init__(self, what: str, message: str | None = None) -> None:
         super().__init__(message or f"Too many {what}.")
-        self.what = what
+        self.what, self.has_remedy = what, message is not None
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.what, self.message)
+        return type(self), (self.what, self.message if self.has_remedy else None)
+
+
+@dataclass(frozen=True)
+class LevelSearch:
+    """What both level-by-level engines look for. Itemsets are the rules of one class."""
+
+    classes: Side  # the consequents
+    min_counts: np.ndarray  # [classes]
+    min_confidence: float = 0
+    max_conditions: int | None = None
+    max_results: int | None = None
+    max_antecedents: int | None = None  # that are worth extending
+    min_improvement: float | None = None
+    undominated: bool = False  # a rule may be left out if a shorter one inside it is as confident
+
+    def rules(
+        self, left: Side, classes: np.ndarray, counts: np.ndarray, best_shorter: np.ndarray | None = None
+    ) -> RuleSet:
+        """Of these, the ones that improve enough on the confidence of the best shorter rule, if that is asked for."""
+        left = left._replace(set_counts=left.set_counts.astype(np.int64))
+        rules = RuleSet(left, self.classes.at(classes), counts.astype(np.int64), self.classes.set_counts.sum())
+        if self.min_improvement is None or best_shorter is None:
+            return rules
+        return improved(rules, best_shorter, self.min_improvement)
 
 
 def min_counts(options: Thresholds, class_counts: np.ndarray, weight_scale: WeightScale = UNWEIGHTED) -> np.ndarray:

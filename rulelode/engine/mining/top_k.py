@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from rulelode.engine.mining.associations import Associations
 from rulelode.engine.mining.itemsets.itemsets import Itemsets
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.mining.thresholds import TooManyResults
 from rulelode.messages import progress, quietly
 
-Result = TypeVar("Result", Itemsets, Associations)
+Result = TypeVar("Result", Itemsets, RuleSet)
 Attempt = Callable[[int, int | None, int], Result]  # from a least count, a greatest length and a limit
 
 _STEP_DOWN = 0.7
@@ -19,7 +19,7 @@ _TRIAL_RESULTS_PER_WANTED = 50
 _LONGEST_TRIED = 12
 
 
-def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> list[Result]:
+def commonest(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit: int) -> list[Result]:
     """The commonest results, in one or two parts."""
     trial_limit = min(limit, max(_TRIAL_LIMIT, _TRIAL_RESULTS_PER_WANTED * wanted))
     too_low, too_high = lowest - 1, max(highest, lowest) + 1  # counts that give more than a trial may hold, and too few
@@ -34,12 +34,12 @@ def top(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, limit:
         progress(f"Looking for the top {wanted:,}: trying a count of {min_count:,}")
         try:
             with quietly():
-                found = attempt(min_count, None, trial_limit).commonest_first()
+                found = attempt(min_count, None, trial_limit).commonest(wanted)
         except TooManyResults:
             too_low = min_count
             continue
         if len(found) >= wanted:
-            return [found.take(np.arange(wanted))]
+            return [found]
         too_high, fewer = min_count, [found]
     return fewer
 
@@ -50,7 +50,7 @@ def _shortest_tied(attempt: Attempt[Result], count: int, wanted: int, limit: int
         found = attempt(count, length, limit)
         tied = np.flatnonzero(found.counts == count)
         if len(tied) >= wanted:
-            return found.take(tied).commonest_first().take(np.arange(wanted))
+            return found.take(tied).commonest(wanted)
     return None
 
 

@@ -14,9 +14,8 @@ from rulelode.engine.model import fuzzy
 from rulelode.engine.model.first_match_sql import RULE, first_match
 from rulelode.engine.model.formulas import Formulas
 from rulelode.engine.model.model import Model
-from rulelode.engine.model.rule_frames import label_lists
 from rulelode.engine.model.scores import Columns, Scores
-from rulelode.engine.runtime.arrays import lists_of
+from rulelode.engine.runtime.arrays import lists_of, to_lists
 
 _FUZZY = "No rule matched, so the fuzzy rules were weighed"
 
@@ -81,7 +80,7 @@ class FirstMatchScores(Scores):
     def explanations(self) -> Columns:
         model = self.model
         columns: Columns = {
-            "antecedent": label_lists(model.vocabulary, model.rules.antecedents).gather(self.deciding),
+            "antecedent": to_lists(model.rules.antecedents, model.vocabulary.labels).gather(self.deciding),
             "explanation": pl.Series(model.rule_texts()).gather(self.deciding).fill_null(_FUZZY),
             **self._workings(),
         }

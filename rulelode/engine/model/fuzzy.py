@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelode.engine.data.rows.rows import Summary
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 
 _FARTHEST = 1e100  # spreads from a mean; its square is still finite
 TIE_BREAK = 1e-12
@@ -30,7 +30,7 @@ class Fuzzy:
     preference: np.ndarray  # for each: its place when classes go from commonest to rarest
 
     @classmethod
-    def of(cls, summary: Summary, rules: Rules) -> "Fuzzy":
+    def of(cls, summary: Summary, rules: RuleSet) -> "Fuzzy":
         assert summary.intervals is not None
         classes, firsts = np.unique(rules.classes, return_index=True)
         columns = summary.vocabulary.item_columns

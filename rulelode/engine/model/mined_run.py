@@ -11,12 +11,15 @@ import polars as pl
 
 from rulelode import sql
 from rulelode.engine.data.baskets.transactions import Transactions
+from rulelode.engine.data.dataset import Dataset
+from rulelode.engine.data.items.basket_items import BasketItems
+from rulelode.engine.data.items.items import Items
 from rulelode.engine.data.items.vocabulary import NO_TARGET
-from rulelode.engine.data.reading import TransactionReader
+from rulelode.engine.data.reading import DatasetReader
 from rulelode.engine.data.row_keys import members
 from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.results import with_measures
 from rulelode.engine.model import restoring
-from rulelode.engine.model.rule_frames import with_measures
 from rulelode.engine.runtime.arrays import to_lists
 from rulelode.engine.sources.basket_signs import has_no_header_either, heads_quantities, starts_with_items
 from rulelode.engine.sources.frames import Sparse, basket_source
@@ -44,7 +47,7 @@ _STORED_COLUMNS = {
 class MinedRun:
     name: str
     facts: dict[str, Any]
-    labels: pl.Series  # by item id
+    items: Items
     summary: Summary | None  # if it was mined from a table
     results: pl.DataFrame  # rows of its stored table, in the order asked for
 
@@ -66,14 +69,14 @@ class MinedRun:
                 positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} {ordering(order_by, key)}")
                 results = results[positions.to_series()]
             labels = fetch(connection, f"SELECT label FROM lode.stored_items {own} ORDER BY item_id").to_series()
-            is_table = facts["settings"]["layout"] == "table"
-            return cls(
-                name,
-                facts,
-                labels,
-                restoring.summary_of(partial(stored, connection, name)) if is_table else None,
-                results,
-            )
+            if (layout := facts["settings"]["layout"]) != "table":
+                return cls(name, facts, BasketItems(layout, labels), None, results)
+            summary = restoring.summary_of(partial(stored, connection, name))
+            return cls(name, facts, summary.vocabulary, summary, results)
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        return self.items.labels.cast(pl.String)
 
     @cached_property
     def by_group(self) -> dict[str | None, np.ndarray]:
@@ -90,9 +93,9 @@ class MinedRun:
 
     @cached_property
     def _enum(self) -> pl.Series:
-        return self.labels.cast(pl.Enum(self.labels.unique(maintain_order=True)))
+        return self.items.enum_of(np.arange(self.items.n_ids))
 
-    def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Transactions:
+    def read(self, source: Any, reader: Reader, with_target: bool, **reading: Any) -> Dataset:
         """New baskets with this run's item ids. Those of its columns that the source has keep their meaning."""
         given, plan = {name: value for name, value in reading.items() if value}, self.facts["read_plan"]
         if self.summary is None:
@@ -108,10 +111,12 @@ class MinedRun:
             if with_target
             else {}
         )
-        found = checked(TransactionReader(**options)).read(
+        found = checked(DatasetReader(**options)).read(
             source, reader, replace(self.summary, vocabulary=vocabulary), with_ids=not with_target
         )
-        return replace(found, baskets=found.baskets.mapped(partial(replace, n_items=len(self.labels))))
+        return (
+            found if with_target else found.as_baskets().mapped(partial(replace, n_items=self.items.n_ids), self.items)
+        )
 
     def _own_options(self, columns: Sequence[str]) -> dict[str, Any]:
         settings = self.facts["settings"]
@@ -155,17 +160,16 @@ class MinedRun:
         is_one_hot = settings["layout"] == "one-hot" and any(name in known for name in columns)
         if is_one_hot or (settings["layout"] == "wide" and len(columns) > 1):
             options["layout"] = settings["layout"]
-        found = checked(TransactionReader(**options | given)).read(
+        found = checked(DatasetReader(**options | given)).read(
             source, reader, Binning(bins="quantile"), with_ids=with_ids
         )
-        if found.catalog.summary is not None:
+        if not isinstance(found, Transactions):
             raise RulelodeError(
-                f"Cannot tell where the items are in {found.name}, whose columns are {listing(columns)}. "
+                f"Cannot tell where the items are in {found.origin.name}, whose columns are {listing(columns)}. "
                 "Say so with --basket, --item or --layout."
             )
-        item_ids = np.array([known.get(label, -1) for label in found.catalog.labels], np.int32)
+        item_ids = np.array([known.get(label, -1) for label in found.items.labels], np.int32)
         if len(item_ids) and (item_ids < 0).all():
-            note(
-                f"The run has none of the items in {found.name}, such as {listing(found.catalog.labels[:3].to_list())}."
-            )
-        return replace(found, baskets=found.baskets.mapped(methodcaller("recoded", item_ids, len(known))))
+            examples = listing(found.items.labels[:3].to_list())
+            note(f"The run has none of the items in {found.origin.name}, such as {examples}.")
+        return found.mapped(methodcaller("recoded", item_ids, len(known)), self.items)

@@ -13,7 +13,7 @@ from rulelode.engine.data.items.columns import Column
 from rulelode.engine.data.items.terms import Term
 from rulelode.engine.data.items.vocabulary import Vocabulary
 from rulelode.engine.data.rows.rows import Summary
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet, Side
 from rulelode.engine.model.matcher import Matcher
 from rulelode.engine.model.prefix_tree import PrefixTree
 
@@ -40,7 +40,7 @@ class Model(ABC):
     without_condition: ClassVar[str]  # the word for IF, in the sentence of a rule that has none
 
     summary: Summary
-    rules: Rules  # in order, with counts over all training rows
+    rules: RuleSet  # in order, with counts over all training rows
     n_rules: int  # without the default, or the rules that only catch a tree's unseen values
     evidence: np.ndarray  # [rules, classes]: the rows that each rule's probabilities rest on
     decision: Decision | None = None
@@ -101,7 +101,7 @@ class Model(ABC):
         return []
 
 
-def with_default(rules: Rules, default_class: int, reaching: np.ndarray) -> Rules:
+def with_default(rules: RuleSet, default_class: int, reaching: np.ndarray) -> RuleSet:
     """The rules, followed by one with no condition. Its counts are of the rows `reaching` it [classes]."""
-    default = Rules.counted(np.full((1, 1), -1, np.int32), np.array([default_class]), reaching[None])
-    return Rules.joined([rules, default])
+    left, right = Side.of(np.full((1, 1), -1), reaching.sum(keepdims=True)), rules.right.at(np.array([default_class]))
+    return RuleSet.joined([rules, RuleSet(left, right, reaching[[default_class]], rules.total)])

@@ -25,17 +25,19 @@ def recommend(run: MinedRun, found: Transactions, top: int) -> Iterator[pl.DataF
     antecedents, consequents = (from_lists(run.results[f"{side}_ids"]) for side in ("antecedent", "consequent"))
     measures = run.measures().select("confidence", "lift")
     n_done = n_matched = 0
-    for batch in found.baskets.in_batches(memory.batch_rows(_CELLS_PER_OFFER * min(top, len(run.labels)))):
-        progress(f"Matching {run.results.height:,} rules with {len(found.baskets):,} baskets: {n_done:,} done")
+    for batch in found.in_batches(memory.batch_rows(_CELLS_PER_OFFER * min(top, len(run.labels)))):
+        progress(f"Matching {run.results.height:,} rules with {len(found):,} baskets: {n_done:,} done")
         offers = [np.zeros((4, 0), np.int64)]
-        for group, positions in members(batch.row_keys) if found.is_grouped else [(None, np.arange(len(batch)))]:
+        for group, positions in members(batch.row_keys) if found.origin.is_grouped else [(None, np.arange(len(batch)))]:
             if (rows := run.by_group.get(group)) is not None:
-                own = batch.take(positions) if found.is_grouped else batch
+                own = batch.take(positions) if found.origin.is_grouped else batch
                 owners, ranks, rules, items = _best_missing(own, antecedents[rows], consequents[rows], top)
                 offers.append(np.array([positions[owners], ranks, rows[rules], items]))
                 n_matched += len(own)
         table = np.hstack(offers)
-        owners, ranks, rules, items = table[:, np.argsort(table[0], kind="stable")] if found.is_grouped else table
+        owners, ranks, rules, items = (
+            table[:, np.argsort(table[0], kind="stable")] if found.origin.is_grouped else table
+        )
         columns = {
             ID: n_done + owners + 1,  # unless the row keys have ids
             **({} if batch.row_keys is None else batch.row_keys[owners].to_dict()),
@@ -44,12 +46,12 @@ def recommend(run: MinedRun, found: Transactions, top: int) -> Iterator[pl.DataF
             "rule_id": run.results["rule_id"].gather(rules),
             "antecedent": run.labelled(antecedents[rules]),
         }
-        if found.key:
+        if found.origin.key:
             ids = columns.pop(ID)
-            columns = key_columns(ids, names_beside(found.key, [*columns, *measures.columns])) | columns
+            columns = key_columns(ids, names_beside(found.origin.key, [*columns, *measures.columns])) | columns
         yield pl.DataFrame(columns).hstack(measures[rules])
         n_done += len(batch)
-    if found.is_grouped and n_matched < n_done:
+    if found.origin.is_grouped and n_matched < n_done:
         note(f"The run has no rules for the group of {counted(n_done - n_matched, 'basket')}.")
 
 

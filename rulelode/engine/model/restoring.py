@@ -16,7 +16,7 @@ from rulelode.engine.data.items.terms import Term
 from rulelode.engine.data.items.vocabulary import NO_TARGET, Vocabulary
 from rulelode.engine.data.rows.rows import Summary
 from rulelode.engine.data.weights import WeightScale
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.additive import Additive, LinearSum, Scorecard
 from rulelode.engine.model.linear_list import LinearList
 from rulelode.engine.model.model import Decision, Model
@@ -79,7 +79,7 @@ def _lines(terms: pl.DataFrame, coefficients: pl.DataFrame, n_rules: int) -> Lin
     return LinearConsequents(tuple(Term(*row) for row in terms[1:].select(Term._fields).rows()), matrix[1:], matrix[0])
 
 
-def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, Any], Summary, Rules]:
+def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, Any], Summary, RuleSet]:
     """A mining run's facts, and those of its rules that meet the user's SQL condition."""
     with reading_run(store, name, f"choose rules from {name!r}") as connection:
         facts = run_facts(connection, name)
@@ -133,14 +133,12 @@ def summary_of(table_of: Callable[[str], pl.DataFrame]) -> Summary:
     return replace(plain, weighted=replace(weighted, weight_scale=weight_scale))
 
 
-def _rules(table: pl.DataFrame, summary: Summary) -> Rules:
+def _rules(table: pl.DataFrame, summary: Summary) -> RuleSet:
     classes = table["consequent_ids"].list.first().to_numpy().astype(np.int64) - len(summary.vocabulary.items)
-    rules = Rules(
-        from_lists(table["antecedent_ids"]), classes, table["count"].to_numpy(), table["antecedent_count"].to_numpy()
-    )
-    if summary.weighted is None:
-        return rules
-    weighted = replace(
-        rules, counts=table["weight"].to_numpy(), antecedent_counts=table["antecedent_weight"].to_numpy()
-    )
-    return replace(rules, weighted=weighted)
+    antecedents = from_lists(table["antecedent_ids"])
+
+    def rules(summary: Summary, *figures: str) -> RuleSet:
+        return RuleSet.of_classes(summary, antecedents, classes, *(table[name].to_numpy() for name in figures))
+
+    weighted = None if summary.weighted is None else rules(summary.weighted, "weight", "antecedent_weight")
+    return replace(rules(summary, "count", "antecedent_count"), weighted=weighted)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.data.rows.rows import Summary
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.first_match import FirstMatch, FirstMatchScores, unless_unmatched
 from rulelode.engine.model.first_match_sql import LISTED_RULES, RULE, looked_up, number_of_rule
 from rulelode.engine.model.formulas import Formulas
@@ -23,7 +23,7 @@ class RuleList(FirstMatch):
 
     @classmethod
     def of(
-        cls, summary: Summary, rules: Rules, evidence: np.ndarray, details: Mapping[str, pl.DataFrame] | None = None
+        cls, summary: Summary, rules: RuleSet, evidence: np.ndarray, details: Mapping[str, pl.DataFrame] | None = None
     ) -> "RuleList":
         """`evidence` has the counts [rules, classes] from which each rule's probabilities are to come."""
         return cls(

@@ -1,7 +1,7 @@
-"""Class rules and models as stored tables."""
+"""Mined results and models as stored tables."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rulelode.engine.data.dataset import Dataset
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.data.items.intervals import STATISTICS
 from rulelode.engine.data.items.terms import Term
 from rulelode.engine.data.items.vocabulary import NO_TARGET, Vocabulary
-from rulelode.engine.data.rows.rows import Summary
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.data.rows.rows import Rows, Summary
+from rulelode.engine.mining.results import predicates, stored_itemsets, stored_rules
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import LinearConsequents, Regressor
-from rulelode.engine.model.rule_frames import consequent_ids, count_columns, default_predicate
-from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import lists_of, row_lists, to_lists
+from rulelode.engine.runtime.arrays import lists_of, row_lists
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store.runs import RunTables
 
-_CELLS_PER_RULE = 20
 _TEXTS, _DOUBLES = pl.List(pl.String), pl.List(pl.Float64)
 
 
@@ -51,23 +50,24 @@ def summary_facts(source: str, summary: Summary) -> dict[str, Any]:
     }
 
 
-def rule_tables(summary: Summary, rules: Rules) -> RunTables:
-    """The rules come in batches."""
-    size = memory.batch_rows(_CELLS_PER_RULE)
-    starts = range(0, max(1, len(rules)), size)
-    batches = (_rules_table(summary, rules.take(np.arange(i, min(i + size, len(rules)))), i) for i in starts)
-    return {**summary_tables(summary), "rules": batches}
-
-
-def _rules_table(summary: Summary, rules: Rules, n_before: int = 0) -> pl.DataFrame:
-    coded = {
-        "rule_id": np.arange(1, len(rules) + 1) + n_before,
-        "antecedent_ids": to_lists(rules.antecedents),
-        "consequent_ids": to_lists(consequent_ids(summary, rules)),
-        "class": pl.Series(summary.vocabulary.classes, dtype=pl.String).gather(rules.classes),
-        **count_columns(summary, rules),
+def mined_tables(dataset: Dataset, results: Iterable[Any], itemsets: bool) -> RunTables:
+    """The rules or itemsets come in batches."""
+    found = (
+        {"itemsets": stored_itemsets(results)} if itemsets else {"rules": stored_rules(results, dataset.items, True)}
+    )
+    items, unweighted = dataset.items, dataset.unweighted()
+    if isinstance(unweighted, Rows):
+        return {**summary_tables(unweighted.summary), **found}
+    assert isinstance(items, BasketItems)
+    column = {"column_id": [0], "side": "input", "name": ", ".join(items.columns) or "items", "kind": "basket"}
+    columns = {
+        "label": items.labels,
+        "values": lists_of(items.labels, np.ones(items.n_ids, np.int64)),
+        "count": unweighted.item_counts,
+        "predicate": items.predicates(np.arange(items.n_ids)),
     }
-    return pl.DataFrame(coded)
+    table = pl.DataFrame(columns).with_row_index("item_id").with_columns(column_id=0, operator=pl.lit("in"))
+    return {"columns": pl.DataFrame(column), "items": table, **found}
 
 
 def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
@@ -79,11 +79,11 @@ def summary_tables(summary: Summary) -> dict[str, pl.DataFrame]:
 
 
 def model_tables(model: Model) -> dict[str, pl.DataFrame]:
-    tables = {**summary_tables(model.summary), "rules": _rules_table(model.summary, model.rules)}
+    tables = {**summary_tables(model.summary), "rules": pl.concat(stored_rules([model.rules], model.vocabulary))}
     by_class = {"class_counts": model.evidence, **model.outputs()}
     tables["rules"] = tables["rules"].with_columns(**{name: row_lists(own) for name, own in by_class.items()})
-    if reaching := default_predicate(model.summary, model.rules):
-        is_default = pl.col("rule_id") == len(model.rules)
+    if model.rules.ends_in_default:
+        is_default, reaching = pl.col("rule_id") == len(model.rules), predicates(model.rules, model.vocabulary)[-1]
         tables["rules"] = tables["rules"].with_columns(default_predicate=pl.when(is_default).then(pl.lit(reaching)))
     if isinstance(model, Regressor):
         tables |= line_tables(model.vocabulary, model.lines)
@@ -152,6 +152,6 @@ def _items_table(summary: Summary) -> pl.DataFrame:
             "count": counts.sum(axis=1),
             "class_counts": row_lists(counts),
             **({"class_weights": row_lists(weights)} if summary.weighted else {}),
-            "predicate": list(map(vocabulary.condition, range(len(items)))),
+            "predicate": vocabulary.predicates(np.arange(len(items))),
         }
     ).with_row_index("item_id")

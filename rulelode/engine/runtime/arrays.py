@@ -81,6 +81,27 @@ def widened(padded: np.ndarray, width: int) -> np.ndarray:
     )
 
 
+def stacked(parts: list[np.ndarray]) -> np.ndarray:
+    """Padded rows, one part after another."""
+    rows = np.full((sum(map(len, parts)), max(part.shape[1] for part in parts)), -1, np.result_type(*parts))
+    start = 0
+    for part in parts:
+        rows[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return rows
+
+
+def with_highest(values: np.ndarray, n_values: int) -> np.ndarray:
+    """The positions of the n highest, and of all that tie with them.
+
+    >>> with_highest(np.array([3, 1, 3, 4]), 2).tolist()
+    [0, 2, 3]
+    """
+    if len(values) <= n_values:
+        return np.arange(len(values))
+    return np.flatnonzero(values >= np.partition(values, -n_values)[-n_values])
+
+
 def lengths_of(padded: np.ndarray) -> np.ndarray:
     return sum((padded >= 0).T, np.zeros(len(padded), np.min_scalar_type(padded.shape[1])))
 
@@ -131,3 +152,23 @@ def from_lists(lists: pl.Series) -> np.ndarray:
 
 def row_lists(matrix: np.ndarray) -> pl.Series:
     return lists_of(pl.Series(matrix.ravel()), np.full(len(matrix), matrix.shape[1]))
+
+
+def used_items(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of the items that occur, and the rows as positions among them, still padded with -1."""
+    used = np.zeros(padded.max(initial=-1) + 2, bool)
+    used[padded] = True
+    used[-1] = False
+    positions = np.cumsum(used, dtype=np.int32) - 1
+    positions[-1] = -1
+    return np.flatnonzero(used), positions.take(padded)
+
+
+def distinct_rows(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows by length and item order, and each row's place among them."""
+    order = row_order(padded, lengths_of(padded))
+    ordered, is_new = padded.take(order, axis=0), np.ones(len(padded), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    places = np.empty(len(padded), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], places

@@ -14,7 +14,7 @@ class Outgrown(Exception):
 
 
 @dataclass
-class Counting:
+class EngineChoice:
     """One job's. With an allowance, it is counted in SQL for as long as that lasts."""
 
     allowance: int = 0
@@ -22,7 +22,7 @@ class Counting:
     statements: list[str] = field(default_factory=list)  # that the sql engine ran
 
     @classmethod
-    def for_run(cls, source: Any, engine: str) -> "Counting":
+    def for_run(cls, source: Any, engine: str) -> "EngineChoice":
         """Under `auto`, a run from a file or a table starts in SQL. Data that is in memory is counted there."""
         return cls(_SQL_CANDIDATES if engine == "auto" and isinstance(source, str | os.PathLike) else 0)
 

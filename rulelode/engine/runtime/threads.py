@@ -37,9 +37,9 @@ def thread_count() -> int:
     return wanted if wanted <= 2 else min(wanted, max(2, int(memory.share(1) / _BYTES_PER_THREAD)))
 
 
-def in_pieces(n_rows: int) -> list[slice]:
+def in_pieces(n_rows: int, most: int = _PIECE_ROWS) -> list[slice]:
     """At least one slice, and enough that each one's temporary arrays stay in cache."""
-    n_pieces = 1 + n_rows // _PIECE_ROWS
+    n_pieces = 1 + n_rows // most
     return [slice(piece * n_rows // n_pieces, (piece + 1) * n_rows // n_pieces) for piece in range(n_pieces)]
 
 

@@ -1,7 +1,7 @@
 """A private in-memory DuckDB, and frames passing in and out of it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -96,6 +96,18 @@ def fetch_batches(connection: Connection, query: str, size: int) -> Iterator[pl.
         raise duckdb.IOException(str(error)) from None
     if is_empty:
         yield fetch(connection, query)
+
+
+def queried(doing: str, frames: Iterable[pl.DataFrame], query: Callable[[], str], size: int) -> Iterator[pl.DataFrame]:
+    """For grouping or sorting more rows than memory holds: DuckDB spills them.
+
+    The frames become the table `given`. `query` is asked for its text once they all have.
+    """
+    with scratch(doing) as connection:
+        for number, frame in enumerate(frames):
+            with registered(connection, "batch", frame):
+                execute(connection, "INSERT INTO given FROM batch" if number else "CREATE TABLE given AS FROM batch")
+        yield from fetch_batches(connection, query(), size)
 
 
 def _readable(connection: Connection, query: str) -> tuple[duckdb.DuckDBPyRelation, list[str]]:

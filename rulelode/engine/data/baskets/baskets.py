@@ -1,17 +1,14 @@
-"""Baskets as one flat array of item ids."""
+"""One partition of baskets, as a flat array of item ids."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.crosstab import totals
-from rulelode.engine.data.weights import UNWEIGHTED, Extent, WeightScale
+from rulelode.engine.data.crosstab import counts_by_key
+from rulelode.engine.data.weights import WeightScale
 from rulelode.engine.runtime.arrays import offsets_of, spans
-from rulelode.engine.runtime.partitions import Answer
 
 BYTES_PER_LINE = 30  # with the layout that a search makes of them
 
@@ -24,7 +21,6 @@ class Baskets:
     items: np.ndarray
     n_items: int
     weights: np.ndarray | None = None  # in fixed point; every count is then a sum of these
-    weight_scale: WeightScale = UNWEIGHTED
     row_keys: pl.DataFrame | None = None  # each one's id or group, where those are wanted
 
     def __len__(self) -> int:
@@ -44,7 +40,7 @@ class Baskets:
     def joined(cls, parts: list["Baskets"]) -> "Baskets":
         if len(parts) == 1:
             return parts[0]
-        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         weights = None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
         row_keys = (
             None
@@ -59,29 +55,8 @@ class Baskets:
         return len(self) if self.weights is None else int(self.weights.sum())
 
     @property
-    def is_weighted(self) -> bool:
-        return self.weights is not None
-
-    @property
-    def n_lines(self) -> int:
-        return len(self.items)
-
-    @property
-    def longest(self) -> int:
-        return int(np.diff(self.offsets).max(initial=0))
-
-    # With these three, a search need not know whether baskets are in one piece or a `PartitionedBaskets`.
-    def summed(self, question: Callable[[Any], Answer]) -> Answer:
-        return question(self)
-
-    def mapped(self, change: Callable[["Baskets"], "Baskets"]) -> "Baskets":
-        return change(self)
-
-    def in_batches(self, size: int) -> Iterator["Baskets"]:
-        """In order, and at least one."""
-        if len(self) <= size:
-            return iter([self])
-        return (self.take(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size))
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
 
     def unweighted(self) -> "Baskets":
         return self if self.weights is None else Baskets(self.offsets, self.items, self.n_items)
@@ -89,16 +64,14 @@ class Baskets:
     @property
     def owners(self) -> np.ndarray:
         """The basket of each entry in `items`."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
     @cached_property
     def item_counts(self) -> np.ndarray:
         keys = _sorted_keys(self.owners, self.items)
-        if self.weights is not None:
-            keys = keys[np.diff(keys, prepend=-1) != 0]
-            return totals(keys.astype(np.int32), self.n_items, self.weights.take(keys >> 32))
-        repeats = keys[1:][keys[1:] == keys[:-1]].astype(np.int32)
-        return np.bincount(self.items, minlength=self.n_items) - np.bincount(repeats, minlength=self.n_items)
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        weights = None if self.weights is None else self.weights.take(keys >> 32)
+        return counts_by_key(keys.astype(np.uint32), self.n_items, weights)
 
     def take(self, baskets: np.ndarray) -> "Baskets":
         starts, stops = self.offsets[baskets], self.offsets[baskets + 1]
@@ -111,12 +84,6 @@ class Baskets:
         """Without those whose weight is 0."""
         kept = np.flatnonzero(weights)
         return replace(self.take(kept), weights=weight_scale.fixed(weights[kept]))
-
-    def with_weights(self, name: str, weights: np.ndarray) -> "Baskets":
-        """For all of a source's baskets, whose weights then set the scale."""
-        weight_scale = WeightScale.fitting(name, [Extent.of(weights)])
-        weighed = self.weighed(weights, weight_scale)
-        return replace(weighed, weight_scale=weight_scale.of_mean_one(weighed.total, len(weighed)))
 
     def recoded(self, new_ids: np.ndarray, n_items: int) -> "Baskets":
         """With `new_ids[item]` for each item; -1 removes it."""

@@ -1,67 +1,26 @@
-"""Columns in each layout as baskets, with the catalog of their items."""
+"""Columns in each layout as baskets, with their items."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.baskets.baskets import BYTES_PER_LINE, Baskets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets, PartitionedBaskets
+from rulelode.engine.data.baskets.baskets import Baskets
 from rulelode.engine.data.items import values
-from rulelode.engine.data.items.basket_items import Catalog
-from rulelode.engine.data.row_keys import KeyColumns
-from rulelode.engine.data.rows.bin_codes import BinnedRows
-from rulelode.engine.data.rows.encoding import encode_as_run
-from rulelode.engine.data.rows.rows import Rows, Summary
-from rulelode.engine.mining.row_counts import unweighted_rows
-from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import offsets_of
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.runtime.threads import in_pieces, in_threads
 from rulelode.engine.sources import cells
-from rulelode.engine.sources.table import Table
 from rulelode.messages import RulelodeError
 
 _NO_QUANTITY = [word.lower() for word in (*cells.MISSING, *cells.MISSING_NUMBER)]
 
 
-def of_earlier_run(
-    table: Table, summary: Summary, weight: str | None, key_columns: KeyColumns
-) -> tuple[AnyBaskets, Catalog]:
-    vocabulary = summary.vocabulary
-    encoded = encode_as_run(table, vocabulary.columns, vocabulary.target, weight, key_columns)
-    return of_rows(Rows.of_items(encoded, vocabulary))
-
-
-def of_rows(rows: Rows) -> tuple[AnyBaskets, Catalog]:
-    """A row's basket has its item on each column, and its class."""
-    table, vocabulary = rows.table, rows.summary.vocabulary
-    catalog = Catalog("table", summary=(unweighted_rows(table, rows.summary) if table.weight_scale else rows).summary)
-    firsts, n_items = vocabulary.column_starts.tolist(), len(catalog)
-
-    def baskets_of(part: BinnedRows) -> Baskets:
-        columns = [(bin_codes, firsts[i], firsts[i + 1]) for i, bin_codes in part.columns.items()]
-        matrix = np.empty((len(columns) + 1, len(part.classes)), np.int32)
-        for row, (bin_codes, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_items)], strict=True):
-            row[:] = np.where(bin_codes < stop - start, bin_codes.astype(np.int32) + start, -1)
-        matrix = np.ascontiguousarray(matrix.T)
-        return Baskets(
-            offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_items, part.weights, row_keys=part.row_keys
-        )
-
-    if rows.parts.is_remote or not memory.holds(BYTES_PER_LINE * len(table) * len(vocabulary.columns)):
-        return replace(
-            PartitionedBaskets.of(rows.parts, lambda _, part: baskets_of(part)), weight_scale=rows.summary.weight_scale
-        ), catalog
-    return replace(Baskets.joined(list(rows.parts.map(baskets_of))), weight_scale=rows.summary.weight_scale), catalog
-
-
-def of_columns(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+def of_columns(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, BasketItems]:
     """In any layout where a row is a basket, but for a table."""
     return _of_one_hot(columns) if layout == "one-hot" else _of_lists(columns, layout, every_id_used)
 
 
-def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, Catalog]:
+def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) -> tuple[Baskets, BasketItems]:
     """From one column of lists, or in the wide layout from the cells of several columns."""
     if layout == "wide":
         items, item_values = coded(
@@ -69,7 +28,7 @@ def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) ->
         )
         owners = np.tile(np.arange(len(columns[0])), len(columns))[items >= 0]
         baskets = Baskets.of_lines(owners, items[items >= 0], len(columns[0]), len(item_values))
-        return baskets, Catalog(layout, [column.name for column in columns], item_values)
+        return baskets, BasketItems(layout, item_values, [column.name for column in columns])
     name, column = columns[0].name, columns[0].alias("")
     column = column.arr.to_list() if column.dtype == pl.Array else column
     if len(columns) > 1 or column.dtype != pl.List:
@@ -85,14 +44,14 @@ def _of_lists(columns: Sequence[pl.Series], layout: str, every_id_used: bool) ->
         items = flat.to_numpy()
         highest = int(items.view(f"u{items.itemsize}").max())  # a negative number reads as a huge one
         if highest < min(len(items), 2 ** (8 * items.itemsize - 1)):
-            return Baskets.of_lengths(lengths, items, highest + 1), Catalog(
-                "baskets", [name], pl.Series(np.arange(highest + 1))
+            return Baskets.of_lengths(lengths, items, highest + 1), BasketItems(
+                "baskets", pl.Series(np.arange(highest + 1)), [name]
             )
     items, item_values = coded(flat, blank_is_missing=True)
     baskets = Baskets.of_lengths(lengths, items, len(item_values))
     if (items < 0).any():  # the id -1 picks the last new id, which removes it
         baskets = baskets.recoded(np.append(np.arange(len(item_values)), -1), len(item_values))
-    return baskets, Catalog("baskets", [name], item_values)
+    return baskets, BasketItems("baskets", item_values, [name])
 
 
 def coded(series: pl.Series, blank_is_missing: bool = False) -> tuple[np.ndarray, pl.Series]:
@@ -166,7 +125,7 @@ def holds_quantities(column: pl.Series) -> bool:
     return not ((numbers < 0) | (numbers > np.floor(numbers))).any()
 
 
-def _of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
+def _of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, BasketItems]:
     """Each column is an item, present where its number is above 0."""
     columns, holders = sorted(columns, key=lambda column: column.name), []
     for column in columns:
@@ -176,4 +135,4 @@ def _of_one_hot(columns: Sequence[pl.Series]) -> tuple[Baskets, Catalog]:
         holders.append(np.flatnonzero(numbers > 0))
     items = np.repeat(np.arange(len(columns)), [len(rows) for rows in holders])
     baskets = Baskets.of_lines(np.concatenate(holders), items, len(columns[0]), len(columns))
-    return baskets, Catalog("one-hot", values=pl.Series([column.name for column in columns]))
+    return baskets, BasketItems("one-hot", pl.Series([column.name for column in columns]))

@@ -7,6 +7,7 @@ import polars as pl
 from rulelode.engine.data.baskets import layouts
 from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.data.items import look_alikes
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.table import Batch
 from rulelode.messages import listing, note
@@ -47,17 +48,15 @@ def note_ids(series: Batch, names: Sequence[str]) -> None:
             )
 
 
-def note_items(found: Transactions) -> None:
-    items = found.catalog.values
-    if items is None or items.dtype != pl.String:
+def note_items(found: Transactions, items: BasketItems) -> None:
+    if items.values.dtype != pl.String:
         return
-    name, labels = ", ".join(found.catalog.columns) or found.name, items.to_list()
+    name, labels = ", ".join(items.columns) or found.origin.name, items.values.to_list()
     look_alikes.note_look_alikes(name, labels)
     look_alikes.note_missing_words(name, labels, "an item")
-    if found.baskets.n_lines < _NEARLY_ONE * len(found.baskets) and (
-        separator := _separator_in(items.head(_SAMPLED_ROWS), ",;| ")
-    ):
-        option = "--item-separator" if found.catalog.layout == "long" else "--separator"
+    is_single = found.n_lines < _NEARLY_ONE * len(found)
+    if is_single and (separator := _separator_in(items.values.head(_SAMPLED_ROWS), ",;| ")):
+        option = "--item-separator" if items.layout == "long" else "--separator"
         note(f"Hardly any basket has two items. If {separator!r} parts them, add {option}={separator!r}.")
 
 

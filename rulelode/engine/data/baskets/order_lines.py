@@ -9,10 +9,10 @@ import polars as pl
 from rulelode.engine.data.baskets import layouts
 from rulelode.engine.data.baskets.baskets import Baskets
 from rulelode.engine.data.baskets.gathering import as_lists
-from rulelode.engine.data.baskets.partitioned_reading import read_in_parts
+from rulelode.engine.data.baskets.partitioned_reading import read_partitioned
 from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.data.items import values
-from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.data.row_keys import KeyColumns
 from rulelode.engine.data.weights import checked_weights
 from rulelode.engine.runtime import memory
@@ -50,7 +50,7 @@ class OrderLines:
             return None if is_lists else self._in_parts(table.as_lists(self.basket, listed))
         with suppress(_TooMany):
             return self._in_memory(table)
-        return self._in_parts(as_lists(table, self._keys, listed, in_order=bool(self.key_columns.basket)))
+        return self._in_parts(as_lists(table, self._keys, listed))
 
     def _in_memory(self, table: Table) -> Transactions | None:
         names = [self.item, *self._keys]
@@ -86,8 +86,10 @@ class OrderLines:
             self._require_one_weight(ids.filter(weights.list.len() > 1))
             return {**series, self.weight: weights.list.first().alias(self.weight)}
 
-        found = read_in_parts(lists, [self.item], "baskets", self.weight, self.key_columns, checked)
-        return replace(found, catalog=replace(found.catalog, layout="long"))
+        found = read_partitioned(lists, [self.item], "baskets", self.weight, self.key_columns, checked)
+        assert isinstance(found.items, BasketItems)
+        found.items = replace(found.items, layout="long")
+        return found
 
     def _whole(self, name: str, columns: list[pl.Series], weights: np.ndarray | None) -> Transactions:
         items, item_values = layouts.coded(columns.pop(0), blank_is_missing=True)
@@ -107,8 +109,7 @@ class OrderLines:
             owners, items = owners[items >= 0], items[items >= 0]
         baskets = Baskets.of_lines(owners, items, len(ids), len(item_values))
         baskets = replace(baskets, row_keys=self.key_columns.of({self.basket: ids, **keys}))
-        baskets = baskets.with_weights(self.weight, of_baskets) if self.weight else baskets
-        return Transactions(name, baskets, Catalog("long", [self.item], item_values))
+        return Transactions.of_whole(baskets, BasketItems("long", item_values, [self.item]), self.weight, of_baskets)
 
     def _require_ids(self, name: str, is_missing: np.ndarray, more: str = "") -> None:
         if is_missing.any():

@@ -8,18 +8,17 @@ import polars as pl
 
 from rulelode.engine.data.baskets import layouts
 from rulelode.engine.data.baskets.baskets import Baskets
-from rulelode.engine.data.baskets.partitioned import PartitionedBaskets
 from rulelode.engine.data.baskets.transactions import Transactions
-from rulelode.engine.data.items.basket_items import Catalog
+from rulelode.engine.data.items.basket_items import BasketItems
 from rulelode.engine.data.row_keys import KeyColumns
 from rulelode.engine.data.weights import Extent, WeightScale, checked_weights
 from rulelode.engine.sources.table import Batch, Table
 from rulelode.messages import RulelodeError
 
-_Read = tuple[Baskets, Catalog, np.ndarray | None]
+_Read = tuple[Baskets, BasketItems, np.ndarray | None]
 
 
-def read_in_parts(
+def read_partitioned(
     table: Table,
     names: Sequence[str],
     layout: str,
@@ -31,48 +30,48 @@ def read_in_parts(
 
     def read(series: Batch) -> _Read:
         series = prepare(series) if prepare else series
-        baskets, catalog = layouts.of_columns([series[name] for name in names], layout, every_id_used=True)
+        baskets, items = layouts.of_columns([series[name] for name in names], layout, every_id_used=True)
         return (
             replace(baskets, row_keys=key_columns.of(series)),
-            catalog,
+            items,
             checked_weights(series[weight]) if weight else None,
         )
 
-    def outline(part: _Read) -> tuple[Catalog, Extent | None]:
+    def outline(part: _Read) -> tuple[BasketItems, Extent | None]:
         return part[1], None if part[2] is None else Extent.of(part[2])
 
     as_written = [*(names if layout == "wide" else ()), *key_columns.names]
     asked = table.column_names if prepare else [*names, *filter(None, [weight]), *key_columns.names]
     parts, outlines = table.parts(asked, read, outline, as_written)
-    catalog, extents = _merged(outlines)
+    items, extents = _merged(outlines)
     weight_scale = WeightScale.fitting(weight, extents) if weight else None
-    labels = catalog.labels
+    labels = items.labels
 
-    def numbered(_: int, part: _Read) -> Baskets:
+    def numbered(part: _Read) -> Baskets:
         baskets, own, weights = part
-        if len(own):
+        if own.n_inputs:
             baskets = baskets.recoded(own.labels.cast(known).to_physical().to_numpy(), len(labels))
         baskets = replace(baskets, n_items=len(labels))
         return baskets if weight_scale is None or weights is None else baskets.weighed(weights, weight_scale)
 
     known = pl.Enum(labels)
-    partitioned = PartitionedBaskets.of(parts, numbered)
-    if not len(partitioned):
+    found = Transactions(items, parts, numbered)
+    if not len(found):
         raise RulelodeError(f"{table.name} has no rows.")
     if weight_scale:
-        partitioned = replace(partitioned, weight_scale=weight_scale.of_mean_one(partitioned.total, len(partitioned)))
-    return Transactions(table.name, partitioned, catalog)
+        found.weight_scale = weight_scale.of_mean_one(found.total, len(found))
+    return found
 
 
-def _merged(outlines: Iterable[tuple[Catalog, Extent | None]]) -> tuple[Catalog, list[Extent]]:
+def _merged(outlines: Iterable[tuple[BasketItems, Extent | None]]) -> tuple[BasketItems, list[Extent]]:
     """The items of all parts, gathered as they come, since most are in many parts."""
     held: list[pl.DataFrame] = []
     extents = []
-    for catalog, extent in outlines:
+    for items, extent in outlines:
         extents += [] if extent is None else [extent]
-        held += [pl.DataFrame({"item": catalog.values})] if len(catalog) or not held else []
+        held += [pl.DataFrame({"item": items.values})] if items.n_inputs or not held else []
         if sum(map(len, held)) > 3 * len(held[0]):
             held = [pl.concat(held, how="vertical_relaxed").unique()]  # numbers become text beside text
-    if catalog.layout == "one-hot":  # every part has every column
-        return catalog, extents
-    return replace(catalog, values=layouts.coded(pl.concat(held, how="vertical_relaxed")["item"])[1]), extents
+    if items.layout == "one-hot":  # every part has every column
+        return items, extents
+    return replace(items, values=layouts.coded(pl.concat(held, how="vertical_relaxed")["item"])[1]), extents

@@ -1,73 +1,78 @@
-"""A source's baskets, and their groups."""
+"""A source's baskets, as a `Dataset`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from operator import add, attrgetter
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
-from rulelode.engine.data.baskets.baskets import BYTES_PER_LINE, Baskets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets, PartitionedBaskets
-from rulelode.engine.data.items.basket_items import Catalog
-from rulelode.engine.data.row_keys import GROUP, group_totals, members
-from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import dealt
-from rulelode.engine.runtime.partitions import LocalPartitions
-
-_BUNDLE_SHARE = 0.35  # of the memory limit
-
-Group = tuple[str | None, AnyBaskets]
+from rulelode.engine.data.baskets.baskets import Baskets
+from rulelode.engine.data.dataset import Dataset
+from rulelode.engine.data.items.items import Items
+from rulelode.engine.data.weights import UNWEIGHTED, Extent, WeightScale
+from rulelode.engine.runtime.partitions import LocalPartitions, Partitions
 
 
-@dataclass(frozen=True)
-class Transactions:
-    name: str
-    baskets: AnyBaskets
-    catalog: Catalog
-    is_grouped: bool = False
-    key: Sequence[str] = ()  # the columns behind its ids, where there are several
+class Transactions(Dataset[Baskets]):
+    def __init__(
+        self,
+        items: Items,
+        parts: Partitions[Any],
+        make: Callable[[Any], Baskets] = lambda part: part,
+        weight_scale: WeightScale = UNWEIGHTED,
+    ) -> None:
+        """Each partition is measured as it is made, since another visit would cost a Spark job."""
+        is_remote = parts.is_remote
 
-    def by_group(self) -> Iterator[Group]:
-        """Each group in order, with its baskets, which are made only when their turn comes."""
-        if not self.is_grouped:
-            return iter([(None, self.baskets)])
-        return (
-            _of_partitioned(self.baskets) if isinstance(self.baskets, PartitionedBaskets) else _of_whole(self.baskets)
-        )
+        def measured(_: int, part: Any) -> tuple[Baskets, tuple]:
+            own = make(part)
+            sums = len(own), len(own.items), own.total, own.item_counts if is_remote else 0
+            return own, (*sums, int(own.lengths.max(initial=0)), own.weights is not None)
 
+        self.parts, (figures,) = parts.map_partitions(measured, _merged)
+        self._n_baskets, self.n_lines, self.total, self._item_counts, self.longest, self.is_weighted = figures
+        self.items, self.weight_scale = items, weight_scale if self.is_weighted else UNWEIGHTED
 
-def _of_whole(baskets: Baskets) -> Iterator[Group]:
-    unkeyed = replace(baskets, row_keys=None)
-    return ((group, unkeyed.take(rows)) for group, rows in members(baskets.row_keys))
+    @classmethod
+    def of_whole(cls, baskets: Baskets, items: Items, weight: str | None, weights: np.ndarray | None) -> Self:
+        """From all of a source's baskets, with the values of its column `weight`, if any."""
+        if weight is None or weights is None:
+            return cls(items, LocalPartitions([baskets]))
+        scale = WeightScale.fitting(weight, [Extent.of(weights)])
+        baskets = baskets.weighed(weights, scale)
+        return cls(items, LocalPartitions([baskets]), weight_scale=scale.of_mean_one(baskets.total, len(baskets)))
 
+    def __len__(self) -> int:
+        return self._n_baskets
 
-def _of_partitioned(partitioned: PartitionedBaskets) -> Iterator[Group]:
-    """Groups are dealt into *bundles* that fit in memory. One too large for that is alone, and stays in parts."""
-    sizes = group_totals(partitioned.parts, lambda part: np.diff(part.offsets) + 1)
-    room = memory.share(_BUNDLE_SHARE) / BYTES_PER_LINE
-    bundles, totals, firsts = [], list[int](), []
-    for group, n_lines in sizes.iter_rows():
-        if not totals or totals[-1] + n_lines > room:
-            totals.append(0)
-            firsts.append(group)
-        totals[-1] += n_lines
-        bundles.append(len(totals) - 1)
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return self._item_counts if self.parts.is_remote else self.parts.total(attrgetter("item_counts"))
 
-    def split(part: Baskets) -> Iterator[Baskets]:
-        assert part.row_keys is not None
-        owners = part.row_keys[GROUP].replace_strict(sizes[GROUP], bundles, return_dtype=pl.UInt32)
-        return map(part.take, dealt(owners.to_numpy(), len(totals)))
+    def as_baskets(self) -> Self:
+        return self
 
-    def groups_of(bundle: int, pieces: Iterable[Baskets]) -> Iterable[Group]:
-        if totals[bundle] <= room:
-            return _of_whole(replace(Baskets.joined(list(pieces)), weight_scale=partitioned.weight_scale))
-        own = LocalPartitions(replace(piece, row_keys=None) for piece in pieces if len(piece))
-        return [
-            (
-                firsts[bundle],
-                replace(PartitionedBaskets.of(own, lambda _, part: part), weight_scale=partitioned.weight_scale),
+    def unweighted(self) -> Self:
+        return self.mapped(Baskets.unweighted) if self.is_weighted else self
+
+    def of_parts(self, parts: Partitions[Baskets]) -> Self:
+        return type(self)(self.items, parts, weight_scale=self.weight_scale)
+
+    def mapped(self, change: Callable[[Baskets], Baskets], items: Items | None = None) -> Self:
+        """With `items`, the changed baskets are in terms of those."""
+        changed = type(self)(items or self.items, self.parts, change, self.weight_scale)
+        changed.origin = self.origin
+        return changed
+
+    def in_batches(self, size: int) -> Iterator[Baskets]:
+        """In order, and at least one."""
+        for part in self.parts:
+            starts = range(0, len(part), size)
+            yield from (
+                [part] if len(part) <= size else (part.take(np.arange(i, min(i + size, len(part)))) for i in starts)
             )
-        ]
 
-    return chain.from_iterable(partitioned.parts.shuffle(split, groups_of, len(totals)))
+
+def _merged(one: tuple, other: tuple) -> tuple:
+    return *map(add, one[:4], other[:4]), *map(max, one[4:], other[4:])

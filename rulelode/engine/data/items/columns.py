@@ -68,6 +68,8 @@ class Column:
         return self.n_values + self.has_missing if self.cuts or self.has_missing or not self.is_binned else 0
 
     def bin_codes_meeting(self, item: Item) -> np.ndarray:
+        if item.operator == "in":
+            return np.array(sorted(self._category_bin_codes[value] for value in item.values), np.intp)
         return np.flatnonzero(self.meets(item, np.arange(self.unseen_bin_code + 1)))
 
     def partition(self, column_id: int) -> list[Item]:

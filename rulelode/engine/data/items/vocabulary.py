@@ -1,4 +1,4 @@
-"""Everything that a run's item ids stand for."""
+"""The items of a table: conditions on its columns, and the classes of its target."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import polars as pl
 
 from rulelode.engine.data.items import spelling
 from rulelode.engine.data.items.columns import Column, Item
+from rulelode.engine.data.items.items import Items
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.precedent import Expected, Precedent
 
@@ -18,8 +19,8 @@ NO_TARGET = Column("", "category", "text", ("",))  # every row is of its one cla
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    """Input items, in column order, have the ids 0 to n - 1. The target's classes are the items after them."""
+class Vocabulary(Items):
+    """Item order is column order."""
 
     columns: tuple[Column, ...]
     target: Column
@@ -41,6 +42,14 @@ class Vocabulary:
         """The target's labels, or for a numeric target those of its intervals."""
         return self.target.categories or tuple(spelling.label(self.target, item) for item in self.class_items)
 
+    @property
+    def n_inputs(self) -> int:
+        return len(self.items)
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.classes if self.class_items else ()
+
     @cached_property
     def item_columns(self) -> np.ndarray:
         """The column id of each input item."""
@@ -57,10 +66,36 @@ class Vocabulary:
         return np.arange(len(self.items)) - self.column_starts[self.item_columns]
 
     @cached_property
+    def item_cells(self) -> tuple[list[int], np.ndarray, np.ndarray]:
+        """For a crosstab of the columns that have items: their sizes, and each pair of an item and a cell in it."""
+        sizes, owners, cells, start = [], [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
+        for column_id, items in self.by_column(np.arange(self.n_inputs)):
+            column = self.columns[column_id]
+            own = [column.bin_codes_meeting(item) for _, item in items]
+            owners.append(np.repeat([item_id for item_id, _ in items], list(map(len, own))))
+            cells.append(start + np.concatenate(own))
+            sizes.append(column.unseen_bin_code + 1)
+            start += sizes[-1]
+        return sizes, np.concatenate(owners), np.concatenate(cells)
+
+    @cached_property
     def labels(self) -> pl.Series:
         """Of the items and then the classes. Two can read alike: column a with value b=c, and a=b with value c."""
-        texts = list(map(self.label, range(len(self.items) + len(self.class_items))))
+        texts = list(map(self.label, range(self.n_ids)))
         return pl.Series(texts, dtype=pl.Enum(list(dict.fromkeys(texts))))
+
+    def enum_of(self, item_ids: np.ndarray) -> pl.Series:
+        """The enum has all the items, so that no option changes a result's types."""
+        return self.labels.gather(item_ids)
+
+    def predicates(self, item_ids: np.ndarray) -> pl.Series:
+        return pl.Series(map(self.condition, item_ids.tolist()), dtype=pl.String)
+
+    def columns_of_ids(self) -> list[str]:
+        return [self.entry(item_id)[0].name for item_id in range(self.n_ids)]
+
+    def column_names(self) -> list[str]:
+        return [column.name for column in (*self.columns, self.target) if column.name]
 
     def precedent(self, plan: ReadPlan) -> Precedent:
         """For reading new rows as those of this run were read."""

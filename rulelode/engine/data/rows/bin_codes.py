@@ -1,47 +1,41 @@
-"""One part of the binned rows, and the step that lets parts cover their rows as if they were one."""
+"""One partition of the binned rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from rulelode.engine.runtime.partitions import Partitions
-
-Part = TypeVar("Part")
-
 
 @dataclass(frozen=True)
 class BinnedRows:
-    columns: Mapping[int, np.ndarray]  # by column id, for the columns that have items
+    columns: Mapping[int, np.ndarray]  # bin codes by column id, for the columns that have items
     classes: np.ndarray
     weights: np.ndarray | None
     row_keys: pl.DataFrame | None = None
 
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The items that each row has as a basket, at most."""
+        return np.full(len(self), len(self.columns))
+
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights.take(rows)
 
+    def take(self, rows: np.ndarray) -> "BinnedRows":
+        columns = {column_id: own.take(rows) for column_id, own in self.columns.items()}
+        row_keys = None if self.row_keys is None else self.row_keys[rows]
+        return BinnedRows(columns, self.classes.take(rows), self.weights_of(rows), row_keys)
 
-def agree_on_kept(
-    parts: Partitions[Part], attempt: Callable[[Part, np.ndarray | None], np.ndarray], classes: np.ndarray | None
-) -> np.ndarray | None:
-    """Which rules of a list are right about a row, in any part, that no earlier kept rule matches.
-
-    `attempt` gives the rows left for each rule [rules, classes], if the marked rules are kept or, given None, if a
-    part decides for itself. Each pass settles at least one more rule, and nearly always a few settle all.
-    One part needs no agreement, and gets None.
-    """
-    kept = None
-    while len(parts) > 1:
-        counts = parts.total(lambda part, kept=kept: attempt(part, kept))  # type: ignore[misc]
-        right = of_right_rules(counts, classes).sum(axis=1) > 0
-        if kept is not None and np.array_equal(right, kept):
-            break
-        kept = right
-    return kept
-
-
-def of_right_rules(counts: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """`counts` [rules, classes], with zeros for a rule that has no row of its own class."""
-    return counts if classes is None else counts * (counts[np.arange(len(classes)), classes] > 0)[:, None]
+    @classmethod
+    def joined(cls, parts: list["BinnedRows"]) -> "BinnedRows":
+        first = parts[0]
+        return cls(
+            {column_id: np.concatenate([part.columns[column_id] for part in parts]) for column_id in first.columns},
+            np.concatenate([part.classes for part in parts]),
+            None if first.weights is None else np.concatenate([part.weights for part in parts]),
+            None if first.row_keys is None else pl.concat(part.row_keys for part in parts if part.row_keys is not None),
+        )

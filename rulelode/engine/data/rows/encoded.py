@@ -15,7 +15,7 @@ from rulelode.engine.data.rows import histograms
 from rulelode.engine.data.rows.codes import EncodedColumn, basket_column
 from rulelode.engine.data.rows.histograms import Histogram
 from rulelode.engine.data.weights import WeightScale
-from rulelode.engine.runtime.engine_choice import Counting
+from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.engine.runtime.partitions import Partitions
 from rulelode.messages import UsageError
 from rulelode.options.learners import LEARNERS
@@ -70,7 +70,7 @@ class EncodedTable:
     target: Column
     categorical: Collection[str] = ()  # columns that the user declared categories
     weight_scale: WeightScale | None = None
-    counting: Counting = field(default_factory=Counting)
+    choice: EngineChoice = field(default_factory=EngineChoice)
 
     def __len__(self) -> int:
         return sum(self.sizes)
@@ -133,13 +133,11 @@ class EncodedTable:
     def _merged(
         self, count: Callable[[EncodedRows], list[Histogram]], headings: Sequence[Heading], n_classes: int
     ) -> Iterator[Histogram]:
-        most = histograms.most_in_memory(n_classes)
-        if headings[0].n_codes < most or len(self.parts) == 1:
+        is_small = headings[0].n_codes < histograms.most_in_memory(n_classes) or headings[0].key[1] is not None
+        if is_small or len(self.parts) == 1:
             yield from map(Histogram.merged, zip(*self.parts.map(count), strict=True))
-        elif headings[0].has_numbers:
-            yield histograms.merged_on_disk(self.parts.derive(lambda part: count(part)[0]), most)
         else:
-            yield histograms.merged_as_they_come(own for (own,) in self.parts.map(count))
+            yield histograms.merged_in_duckdb(self.parts.derive(lambda part: count(part)[0]))
 
     def with_target_cuts(self, cuts: tuple[float, ...]) -> "EncodedTable":
         target = replace(self.target, cuts=cuts)

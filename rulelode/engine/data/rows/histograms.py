@@ -1,13 +1,14 @@
 """How often each of a column's distinct values occurs with each class, put together from the parts' own counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rulelode import sql
 from rulelode.engine.data.items import values
 from rulelode.engine.data.items.columns import Column
 from rulelode.engine.data.rows.codes import Dictionary
@@ -15,12 +16,14 @@ from rulelode.engine.runtime import memory
 from rulelode.engine.runtime.arrays import stretches
 from rulelode.engine.runtime.partitions import Partitions
 from rulelode.engine.runtime.temporary import TemporaryFile
+from rulelode.engine.store.scratch import queried
+from rulelode.messages import progress
 
 RARE = "\0rare"  # the label of all the values that make no item
 _BYTES_PER_CATEGORY = 1_200  # as an item, with its stored label and predicate
 _MEMORY_SHARE = 0.25
 _FEW_VALUES = 50
-_LANDMARKS = 32  # that a part gives for each range of values, so that the ranges come out about even
+_BATCH_VALUES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,14 @@ class Histogram(Dictionary):
         counts = np.zeros((column.unseen_bin_code + 1, self.counts.shape[1]), np.int64)
         np.add.at(counts, self.bin_codes_of_codes(column), self.counts)
         return counts
+
+    def take(self, codes: np.ndarray) -> "Histogram":
+        """Only a few numbers can become categories, so many need not carry their `originals` along."""
+        own = replace(self, counts=self.counts[np.append(codes, -1)], rows=self.rows[np.append(codes, -1)])
+        if self.numbers is None:
+            return replace(own, labels=[self.labels[code] for code in codes.tolist()])
+        originals = self.originals[codes] if self.originals is not None and len(codes) < _FEW_VALUES else None
+        return replace(own, numbers=self.numbers[codes], originals=originals)
 
     @classmethod
     def merged(cls, parts: Sequence["Histogram"]) -> "Histogram":
@@ -121,17 +132,6 @@ def most_in_memory(n_classes: int) -> int:
     return int(memory.share(_MEMORY_SHARE) / _bytes_per_code(n_classes))
 
 
-def merged_as_they_come(parts: Iterable[Histogram]) -> Histogram:
-    """For categories, which recur from part to part."""
-    held: list[Histogram] = []
-    for part in parts:
-        held.append(part)
-        if sum(each.n_codes for each in held) > 2 * held[0].n_codes:
-            held = [Histogram.merged(held)]
-            require_room_for_categories(part.name, held[0].n_present, part.counts.shape[1])
-    return Histogram.merged(held)
-
-
 def require_room_for_categories(name: str, n_categories: int, n_classes: int = 1) -> None:
     size = n_categories * (_BYTES_PER_CATEGORY + 2 * _bytes_per_code(n_classes))
     memory.require(
@@ -139,37 +139,38 @@ def require_room_for_categories(name: str, n_categories: int, n_classes: int = 1
     )
 
 
-def merged_on_disk(parts: Partitions[Histogram], most: int) -> Histogram:
-    """For numbers, of which every row may have its own. They are merged a range of about `most` values at a time."""
-    parts = parts.derive(lambda part: _taken(part, np.flatnonzero(part.rows[:-1])))
-    n_codes = parts.total(lambda part: part.n_codes)
-    if (n_ranges := 1 + n_codes // most) == 1 or max(parts.map(lambda part: part.n_codes)) <= _FEW_VALUES:
+def summed_in_duckdb(name: str, frames: Iterable[pl.DataFrame], in_order: bool) -> Iterator[pl.DataFrame]:
+    """The partitions' counts of each `value`, added up, in batches."""
+    progress(f"Counting the values of {name!r}")
+    query = sql.statement("data/histogram", ordering="ORDER BY value" * in_order)
+    return queried(f"count the values of {name!r}", frames, lambda: query, _BATCH_VALUES)
+
+
+def merged_in_duckdb(parts: Partitions[Histogram]) -> Histogram:
+    """For more values than can be merged in memory. Every row may have a number of its own, so numbers stay on disk."""
+    parts = parts.derive(lambda part: part.take(np.flatnonzero(part.rows[:-1])))
+    if max(parts.map(lambda part: part.n_codes)) <= _FEW_VALUES:
         return Histogram.merged(list(parts))
-    step = 1 + n_codes // (_LANDMARKS * n_ranges * len(parts))
-    landmarks = np.sort(np.concatenate([*parts.map(lambda part: part.numbers_of_codes()[:-1:step].copy()), [np.nan]]))
-    edges = [-np.inf, *landmarks[np.arange(1, n_ranges) * len(landmarks) // n_ranges], np.nan]  # NaN sorts last
-    missing = Histogram.merged(list(parts.map(lambda part: _between(part, np.nan, np.nan))))
-    numbers, counts = map(_Stored, missing.occurring())
-    for low, high in pairwise(edges):
-        pieces = parts.map(lambda part, low=low, high=high: _between(part, low, high))  # type: ignore[misc]
-        for stored, found in zip((numbers, counts), Histogram.merged(list(pieces)).occurring(), strict=True):
-            stored.extend(found)
-    return _HistogramOnDisk(**vars(missing), stored_numbers=numbers, stored_counts=counts)
+    missing = Histogram.merged(list(parts.map(lambda part: part.take(np.zeros(0, np.intp)))))
+    batches = summed_in_duckdb(missing.name, map(_frame, parts), in_order=True)
+    if missing.numbers is not None:
+        numbers, counts = map(_Stored, missing.occurring())
+        for batch in batches:
+            numbers.extend(batch["value"].to_numpy())
+            counts.extend(batch[:, 2:].to_numpy(order="c"))
+        return _HistogramOnDisk(**vars(missing), stored_numbers=numbers, stored_counts=counts)
+    held = []
+    for batch in batches:
+        held.append(batch)
+        require_room_for_categories(missing.name, sum(map(len, held)), missing.counts.shape[1])
+    whole = pl.concat(held)
+    rows, by_class = np.append(whole[:, 1], missing.rows), np.vstack([whole[:, 2:].to_numpy(), missing.counts])
+    return replace(missing, labels=whole["value"].to_list(), rows=rows, counts=by_class)
 
 
-def _between(part: Histogram, low: float, high: float) -> Histogram:
-    """With the numbers from `low` up to but without `high`."""
-    assert part.numbers is not None
-    return _taken(part, np.arange(*np.searchsorted(part.numbers, [low, high])))
-
-
-def _taken(part: Histogram, codes: np.ndarray) -> Histogram:
-    """Only a few numbers can become categories, so many need not carry their `originals` along."""
-    assert part.numbers is not None
-    originals = part.originals[codes] if part.originals is not None and len(codes) < _FEW_VALUES else None
-    with_missing = np.append(codes, -1)
-    counts, rows = part.counts[with_missing], part.rows[with_missing]
-    return replace(part, numbers=part.numbers[codes], originals=originals, counts=counts, rows=rows)
+def _frame(part: Histogram) -> pl.DataFrame:
+    value = pl.Series(part.labels, dtype=pl.String) if part.numbers is None else part.numbers
+    return pl.DataFrame({"value": value, "rows": part.rows[:-1]}).hstack(pl.DataFrame(part.counts[:-1], orient="row"))
 
 
 def _bytes_per_code(n_classes: int) -> int:

@@ -1,6 +1,6 @@
-"""Columns with very many categories, such as ids. They are counted a share of their values at a time."""
+"""Columns with very many categories, such as ids."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,11 +13,9 @@ from rulelode.engine.data.items.columns import Key
 from rulelode.engine.data.items.values import code_type
 from rulelode.engine.data.rows import histograms
 from rulelode.engine.data.rows.encoded import EncodedRows, EncodedTable, Heading
-from rulelode.engine.runtime.arrays import dealt
-from rulelode.messages import note, progress
+from rulelode.messages import note
 
 MANY = 100_000
-_ROOM = 3  # that grouping a label takes, where merging a number takes 1
 _NONE = pl.lit(False)
 
 
@@ -32,28 +30,22 @@ def may_have_many(heading: Heading) -> bool:
 
 
 def survey(table: EncodedTable, heading: Heading, is_common: pl.Expr = _NONE) -> Survey:
-    """`is_common` judges a value by its `label`, its `rows` and its `count`, which is their weight."""
-    n_shares, key = 1 + _ROOM * heading.n_codes // histograms.most_in_memory(2), heading.key
-    progress(f"Counting the values of {key[0]!r}")
+    """`is_common` judges a `value` by its `rows` and its `count`, which is their weight."""
+    key = heading.key
 
-    def split(part: EncodedRows) -> Iterator[pl.DataFrame]:
+    def counts(part: EncodedRows) -> pl.DataFrame:
         column = part.columns[key]
         rows, counts = (totals(column.codes, column.n_codes, weights)[:-1] for weights in (None, part.weights))
-        labels = pl.Series(column.labels, dtype=pl.String)
-        found = pl.DataFrame({"label": labels, "rows": rows, "count": counts}).filter(rows > 0)
-        return (found[own] for own in dealt(found["label"].hash().to_numpy() % n_shares, n_shares))
+        return pl.DataFrame({"value": pl.Series(column.labels, dtype=pl.String), "rows": rows, "count": counts}).filter(
+            rows > 0
+        )
 
-    def of_share(_: int, pieces: Iterable[pl.DataFrame]) -> Survey:
-        found = pl.concat(pieces).group_by("label").sum()
-        common = found.filter(is_common)["label"]
-        # As a list, since a few of Polars' strings would keep all the others in memory.
-        return Survey(found.height, int((found["rows"] == 1).sum()), pl.Series(common.to_list(), dtype=pl.String))
-
-    whole = Survey(0, 0, pl.Series(dtype=pl.String))
-    for n_values, n_singles, common in table.parts.shuffle(split, of_share, n_shares):
-        whole = Survey(whole.n_values + n_values, whole.n_singles + n_singles, pl.concat([whole.common, common]))
-        histograms.require_room_for_categories(key[0], len(whole.common))
-    return whole
+    n_values, n_singles, common = 0, 0, list[str]()
+    for found in histograms.summed_in_duckdb(key[0], table.parts.derive(counts), in_order=False):
+        n_values, n_singles = n_values + found.height, n_singles + int((found["rows"] == 1).sum())
+        common.extend(found.filter(is_common)["value"])  # a few of Polars' own strings would keep all the rest
+        histograms.require_room_for_categories(key[0], len(common))
+    return Survey(n_values, n_singles, pl.Series(common, dtype=pl.String))
 
 
 def without_rare(table: EncodedTable, least: int | None, named: Collection[str]) -> EncodedTable:
@@ -66,7 +58,7 @@ def without_rare(table: EncodedTable, least: int | None, named: Collection[str])
         if least != 1 and may_have_many(heading):
             name = heading.key[0]
             own = pl.Series([label.removeprefix(f"{name}=") for label in named], dtype=pl.String)
-            n_values, _, common = survey(table, heading, is_common | pl.col("label").is_in(own.implode()))
+            n_values, _, common = survey(table, heading, is_common | pl.col("value").is_in(own.implode()))
             if n_values > max(MANY, len(common)):
                 rare = f"{n_values - len(common):,} of the {n_values:,} values of {name!r}"
                 note(

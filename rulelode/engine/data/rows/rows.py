@@ -1,14 +1,16 @@
-"""Binned training rows: what miners and learners ask for counts."""
+"""A table's binned rows, as a `Dataset`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
-from rulelode.engine.counting.bitmaps import Bitmaps
-from rulelode.engine.counting.branches import Branches
-from rulelode.engine.counting.remaining import Remaining
-from rulelode.engine.data.crosstab import crosstab
+from rulelode.engine.data.baskets.baskets import BYTES_PER_LINE, Baskets
+from rulelode.engine.data.baskets.transactions import Transactions
+from rulelode.engine.data.crosstab import crosstab, totals
+from rulelode.engine.data.dataset import Dataset
 from rulelode.engine.data.items import intervals, values
 from rulelode.engine.data.items.bins import cuts_for, is_named
 from rulelode.engine.data.items.columns import Column
@@ -17,9 +19,10 @@ from rulelode.engine.data.items.vocabulary import Vocabulary
 from rulelode.engine.data.rows.bin_codes import BinnedRows
 from rulelode.engine.data.rows.encoded import EncodedRows, EncodedTable
 from rulelode.engine.data.rows.histograms import Histogram, require_room_for_categories
-from rulelode.engine.data.rows.splitting import Folds
 from rulelode.engine.data.weights import UNWEIGHTED, WeightScale
-from rulelode.engine.runtime.partitions import Partitions
+from rulelode.engine.runtime import memory
+from rulelode.engine.runtime.arrays import offsets_of
+from rulelode.engine.runtime.partitions import LocalPartitions, Partitions
 from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
 from rulelode.messages import RulelodeError, progress, suggestion
 from rulelode.options.groups import Binning
@@ -53,16 +56,29 @@ class Summary:
         counts = (self.weighted or self).class_counts
         return counts / counts.sum()
 
+    def beside(self, weighted: "Summary") -> "Summary":
+        """For a result: these counts of rows, with a weighted job's own summary of the same rows."""
+        scale = weighted.weight_scale.scale
+        weights = replace(
+            weighted, item_counts=weighted.item_counts / scale, class_counts=weighted.class_counts / scale
+        )
+        return replace(self, intervals=weighted.intervals, weighted=weights)
 
-class Rows:
-    def __init__(self, table: EncodedTable, summary: Summary, parts: Partitions[BinnedRows] | None = None) -> None:
-        self.table, self.summary, self._parts = table, summary, parts
+
+class Rows(Dataset[BinnedRows]):
+    def __init__(self, summary: Summary, n_rows: int, is_weighted: bool, table: EncodedTable | None = None) -> None:
+        self.summary, self.items, self.weight_scale = summary, summary.vocabulary, summary.weight_scale
+        self.total, self.is_weighted, self._n_rows, self._table = summary.n_rows, is_weighted, n_rows, table
 
     @property
-    def parts(self) -> Partitions[BinnedRows]:
-        if self._parts is None:
-            self._parts = _slotted(self.table, self.summary.vocabulary)
-        return self._parts
+    def table(self) -> EncodedTable:
+        """The rows before binning, which a group does not keep."""
+        assert self._table is not None
+        return self._table
+
+    @cached_property
+    def parts(self) -> Partitions[BinnedRows]:  # type: ignore[override]
+        return _binned(self.table, self.summary.vocabulary)
 
     @classmethod
     def binned(
@@ -95,37 +111,79 @@ class Rows:
             statistics.append(_intervals(table.target, target, len(vocabulary.class_items)))
         found = np.concatenate(statistics) if with_intervals else None
         summary = Summary(vocabulary, np.concatenate(item_counts), class_counts, found, weight_scale)
-        return cls(table, summary)
+        return cls(summary, len(table), table.weight_scale is not None, table)
 
     @classmethod
     def of_items(cls, table: EncodedTable, vocabulary: Vocabulary) -> "Rows":
         """In the terms of given items, which may overlap."""
-        parts, n_classes = _slotted(table, vocabulary), table.target.n_values
-        used = list(vocabulary.by_column(np.arange(len(vocabulary.items))))
-        sizes = [vocabulary.columns[column_id].unseen_bin_code + 1 for column_id, _ in used]
-        cells = parts.total(
-            lambda part: crosstab([*part.columns.values()], sizes, part.classes, n_classes, part.weights)
-        )
-        item_counts = np.zeros((len(vocabulary.items), n_classes), np.int64)
-        for (column_id, items), counts in zip(used, np.split(cells, np.cumsum(sizes)), strict=False):
-            for item_id, item in items:
-                item_counts[item_id] = counts[vocabulary.columns[column_id].bin_codes_meeting(item)].sum(axis=0)
-        return cls(
-            table, Summary(vocabulary, item_counts, table.class_counts, None, table.weight_scale or UNWEIGHTED), parts
-        )
+        return cls._counted(_binned(table, vocabulary), vocabulary, table.weight_scale, table)
 
-    def bitmaps(self, item_ids: np.ndarray, compiled: bool = False, removable: bool = False) -> Bitmaps:
-        summary = self.summary
-        return Bitmaps.of(self.parts, summary.vocabulary, item_ids, summary.class_counts, compiled, removable)
+    @classmethod
+    def _counted(
+        cls,
+        parts: Partitions[BinnedRows],
+        vocabulary: Vocabulary,
+        weight_scale: WeightScale | None,
+        table: EncodedTable | None = None,
+    ) -> Self:
+        (sizes, owners, cells), n_classes = vocabulary.item_cells, vocabulary.target.n_values
 
-    def remaining(self) -> Remaining:
-        return Remaining(self.summary.vocabulary, self.parts, self.summary.item_counts, self.summary.class_counts)
+        def count(part: BinnedRows) -> np.ndarray:
+            by_cell = crosstab([*part.columns.values()], sizes, part.classes, n_classes, part.weights)
+            return np.vstack([by_cell, *(totals(part.classes, n_classes, own) for own in (part.weights, None))])
 
-    def branches(self, folds: Folds | None = None) -> Branches:
-        return Branches(self.summary.vocabulary, self.parts, folds)
+        counts = parts.total(count)
+        item_counts = np.zeros((vocabulary.n_inputs, n_classes), np.int64)
+        np.add.at(item_counts, owners, counts[cells])
+        summary = Summary(vocabulary, item_counts, counts[-2], None, weight_scale or UNWEIGHTED)
+        rows = cls(summary, int(counts[-1].sum()), weight_scale is not None, table)
+        rows.parts = parts
+        return rows
+
+    def __len__(self) -> int:
+        return self._n_rows
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return np.append(self.summary.item_counts.sum(axis=1), self.summary.class_counts)[: self.items.n_ids]
+
+    def of_parts(self, parts: Partitions[BinnedRows]) -> Self:
+        return self._counted(parts, self.summary.vocabulary, self.weight_scale if self.is_weighted else None)
+
+    def unweighted(self) -> Self:
+        """Their summary has the weights beside the counts."""
+        if not self.is_weighted:
+            return self
+        rows = self._counted(self.parts.derive(partial(replace, weights=None)), self.summary.vocabulary, None)
+        rows.summary = rows.summary.beside(self.summary)
+        return rows
+
+    def as_baskets(self) -> Transactions:
+        return self._baskets
+
+    @cached_property
+    def _baskets(self) -> Transactions:
+        vocabulary, scale = self.summary.vocabulary, self.weight_scale
+        make = partial(_baskets_of, firsts=vocabulary.column_starts.tolist(), n_ids=vocabulary.n_ids)
+        if self.parts.is_remote or not memory.holds(BYTES_PER_LINE * len(self) * len(vocabulary.columns)):
+            baskets = Transactions(vocabulary, self.parts, make, scale)
+        else:
+            baskets = Transactions(vocabulary, LocalPartitions([list(self.parts.map(make))]), Baskets.joined, scale)
+        baskets.origin = self.origin
+        return baskets
 
 
-def _slotted(table: EncodedTable, vocabulary: Vocabulary) -> Partitions[BinnedRows]:
+def _baskets_of(part: BinnedRows, firsts: list[int], n_ids: int) -> Baskets:
+    """A row's basket has its item on each column, and its class. `firsts` are each column's first item id."""
+    columns = [(bin_codes, firsts[i], firsts[i + 1]) for i, bin_codes in part.columns.items()]
+    matrix = np.empty((len(columns) + 1, len(part)), np.int32)
+    for row, (bin_codes, start, stop) in zip(matrix, [*columns, (part.classes, firsts[-1], n_ids)], strict=True):
+        row[:] = np.where(bin_codes < stop - start, bin_codes.astype(np.int32) + start, -1)
+    matrix = np.ascontiguousarray(matrix.T)
+    return Baskets(offsets_of((matrix >= 0).sum(axis=1)), matrix[matrix >= 0], n_ids, part.weights, part.row_keys)
+
+
+def _binned(table: EncodedTable, vocabulary: Vocabulary) -> Partitions[BinnedRows]:
     columns = {column_id: vocabulary.columns[column_id] for column_id in np.unique(vocabulary.item_columns).tolist()}
 
     def sort(part: EncodedRows) -> BinnedRows:

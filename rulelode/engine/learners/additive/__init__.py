@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from rulelode.engine.counting.counter import Counter
 from rulelode.engine.counting.moments import Design, ridge
 from rulelode.engine.data.items.bins import refuse_mdl
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.data.rows.targets import rarer_of_two
 from rulelode.engine.learners import screening
-from rulelode.engine.mining.coverage import class_counts_of
-from rulelode.engine.mining.rule_set import Rules
+from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.model.additive import LinearSum, Scorecard
 from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import LinearConsequents
@@ -98,10 +98,10 @@ def _grown(
     kept = [*(1 + np.flatnonzero(sizes[1:])).tolist(), 0]
     vocabulary, antecedents = as_antecedents([found.rules[rule] for rule in kept], rows.summary.vocabulary)
     rows = Rows.of_items(rows.table, vocabulary)
-    summary, counts = rows.summary, class_counts_of(rows, antecedents)
+    summary, counts = rows.summary, Counter(rows).by_class(antecedents)
     shares = counts.sum(axis=1) / summary.n_rows
     order = np.argsort(-sizes[kept] * np.sqrt(shares * (1 - shares)), kind="stable")
-    rules = Rules.counted(antecedents, classes[kept], counts).take(order)
+    rules = RuleSet.counted(summary, antecedents, classes[kept], counts).take(order)
     if len(rules) == 1 and design is None:
         remedy = "No rule did better on held-out rows; --max-rules=N adds some anyway."
         screening.note_default_only(summary, remedy if details else "No column tells the classes apart.")

@@ -10,20 +10,21 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.counting.bitmaps import Bitmaps, Block
+from rulelode.engine.counting.counter import Counter
 from rulelode.engine.counting.walk import count_itemsets
 from rulelode.engine.data.baskets.baskets import Baskets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets, PartitionedBaskets
+from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.data.items.values import code_type
 from rulelode.engine.mining.bitmap_engine import BitmapSearch
 from rulelode.engine.mining.itemsets.itemsets import Itemsets
 from rulelode.engine.mining.itemsets.lattice import Lattice
 from rulelode.engine.mining.itemsets.projected_databases import ProjectedDatabases
-from rulelode.engine.mining.thresholds import TooManyResults
+from rulelode.engine.mining.rule_set import Side
+from rulelode.engine.mining.thresholds import LevelSearch, TooManyResults
 from rulelode.engine.runtime.arrays import ascending, decoded, lengths_of, row_order, unpadded
-from rulelode.engine.runtime.engine_choice import Counting, Outgrown
+from rulelode.engine.runtime.engine_choice import EngineChoice, Outgrown
 from rulelode.engine.runtime.partitions import LocalPartitions
 from rulelode.messages import RulelodeError
-from rulelode.options.groups import SearchOptions
 
 _DEPTH_FIRST = "rulelode.engine.mining.itemsets.depth_first"
 _SMALL_LINES = 1_000_000
@@ -48,17 +49,17 @@ class Finder:
     """
 
     engine: str
-    counting: Counting
+    choice: EngineChoice
 
-    def find(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+    def find(self, baskets: Transactions, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
         if baskets.is_weighted:
             return self._weighted(baskets, min_count, max_length, kind, limit)
-        if isinstance(baskets, PartitionedBaskets):
-            return self._in_parts(baskets, min_count, max_length, kind, limit)
-        if self.engine == "auto" and self.counting.may_try_sql(len(baskets.items)):
+        if (whole := baskets.whole) is None:
+            return self._partitioned(baskets, min_count, max_length, kind, limit)
+        if self.engine == "auto" and self.choice.may_try_sql(baskets.n_lines):
             with suppress(Outgrown):
                 return replace(self, engine="sql")._level_by_level(baskets, min_count, max_length, kind, limit)
-        is_small = self.engine == "auto" and len(baskets.items) < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
+        is_small = self.engine == "auto" and baskets.n_lines < _SMALL_LINES and _DEPTH_FIRST not in sys.modules
         if self.engine == "sql" or is_small:
             try:
                 return self._level_by_level(baskets, min_count, max_length, kind, limit)
@@ -70,9 +71,11 @@ class Finder:
                     ) from None
         from rulelode.engine.mining.itemsets.depth_first import depth_first
 
-        return depth_first(baskets, min_count, max_length, kind, limit)
+        return depth_first(whole, min_count, max_length, kind, limit)
 
-    def _weighted(self, baskets: AnyBaskets, min_count: int, max_length: int | None, kind: str, limit: int) -> Itemsets:
+    def _weighted(
+        self, baskets: Transactions, min_count: int, max_length: int | None, kind: str, limit: int
+    ) -> Itemsets:
         """Search copies of the baskets that round their weights up, which misses nothing, and recount what is found.
 
         Which sets are closed does not depend on the weights.
@@ -87,19 +90,17 @@ class Finder:
             "closed" if kind == "maximal" else kind,
             4 * limit,
         )
-        return recounted(
-            found.item_ids, found.padded(), partial(count_itemsets, baskets), min_count, max_length, kind, limit
-        )
+        return recounted(found.item_ids, found.padded(), Counter(baskets).sets, min_count, max_length, kind, limit)
 
-    def _in_parts(
-        self, partitioned: PartitionedBaskets, min_count: int, max_length: int | None, kind: str, limit: int
+    def _partitioned(
+        self, partitioned: Transactions, min_count: int, max_length: int | None, kind: str, limit: int
     ) -> Itemsets:
         """Depth first, a share at a time. Sets of only the items that are too common for that go level by level."""
         shares = ProjectedDatabases.of(partitioned, min_count)
         item_ids, common = shares.item_ids, shares.left_over
         if not len(common):
             found = Itemsets.joined(item_ids, shares.search(min_count, max_length, kind, limit), limit)
-            return found if kind == "frequent" else found.commonest_first()
+            return found if kind == "frequent" else found.commonest(len(found))
 
         def frequent(longest: int | None, most: int) -> Itemsets:
             rarer = Itemsets.joined(item_ids, shares.search(min_count, longest, "frequent", most), most)
@@ -117,7 +118,7 @@ class Finder:
             ) from None
 
     def _level_by_level(
-        self, baskets: Baskets, min_count: int, max_length: int | None, kind: str, limit: int
+        self, baskets: Transactions, min_count: int, max_length: int | None, kind: str, limit: int
     ) -> Itemsets:
         item_ids = np.flatnonzero(baskets.item_counts >= min_count)
         if not len(item_ids):
@@ -125,35 +126,35 @@ class Finder:
         return _of_kind(partial(self._frequent, baskets, item_ids, min_count), max_length, kind, limit, _MOST_LISTED)
 
     def _frequent(
-        self, baskets: AnyBaskets, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
+        self, baskets: Transactions, item_ids: np.ndarray, min_count: int, max_length: int | None, limit: int
     ) -> Itemsets:
         """Itemsets are the class rules of a table with one class, and one column for each item."""
         codes = np.arange(len(item_ids), dtype=np.int32)
         is_sql = self.engine == "sql"
         lines = None
         item_counts = baskets.item_counts[item_ids]
-        minimum = np.array([min_count])
         size = len(item_ids) * len(baskets) // 8
-        if isinstance(baskets, PartitionedBaskets):
+        if (whole := baskets.whole) is None:
             kind = Bitmaps
             blocks = baskets.parts.derive(lambda part: _block(part.only(item_ids)))
         elif size <= (_SQL_BITMAP_BYTES if is_sql else _SMALL_WORDS):
-            baskets = baskets.only(item_ids)
-            kind, blocks = _SmallJobBitmaps, LocalPartitions([_block(baskets)])
-            lines = pl.DataFrame({"basket": baskets.owners, "item": baskets.items}) if is_sql else None
+            whole = whole.only(item_ids)
+            kind, blocks = _SmallJobBitmaps, LocalPartitions([_block(whole)])
+            lines = pl.DataFrame({"basket": whole.owners, "item": whole.items}) if is_sql else None
         elif is_sql:
             raise RulelodeError(f"The sql engine would need {size / 1e9:.0f} GB of bitmaps here. Use --engine=bitmap.")
         else:
             raise Outgrown
         bitmaps = kind(blocks, codes, np.array([len(baskets)]), 1 + len(baskets) // 64, compiled=False)
-        search = SearchOptions(min_count=min_count, min_confidence=0, max_conditions=max_length)
+        one_class = Side.of(np.zeros((1, 1), np.int32), bitmaps.class_counts)
+        search = LevelSearch(one_class, np.array([min_count]), max_conditions=max_length, max_results=limit)
         try:
             if is_sql:
                 from rulelode.engine.mining.sql_engine import sql_rules
 
-                rules = sql_rules(bitmaps, codes, search, minimum, limit, self.counting, lines)
+                rules = sql_rules(bitmaps, codes, search, self.choice, lines)
             else:
-                rules = BitmapSearch(bitmaps, codes, search, minimum, undominated=False).rules(item_counts[None], limit)
+                rules = BitmapSearch(bitmaps, codes, search).rules(item_counts[None])
         except TooManyResults:
             raise TooManyResults("itemsets") from None
         ranks = np.argsort(np.argsort(item_counts, kind="stable"))

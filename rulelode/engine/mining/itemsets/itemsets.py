@@ -8,7 +8,7 @@ import numpy as np
 from rulelode.engine.data.items.values import code_type
 from rulelode.engine.mining.thresholds import TooManyResults
 from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import lengths_of, offsets_of, row_order, unpadded
+from rulelode.engine.runtime.arrays import lengths_of, offsets_of, row_order, unpadded, with_highest
 from rulelode.engine.runtime.threads import in_pieces, in_threads
 
 
@@ -65,8 +65,10 @@ class Itemsets:
     def take(self, rows: np.ndarray) -> "Itemsets":
         return Itemsets.of_padded(self.item_ids, self.padded().take(rows, axis=0), self.counts[rows])
 
-    def commonest_first(self) -> "Itemsets":
-        return Itemsets.by_count(self.item_ids, self.padded(), self.counts)
+    def commonest(self, n_sets: int) -> "Itemsets":
+        rows = with_highest(self.counts, n_sets)
+        found = Itemsets.by_count(self.item_ids, self.padded().take(rows, axis=0), self.counts[rows])
+        return found.span(slice(0, min(n_sets, len(found))))
 
     @classmethod
     def by_count(cls, item_ids: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> "Itemsets":

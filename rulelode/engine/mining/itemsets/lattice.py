@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelode.engine.counting.walk import count_itemsets
-from rulelode.engine.data.baskets.partitioned import AnyBaskets
+from rulelode.engine.counting.counter import Counter
+from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.mining.itemsets.itemsets import Itemsets
 from rulelode.engine.mining.thresholds import TooManyResults
 from rulelode.engine.runtime import memory
-from rulelode.engine.runtime.arrays import decoded, lengths_of, row_order, widened
+from rulelode.engine.runtime.arrays import decoded, distinct_rows, lengths_of, row_order, widened
 from rulelode.engine.runtime.threads import THREADED_ROWS, in_threads
 
 
@@ -50,7 +50,7 @@ class Lattice:
         return cls(itemsets.item_ids, sets, lengths, itemsets.counts[order], subsets, np.arange(len(sets)))
 
     @classmethod
-    def around(cls, itemsets: Itemsets, depth: int, baskets: AnyBaskets, limit: int) -> "Lattice":
+    def around(cls, itemsets: Itemsets, depth: int, baskets: Transactions, limit: int) -> "Lattice":
         """Any itemsets, with their subsets up to `depth` items shorter, which are counted in the baskets."""
         mined = itemsets.padded()
         singles = np.full((len(itemsets.item_ids), mined.shape[1]), -1, mined.dtype)
@@ -65,7 +65,7 @@ class Lattice:
         for position, row in enumerate(subsets):
             longer, shorter = _without(sets, position)
             row[longer] = np.searchsorted(keys, _keys(shorter))  # meaningless in the last layer, where none is used
-        counts = count_itemsets(baskets, decoded(sets, itemsets.item_ids))
+        counts = Counter(baskets).sets(decoded(sets, itemsets.item_ids))
         return cls(
             itemsets.item_ids, sets, lengths_of(sets), counts, subsets, np.sort(np.searchsorted(keys, _keys(mined)))
         )
@@ -76,16 +76,6 @@ class Lattice:
         for row in self.subsets:
             kept[row if kind == "maximal" else row[self.counts[row] == self.counts]] = False
         return np.flatnonzero(kept[:-1])
-
-
-def distinct_rows(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows by length and item order, and each row's place among them."""
-    order = row_order(padded, lengths_of(padded))
-    ordered, is_new = padded.take(order, axis=0), np.ones(len(padded), bool)
-    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    places = np.empty(len(padded), np.int64)
-    places[order] = np.cumsum(is_new) - 1
-    return ordered[is_new], places
 
 
 def _link(level: slice, prefixes: np.ndarray, last: np.ndarray, keys: np.ndarray, before: int, row: np.ndarray) -> None:

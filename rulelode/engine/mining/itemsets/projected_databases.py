@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from rulelode.engine.data.baskets.baskets import BYTES_PER_LINE, Baskets
-from rulelode.engine.data.baskets.partitioned import PartitionedBaskets
+from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.data.items.values import code_type
 from rulelode.engine.mining.itemsets.itemsets import Itemsets
 from rulelode.engine.runtime import memory
@@ -27,13 +27,13 @@ _WORDS_PER_LINE = 100  # that bitmaps intersect in the time that a line takes to
 class ProjectedDatabases:
     """Share i has the ranks from `edges[i]` to `edges[i + 1]`. Commoner items are in too many baskets for one."""
 
-    partitioned: PartitionedBaskets
+    partitioned: Transactions
     item_ids: np.ndarray  # the frequent items
     by_rank: np.ndarray  # their positions in `item_ids`, rarest first
     edges: list[int]
 
     @classmethod
-    def of(cls, partitioned: PartitionedBaskets, min_count: int) -> "ProjectedDatabases":
+    def of(cls, partitioned: Transactions, min_count: int) -> "ProjectedDatabases":
         item_ids = np.flatnonzero(partitioned.item_counts >= min_count)
         by_rank = np.argsort(partitioned.item_counts[item_ids], kind="stable")
         n_items = len(item_ids)
@@ -45,7 +45,7 @@ class ProjectedDatabases:
             n_items**2 / 64 < _WORDS_PER_LINE * (n_lines / len(partitioned)) ** 2
         ):  # dense: every basket is in most shares
             return cls(partitioned, item_ids, by_rank, [0])
-        sizes = partitioned.summed(lambda part: _lines_beside(part.only(item_ids)))[by_rank]
+        sizes = partitioned.parts.total(lambda part: _lines_beside(part.only(item_ids)))[by_rank]
         ends = np.cumsum(sizes)
         edges = [0]
         while edges[-1] < n_items and sizes[edges[-1]] <= room:
