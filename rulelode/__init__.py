@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from rulelode.api.database import Database, connect
     from rulelode.api.estimators import *  # noqa: F403
     from rulelode.api.mining import mine_itemsets, mine_rules
+    from rulelode.api.segments import find_segments
 
 __version__ = "0.1.0"
-__all__ = ["Database", "Note", "RulelodeError", "compare", "connect", "load_model", "mine_itemsets", "mine_rules"]  # noqa: F405
+__all__ = ["Database", "Note", "RulelodeError", "compare", "connect", "load_model"]  # noqa: F405
+__all__ += ["find_segments", "mine_itemsets", "mine_rules"]
 __all__ += [name for spec in LEARNERS.values() for name in spec.estimator_names.values()]
 
 # Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
@@ -22,6 +24,7 @@ _MODULES = {
     "compare": "comparing",
     "connect": "database",
     "Database": "database",
+    "find_segments": "segments",
     "mine_itemsets": "mining",
     "mine_rules": "mining",
 }

@@ -58,11 +58,22 @@ def load(call: Call) -> None:
     call.show.loaded(call.db.load(**call.options))
 
 
+@command(app, commands.Segments)
+def segments(call: Call) -> None:
+    """Find where a rate or a number stands out.
+
+    Each segment is the best among the rows that earlier ones left, and is confirmed on held-out rows.
+
+    Example: rulelode segments customers.csv --target churned
+    """
+    call.show.stored_segments(call.db.segments(**call.options))
+
+
 @command(app, commands.Mine)
 def mine(call: Call) -> None:
     """Find and store association rules, class rules or itemsets.
 
-    Defaults: the top 1,000 by support of all rows, confidence 0.5, any length.
+    With no support or --top-k: the 1,000 rules of highest leverage that improve on their sub-rules.
 
     Example: rulelode mine orders.csv --basket order --item sku --min-support 0.01
     """
@@ -82,7 +93,7 @@ def train(call: Call) -> None:
 
 @command(app, commands.Score)
 def score(call: Call) -> None:
-    """Give each row a prediction, and the rule behind it.
+    """Give each row a prediction and the rule behind it, or its segment.
 
     Example: rulelode score churn new.csv --keep id --output scores.csv
     """
@@ -92,7 +103,7 @@ def score(call: Call) -> None:
 
 @command(app, commands.Evaluate)
 def evaluate(call: Call) -> None:
-    """Measure a model, or recount mined rules, on new data.
+    """Measure a model, segments or mined rules on new data.
 
     Example: rulelode evaluate churn holdout.csv
     """
@@ -120,7 +131,7 @@ def compare(call: Call) -> None:
 
 @command(app, commands.ListRules, Structure, Printing)
 def rules(call: Call) -> None:
-    """Show a run's rules or itemsets.
+    """Show a run's rules, itemsets or segments.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """

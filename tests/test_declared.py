@@ -108,7 +108,7 @@ def test_categories_that_are_numbers_are_not_binned(container):
             pd.to_datetime(["2024-01-01", "2024-01-03"]).tz_localize(timezone(timedelta(hours=5.5))),
             "c>2024-01-01 18:30:00",
         ),
-        (pd.arrays.SparseArray([np.nan, 2.5]), "c is not missing"),
+        (pd.arrays.SparseArray([np.nan, 2.5]), "c is present"),
     ],
     ids=["bands", "periods", "offset", "sparse"],
 )

@@ -14,6 +14,7 @@ from rulelode.api.jobs import job
 from rulelode.api.keywords import method_of
 from rulelode.api.mining import further_measures
 from rulelode.api.mining_job import Mining
+from rulelode.api.segments import discover
 from rulelode.api.stored_runs import Run
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.evaluation import evaluation, recounting
@@ -31,6 +32,7 @@ from rulelode.messages import RulelodeError, UsageError, flag
 from rulelode.options import commands
 from rulelode.options.declaring import values_of
 from rulelode.options.groups import BasketLayout, FilePath, Storing
+from rulelode.options.segments import SegmentOptions
 
 if TYPE_CHECKING:
     from rulelode.api.estimator_base import RuleEstimator
@@ -75,7 +77,11 @@ class Database:
 
     @method_of(commands.Mine)
     def mine(self, arguments: commands.Mine) -> dict[str, Any]:
-        """Mine and store rules or itemsets. With `explain_sql`, the summary has the `statements` that ran."""
+        """Mine and store rules or itemsets.
+
+        The summary's `highlights` are the ids of a few strong rules that differ from each other. With `explain_sql`,
+        it has the `statements` that ran.
+        """
         mining = Mining.of(arguments, arguments.itemsets)
         if (further_measures(arguments) or arguments.predicate) and arguments.itemsets:
             raise UsageError("--measures and --predicate are for rules. Leave them out, or leave out --itemsets=True.")
@@ -89,10 +95,24 @@ class Database:
             runs.check_run_name(self._store, arguments.name, arguments.replace)
             # Finding the top k takes many searches, and SQL would pay its fixed cost for each.
             choice = EngineChoice() if mining.top_k else EngineChoice.for_run(arguments.source, mining.engine)
-            facts, settings, frames = mining.as_run(arguments.source, reader, choice)
+            facts, settings, frames, shown = mining.as_run(arguments.source, reader, choice)
             facts["engine"] = "spark" if reader.cluster or is_spark(arguments.source) else choice.engine
             stored = self._save(facts, settings, reader.worked_out(), frames, arguments)
+        stored |= {} if arguments.itemsets else {"highlights": shown}
         return {**stored, "statements": choice.statements} if arguments.explain_sql else stored
+
+    @method_of(commands.Segments)
+    def segments(self, arguments: commands.Segments) -> dict[str, Any]:
+        """Find segments as `rulelode.find_segments` does, and store them. The summary lists them."""
+        with job(arguments, self._store) as reader:
+            runs.check_run_name(self._store, arguments.name, arguments.replace)
+            rows, found = discover(arguments, reader)
+            facts = {"kind": "segments", **tables.summary_facts(rows.origin.name, rows.summary)}
+            facts |= {"n_rules": len(found.findings), "engine": "bitmap"}
+            facts |= {"classes": None} if facts["task"] == "regression" else {}
+            settings = values_of(arguments, SegmentOptions)
+            stored = self._save(facts, settings, reader.worked_out(), found.stored_tables(rows), arguments)
+        return stored | {"segments": found.frame(rows.is_weighted, rows.origin.is_grouped).to_dicts()}
 
     @method_of(commands.Train)
     def train(self, arguments: commands.Train) -> dict[str, Any]:
@@ -136,7 +156,7 @@ class Database:
 
     @method_of(commands.Evaluate)
     def evaluate(self, arguments: commands.Evaluate) -> dict[str, Any]:
-        """Measure a model on a source that has the target, or recount mined rules or itemsets in new data.
+        """Measure a model on a source that has the target, or segments, mined rules or itemsets in new data.
 
         The summary has the frame `results`, with a row for each rule, which `output` and `into` also write.
         """
@@ -144,13 +164,18 @@ class Database:
         with job(arguments, self._store) as reader:
             destination = Destination.checked(self._store, arguments, arguments.run, source)
             run = self._run(arguments.run)
+            for name in filter(layout.get, layout if run.facts["kind"] in ("model", "segments") else ()):
+                what = "is a model" if run.facts["kind"] == "model" else "holds segments"
+                raise UsageError(f"Run {run.name!r} {what}, so {flag(name)} does not apply.")
             if run.facts["kind"] == "model":
-                for name in filter(layout.get, layout):
-                    raise UsageError(f"Run {run.name!r} is a model, so {flag(name)} does not apply.")
                 model = run.with_details(["rule_errors"]) if run.facts["task"] == "regression" else run.model
                 summary = evaluation.evaluate(model, run.rows(reader, source), weight, arguments.positive)
             elif arguments.positive is not None:
                 raise UsageError(f"--positive is for a model, and run {run.name!r} is not one.")
+            elif run.facts["kind"] == "segments":
+                table, settings = run.rows(reader, source), run.facts["settings"]
+                own_weight = settings["weight"] if settings["weight"] in table.column_names else None
+                summary = run.segments[0].measured_in(table, table.find(weight) if weight else own_weight, settings)
             else:
                 mined = MinedRun.load(self._store, run.name)
                 summary = recounting.recount(
@@ -164,7 +189,7 @@ class Database:
         """Each basket's best missing items, with the rule behind each. The rows go where those of `score` do."""
         with job(arguments, self._store) as reader:
             destination = Destination.checked(self._store, arguments, None, arguments.source)
-            mined = MinedRun.load(self._store, str(arguments.run), arguments.where, arguments.order_by)
+            mined = MinedRun.load(self._store, str(arguments.run), arguments.where, arguments.order_by, for_offers=True)
             if mined.facts["kind"] != "rules":
                 raise RulelodeError(
                     f"Run {mined.name!r} holds itemsets, not rules. Mine it again without --itemsets=True."
@@ -176,7 +201,7 @@ class Database:
 
     @method_of(commands.ListRules)
     def rules(self, arguments: commands.ListRules) -> pl.DataFrame:
-        """A run's rows of `lode.rules`, or of `lode.itemsets`.
+        """A run's rows of `lode.rules`, `lode.itemsets` or `lode.segments`.
 
         A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
         """

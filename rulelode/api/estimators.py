@@ -9,6 +9,7 @@ import polars as pl
 from rulelode.api.estimator_base import RuleClassifier, RuleEstimator, RuleRegressor, estimator
 from rulelode.api.stored_runs import Run
 from rulelode.engine.learners.causal_tree import ALPHAS
+from rulelode.messages import RulelodeError
 from rulelode.options import learners
 
 
@@ -116,6 +117,10 @@ def load_model(path: str | os.PathLike[str]) -> RuleEstimator:
 
 
 def estimator_of(run: Run) -> RuleEstimator:
+    if run.facts["kind"] != "model":
+        raise RulelodeError(
+            f"Run {run.name!r} is not a model. Train one, or build it from mined rules with --from-run."
+        )
     name = learners.LEARNERS[run.facts["model"]].estimator_names[run.facts["task"]]
     fitted: RuleEstimator = globals()[name]()
     settings = {**run.facts["settings"], "numeric": list(run.plan.numeric) or None}

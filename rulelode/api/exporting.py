@@ -27,7 +27,7 @@ def export(run: Run, arguments: Export, output: Output | None) -> str | None:
     for name in sorted(arguments.given & _FOR_ONE_FORMAT - {*_OPTIONS.get(str(kind), ("where", "order_by"))}):
         raise UsageError(f"{flag(name)} does not go with --format={kind}.")
     if kind in _OPTIONS:
-        if run.facts["kind"] != "model":
+        if run.facts["kind"] != "model" and (run.facts["kind"], kind) != ("segments", "sql"):
             raise RulelodeError(
                 f"Run {run.name!r} is not a model, so it has no {kind} form. Use --format=csv or --format=parquet."
             )

@@ -36,6 +36,7 @@ def mine_rules(arguments: MineRules) -> pl.DataFrame:
     mining, measures = Mining.of(arguments, itemsets=False), further_measures(arguments)
     with job(arguments) as reader:
         dataset, found = mining.run(arguments.source, reader, EngineChoice())
+        measures += ["leverage"] * (mining.rank_by == "leverage")
         return results.rules_frame(found, dataset.items, measures, arguments.predicate, dataset.origin.is_grouped)
 
 

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, get_args
 
 import polars as pl
 
 from rulelode import forks
+from rulelode.engine.data.rows.rows import Summary
 from rulelode.engine.model import restoring, tables
 from rulelode.engine.model.model import DetailName, Model
+from rulelode.engine.segments.results import Segments
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.table import Table
@@ -65,7 +67,14 @@ class Run:
 
     @cached_property
     def model(self) -> Model:
+        if self.facts["kind"] == "segments":
+            return self.segments[0].as_model(self.segments[1])
         return self.given or restoring.load_model(self.store, self.name)
+
+    @cached_property
+    def segments(self) -> tuple[Segments, Summary]:
+        with runs.reading_run(self.store, self.name) as connection:
+            return Segments.restored(self.facts, partial(runs.stored, connection, self.name))
 
     @property
     def plan(self) -> ReadPlan:
@@ -108,7 +117,7 @@ class Run:
             raise RulelodeError(f"Run {self.name!r} is a comparison, and has no rules. Its results are in lode.folds.")
         is_itemsets = self.facts["kind"] == "itemsets"
         most_first = "coalesce(weight, count) DESC, length, itemset_id"
-        chosen = runs.chosen("itemsets" if is_itemsets else "rules", self.name, where)
+        chosen = runs.chosen("rules" if self.facts["kind"] == "model" else self.facts["kind"], self.name, where)
         return f"SELECT * EXCLUDE (run) {chosen} {runs.ordering(order_by, most_first if is_itemsets else 'rule_id')}"
 
     def _described(self, rules: pl.DataFrame) -> pl.DataFrame:

@@ -20,14 +20,14 @@ from rulelode.options.groups import (
     InputOptions,
     ReadOptions,
     Storing,
-    Task,
+    TaskChoice,
 )
 from rulelode.options.learners import DEFAULT_MODEL, LEARNERS, AnyLearnerOptions
 from rulelode.options.mining import ItemsetOptions, MiningOptions, RuleOptions
+from rulelode.options.segments import SegmentOptions
 
 Source = Annotated[Any, About("A file, glob or folder, a table or view, - for a pipe, or in Python a frame.", "SOURCE")]
 Run = Annotated[FilePath, About("The name of a stored run, or a model file.", "RUN")]
-TaskChoice = Annotated[Task | None, About("classification or regression, where the target leaves doubt.", "KIND")]
 OnSpark = Annotated[
     Literal["auto", "sql", "bitmap", "spark"] | None, About("spark, to work on a cluster.", "NAME", RUNNING)
 ]
@@ -81,6 +81,16 @@ class MineRules(ClusterReadOptions, RuleOptions, OfSource):
 @option_class
 class Mine(MineRules, MiningOptions, Storing):
     explain_sql: Annotated[bool, About("Use the sql engine, and show its statements.", "", RUNNING)] = False
+
+
+@option_class
+class FindSegments(ReadOptions, SegmentOptions, OfSource):
+    pass
+
+
+@option_class
+class Segments(FindSegments, Storing):
+    pass
 
 
 @dataclass(eq=False, repr=False)

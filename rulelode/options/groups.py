@@ -25,7 +25,7 @@ PANELS = (None, BASKETS, RULES, ITEMS, RARE, BINS, ONE_LEARNER, FOR_SQL, FILE, R
 
 FilePath = str | os.PathLike[str]
 Task = Literal["classification", "regression"]
-BinMethod = Literal["mdl", "quantile", "width", "cluster", "fine"]
+BinMethod = Literal["mdl", "quantile", "width", "cluster", "fine", "round"]
 share = partial(require_fraction, zero=True)
 
 
@@ -62,7 +62,7 @@ def _parse_cuts(texts: list[str]) -> dict[str, list[str]]:
 
 
 # Those that stand in several groups, or whose type or default differs between them.
-BINS_METHOD = About("mdl, quantile, width, cluster or fine.", "METHOD", BINS)
+BINS_METHOD = About("mdl, quantile, width, cluster, fine or round.", "METHOD", BINS)
 N_BINS = About("How many, for all methods but mdl.", "N", BINS, _check_n_bins)
 MIN_SUPPORT = About(
     "The least share of rows, from 0 to 1.",
@@ -86,6 +86,11 @@ ClassWeight = Annotated[
     About("balanced gives every class the same weight.", "KIND", RARE),
 ]
 Positive = Annotated[Any, About("The class of interest. Of two, by default the rarer.", "LABEL", RARE)]
+Cuts = Annotated[
+    Mapping[str, Sequence[object]] | None,
+    About("Your own cuts for a column: age=30,50. Repeatable.", "COL=A,B", BINS, _check_cuts, None, True, _parse_cuts),
+]
+TaskChoice = Annotated[Task | None, About("classification or regression, where the target leaves doubt.", "KIND")]
 Replace = Annotated[bool, About("Replace an existing run, table or file.")]
 Exact = Annotated[bool, About("In CSV, do not escape text that a spreadsheet would run.")]
 Where = Annotated[str | None, About("A SQL condition that chooses among the rules: 'lift > 2'.", "SQL")]
@@ -153,12 +158,7 @@ class BasketLayout:
 class Binning:
     bins: Annotated[BinMethod, BINS_METHOD] = "mdl"
     n_bins: Annotated[int, N_BINS] = 5
-    cuts: Annotated[
-        Mapping[str, Sequence[object]] | None,
-        About(
-            "Your own cuts for a column: age=30,50. Repeatable.", "COL=A,B", BINS, _check_cuts, None, True, _parse_cuts
-        ),
-    ] = None
+    cuts: Cuts = None
 
 
 @option_class

@@ -1,7 +1,7 @@
 """What to mine."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from rulelode.messages import UsageError, require_whole
 from rulelode.options import groups
@@ -55,10 +55,18 @@ class LabelledTransactionOptions(TransactionOptions):
 
 
 @option_class
-class ItemsetOptions(Binning, Support, TransactionOptions):
+class ItemConstraints:
+    require: Annotated[Sequence[str], About("Must be there.", "ITEM", ITEMS)] = ()
+    allow: Annotated[Sequence[str], About("Only these may be there.", "ITEM", ITEMS)] = ()
+    bar: Annotated[Sequence[str], About("Must not be there.", "ITEM", ITEMS)] = ()
+
+
+@option_class
+class ItemsetOptions(ItemConstraints, Binning, Support, TransactionOptions):
     min_support: Annotated[float | None, groups.MIN_SUPPORT] = None  # type: ignore[assignment]
     top_k: Annotated[
-        int | None, About("Only the N most frequent. Default, without a support: 1,000.", "N", RULES, require_whole)
+        int | None,
+        About("Only the first N, by default the most frequent. Without a support: 1,000.", "N", RULES, require_whole),
     ] = None
     kind: Annotated[
         Literal["frequent", "closed", "maximal"], About("frequent, closed or maximal itemsets.", "KIND", RULES)
@@ -67,9 +75,6 @@ class ItemsetOptions(Binning, Support, TransactionOptions):
         int | None, About("The most items in an itemset or a whole rule.", "N", RULES, require_whole)
     ] = None
     max_results: Annotated[int, About("Stop with an error past this many.", "N", RULES, require_whole)] = MAX_RESULTS
-    require: Annotated[Sequence[str], About("Must be there.", "ITEM", ITEMS)] = ()
-    allow: Annotated[Sequence[str], About("Only these may be there.", "ITEM", ITEMS)] = ()
-    bar: Annotated[Sequence[str], About("Must not be there.", "ITEM", ITEMS)] = ()
     bins: Annotated[BinMethod | None, groups.BINS_METHOD] = None  # type: ignore[assignment]  # mdl, or with no target quantile
     engine: groups.Engine = "auto"
 
@@ -83,7 +88,14 @@ class ItemsetOptions(Binning, Support, TransactionOptions):
 @option_class
 class RuleOptions(ItemsetOptions, LabelledTransactionOptions):
     support_of: groups.SupportOf = "all"
-    min_confidence: groups.MinConfidence = 0.5
+    positive: Annotated[Any, About("Only rules for this class.", "LABEL", RULES)] = None
+    rank_by: Annotated[
+        Literal["support", "leverage", "lift"] | None,
+        About("What chooses the --top-k: support, leverage or lift.", "NAME", RULES),
+    ] = None
+    min_confidence: Annotated[
+        float | None, About("The least confidence. Default: 0.5, or 0 for leverage and lift.", "SHARE", RULES, share)
+    ] = None
     max_conditions: Annotated[int | None, groups.MAX_CONDITIONS] = None
     max_consequents: Annotated[int, About("The most items in a consequent.", "N", RULES, require_whole)] = 1
     min_improvement: Annotated[
@@ -107,3 +119,11 @@ class MiningOptions(RuleOptions):
     """What a mined run stores as its settings."""
 
     itemsets: Annotated[bool, About("Find itemsets, not rules.")] = False
+
+    @property
+    def is_by_strength(self) -> bool:
+        return self.rank_by in ("leverage", "lift")
+
+    @property
+    def least_confidence(self) -> float:
+        return self.min_confidence if self.min_confidence is not None else 0 if self.is_by_strength else 0.5

@@ -108,9 +108,10 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     """How many held, and those that fell furthest."""
     kind = "rules" if "rules" in result else "itemsets"
     results = result["results"]
-    measure = "confidence" if kind == "rules" else "support"
+    measure = result["measure"]
+    passing = "have a lift above 1" if measure == "lift" else f"meet the {measure}"
     yield f"{result['run']!r} on {counted(result['rows'], result['unit'])}"
-    yield f"{result['held']:,} of {result[kind]:,} {kind} still meet the {measure}; {result['failed']:,} do not."
+    yield f"{result['held']:,} of {result[kind]:,} {kind} still {passing}; {result['failed']:,} do not."
     if result["untested"]:
         yield f"{result['untested']:,} could not be tested: their conditions never occur."
     fallen = results.filter(~pl.col("held")).sort(pl.col(measure) - pl.col(f"mined_{measure}"), maintain_order=True)
@@ -118,9 +119,9 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     for row in fallen.head(_SHOWN_FAILURES).iter_rows(named=True):
         text = " -> ".join(", ".join(row[side]) for side in ("items", "antecedent", "consequent") if side in row)
         tested = row.get("antecedent_count", row["count"])
-        rows.append(
-            [row[results.columns[0]], text, share(row[f"mined_{measure}"], 1), share(row[measure], 1), f"{tested:,}"]
-        )
+        figures = (row[f"mined_{measure}"], row[measure] or 0)
+        shown = [f"{own:.2f}" if measure == "lift" else share(own, 1) for own in figures]
+        rows.append([row[results.columns[0]], text, *shown, f"{tested:,}"])
     if rows:
         yield from ("", grid(["id", "largest falls", "mined", "now", result["unit"] + "s"], rows, right=(2, 3, 4)))
 

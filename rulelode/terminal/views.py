@@ -19,7 +19,7 @@ from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.messages import RulelodeError, UsageError, counted
 from rulelode.options.groups import Delivering
 from rulelode.options.learners import LEARNERS
-from rulelode.terminal import result_views, rule_views
+from rulelode.terminal import result_views, rule_views, segment_views
 from rulelode.terminal.grids import fitted, grid, plain, without_controls
 from rulelode.terminal.reporting import Reporter
 
@@ -68,10 +68,21 @@ class Views:
             self._print_tree(run, True, _PREVIEWED_NODES)
             return
         if size:
-            self._print("")
-            self._print_rules(run, self._database.rules(run, limit=_PREVIEWED_RULES))
-        if size >= _PREVIEWED_RULES:
+            ids = ", ".join(map(str, summary.get("highlights", ())))
+            chosen = {"where": f"rule_id IN ({ids})", "order_by": f"list_position([{ids}], rule_id)"} if ids else {}
+            shown = self._database.rules(run, limit=_PREVIEWED_RULES, **chosen)
+            self._print(*["Some strong ones that differ from each other:"] * (bool(ids) and size > shown.height), "")
+            self._print_rules(run, shown)
+        if size >= _PREVIEWED_RULES or (size and size > shown.height):
             self._reporter.say(f"For more: rulelode rules {shlex.quote(run)}")
+
+    def stored_segments(self, summary: Mapping[str, Any]) -> None:
+        if not self._printed_json(summary):
+            run, size = summary["run"], counted(summary["n_rules"], "segment")
+            self._print(f"Stored {run!r}: {size} for {summary['target']}, from {counted(summary['n_rows'], 'row')}.")
+            self._print_rules(run, self._database.rules(run, limit=_SHOWN_RULES))
+            if summary["n_rules"] > _SHOWN_RULES:
+                self._reporter.say(f"For more: rulelode rules {shlex.quote(run)} --limit {summary['n_rules']}")
 
     @contextmanager
     def delivering(self, noun: str, run: str, options: Delivering) -> Iterator[Callable[[pl.DataFrame], None]]:
@@ -109,7 +120,9 @@ class Views:
     def evaluation(self, result: Mapping[str, Any]) -> None:
         if self._printed_json({name: value for name, value in result.items() if name != "results"}):
             return
-        if "held" in result:
+        if "segments" in result:
+            self._print(*segment_views.evaluation(result, *self._target_and_settings(result["run"])))
+        elif "held" in result:
             self._print(*result_views.recount(result))
             self._reporter.say("--output FILE or --into TABLE keeps the new counts of all.")
         else:
@@ -195,9 +208,15 @@ class Views:
         model: str | None = self._database.view("runs", run)["model"].item()
         return model
 
+    def _target_and_settings(self, run: str) -> tuple[str, dict[str, Any]]:
+        target, settings = self._database.view("runs", run)["target", "settings"].row(0)
+        return target, json.loads(settings)
+
     def _print_rules(self, run: str, rules: pl.DataFrame) -> None:
         facts = self._database.view("runs", run).row(0, named=True) if "text" in rules.columns else {}
-        if "items" in rules.columns:
+        if "new_rows" in rules.columns:
+            self._print(*segment_views.segment_lists(rules, *self._target_and_settings(run)))
+        elif "items" in rules.columns:
             self._print(rule_views.itemset_list(rules))
         elif _shown_as(facts.get("model")) == "rounds":
             self._print(rule_views.rounds(rules, self._database.view("coverage", run), facts["classes"]))

@@ -255,14 +255,15 @@ class DatasetReader(LabelledTransactionOptions):
         """A job that knows its support can make fewer items."""
         return Rows.binned(table, bins)
 
+    def _encoded(self, table: Table, ignore: Sequence[str], key_columns: KeyColumns) -> EncodedTable:
+        return encode_table(table, self.target, ignore, self.categorical, weight=self.weight, key_columns=key_columns)
+
     def _rows(self, table: Table, bins: Binning | Summary, key_columns: KeyColumns) -> Rows:
         if isinstance(bins, Summary):
             encoded = encode_as_run(table, bins.vocabulary.columns, bins.vocabulary.target, self.weight, key_columns)
         else:
             ignore = [*self.ignore, *self.basket, *filter(None, [self.group_by])]
-            encoded = encode_table(
-                table, self.target, ignore, self.categorical, weight=self.weight, key_columns=key_columns
-            )
+            encoded = self._encoded(table, ignore, key_columns)
         encoded = with_class_weights(encoded, self.class_weight)
         return Rows.of_items(encoded, bins.vocabulary) if isinstance(bins, Summary) else self._binned(encoded, bins)
 

@@ -1,14 +1,14 @@
 """Items and classes in SQL, over the values that `inputs` has read."""
 
-from rulelode.engine.data.items import spelling
+from rulelode.engine.data.items import calendar, spelling
 from rulelode.engine.data.items.columns import Column, Item
 from rulelode.engine.dialects.dialects import Dialect
-from rulelode.engine.dialects.inputs import is_read_as_number
+from rulelode.engine.dialects.inputs import is_read_as_number, value_name
 
 
 def condition(column: Column, item: Item, dialect: Dialect) -> str:
     """True for the rows that meet the item, and otherwise false or NULL."""
-    name = dialect.identifier(column.name)
+    name = value_name(column, item.column_id, dialect)
     if column.kind == "basket":
         (label,) = item.values
         is_whole = column.value_type in ("integer", "float") and label.lstrip("-").isdecimal()
@@ -18,16 +18,18 @@ def condition(column: Column, item: Item, dialect: Dialect) -> str:
     if item.operator == "missing":
         return f"{name} IS NULL"
     if item.values:
-        values = [
-            dialect.cut(float(value)) if is_read_as_number(column) else dialect.text(value) for value in item.values
-        ]
+        if column.is_calendar:
+            values = list(map(str, calendar.numbers_of(item.values, column.kind)))
+        else:
+            values = [
+                dialect.cut(float(own)) if is_read_as_number(column) else dialect.text(own) for own in item.values
+            ]
         if len(values) > 1:
             return f"{name} {item.operator.upper()} ({', '.join(values)})"
         return f"{name} {'=' if item.operator == 'in' else '<>'} {values[0]}"
     tests = [
         f"{name} {sign} {dialect.cut(cut)}" + (f" /* {spelling.bound(column, cut)} */" if column.kind == "date" else "")
-        for sign, cut in ((">", item.lower), ("<=", item.upper))
-        if cut is not None
+        for sign, cut in spelling.comparisons(column, item)
     ]
     return " AND ".join(tests) or f"{name} IS NOT NULL"
 

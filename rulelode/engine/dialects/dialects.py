@@ -62,6 +62,7 @@ class Dialect:
     greatest: str = "GREATEST"
     least: str = "LEAST"
     date: str = "DATE {}"
+    month: str = "EXTRACT(MONTH FROM DATE '1970-01-01' + CAST({days} AS INTEGER))"  # of so many days since 1970
     factor: str = "{}"  # a number that is about to be multiplied
 
     def identifier(self, name: str) -> str:
@@ -226,6 +227,7 @@ DIALECTS = {
         greatest="MAX",
         least="MIN",
         date="{}",
+        month="CAST(strftime('%m', {days} * 86400, 'unixepoch') AS INTEGER)",
     ),
     "spark": Spark(
         name="Spark",

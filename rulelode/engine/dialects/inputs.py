@@ -10,7 +10,9 @@ from functools import cache, cached_property
 from typing import Any
 
 from rulelode.engine.data.items.aliases import EXACT_INTEGERS, NO_NUMBER
+from rulelode.engine.data.items.calendar import FIRST_MOMENT, LAST_MOMENT
 from rulelode.engine.data.items.columns import Column, Item
+from rulelode.engine.data.items.values import DAY
 from rulelode.engine.dialects.dialects import Dialect, case
 from rulelode.engine.sources import cells
 from rulelode.engine.sources.notations import Notation
@@ -31,6 +33,10 @@ def is_read_as_number(column: Column) -> bool:
     return all(abs(int(category)) < EXACT_INTEGERS for category in column.categories)
 
 
+def value_name(column: Column, column_id: int, dialect: Dialect) -> str:
+    return f"rulelode_{column.kind}{column_id}" if column.is_calendar else dialect.identifier(column.name)
+
+
 @dataclass(frozen=True)
 class Input:
     """One column of a model, with the items on it that rules test."""
@@ -42,7 +48,7 @@ class Input:
     dialect: Dialect
 
     def steps(self) -> Iterator[Values]:
-        """The last gives the value, under the column's own name."""
+        """The last gives the value, under its `value_name`."""
         if self.column.kind == "basket":
             if self.plan.merge_case:
                 raise RulelodeError(
@@ -51,7 +57,9 @@ class Input:
                 )
             return iter([{self._name: self._source}])
         if self.column.kind == "date":
-            return self._date()
+            return self._date(self._name)
+        if self.column.is_calendar:
+            return self._calendar()
         return self._number() if is_read_as_number(self.column) else self._category()
 
     def _number(self) -> Iterator[Values]:
@@ -71,7 +79,7 @@ class Input:
             value = f"COALESCE({number}, {self._formatted(bare)})"
         else:
             value = case("", [is_typed, is_missing], self._parsed(text))
-        yield from self._unless_among(dialect.without_nan.format(value), self.plan.missing_numbers)
+        yield from self._unless_among(dialect.without_nan.format(value), self.plan.missing_numbers, self._name)
 
     def _formatted(self, bare: str) -> str:
         """Its groups of digits must be whole, or 1,5 would be read as 15."""
@@ -90,20 +98,32 @@ class Input:
         is_broken = f"WHEN {bare} LIKE '%{group}%' AND NOT ({is_grouped}) THEN {self._failure('a number', bare)}"
         return case("", [is_broken], self._parsed(plain))
 
-    def _date(self) -> Iterator[Values]:
+    def _date(self, name: str) -> Iterator[Values]:
         self._note_formatted_dates()
         text = f"TRIM({self._text(self._source)})"
         moment = self.dialect.moment(self._source, text, self._failure("a date such as 2024-01-31", text))
         words = [*cells.MISSING, *cells.MISSING_NUMBER, *self.plan.missing_value]
         value = case("", [f"WHEN {text} IN ({self._texts(words)}) THEN NULL"], moment)
-        yield from self._unless_among(f"CAST({value} AS {self.dialect.double_type})", self.plan.missing_moments)
+        yield from self._unless_among(f"CAST({value} AS {self.dialect.double_type})", self.plan.missing_moments, name)
 
-    def _unless_among(self, value: str, missing: Sequence[float]) -> Iterator[Values]:
+    def _calendar(self) -> Iterator[Values]:
+        """By arithmetic on microseconds, which no session's zone or first weekday can change."""
+        yield from self._date(moment := self._own("moment"))
+        hours, days = (f"FLOOR({moment} / {self.dialect.double(DAY / per_day)})" for per_day in (24, 1))
+        number = {
+            "hour": f"{hours} - 24 * {days}",
+            "weekday": f"{days} + 4 - 7 * FLOOR(({days} + 3) / {self.dialect.double(7)})",
+            "month": self.dialect.month.format(days=days),
+        }[self.column.kind]
+        first, last = map(self.dialect.double, (FIRST_MOMENT, LAST_MOMENT))
+        yield {self._name: f"CASE WHEN {moment} > {first} AND {moment} < {last} THEN {number} END"}
+
+    def _unless_among(self, value: str, missing: Sequence[float], name: str) -> Iterator[Values]:
         if not missing:
-            yield {self._name: value}
+            yield {name: value}
             return
         yield {(found := self._own("value")): value}
-        yield {self._name: f"CASE WHEN {found} NOT IN ({', '.join(map(self.dialect.cut, missing))}) THEN {found} END"}
+        yield {name: f"CASE WHEN {found} NOT IN ({', '.join(map(self.dialect.cut, missing))}) THEN {found} END"}
 
     def _category(self) -> Iterator[Values]:
         """The category that the value stands for, where a rule names that. Any other value stays as it is."""
@@ -232,11 +252,11 @@ class Input:
 
     @property
     def _name(self) -> str:
-        return self.dialect.identifier(self.column.name)
+        return value_name(self.column, self.column_id, self.dialect)
 
     @property
     def _source(self) -> str:
-        return f"source.{self._name}"
+        return f"source.{self.dialect.identifier(self.column.name)}"
 
     @property
     def _notation(self) -> Notation:

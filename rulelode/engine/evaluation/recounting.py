@@ -19,8 +19,8 @@ from rulelode.sql.measures import COUNTS, WEIGHTS
 def recount(run: MinedRun, found: Dataset) -> dict[str, Any]:
     """A summary, whose `results` have each rule or itemset as mined and in these baskets.
 
-    A rule held if it still meets the run's confidence, and is NULL if its antecedent never occurs. An itemset held
-    if it still meets the run's support.
+    A rule held if it still meets the run's confidence or, chosen by strength with none, has a lift above 1. It is NULL
+    if its antecedent never occurs. An itemset held if it still meets the run's support.
     """
     results = run.results
     progress(f"Counting {results.height:,} {run.facts['kind']} in {counted(len(found), 'basket')}")
@@ -30,6 +30,7 @@ def recount(run: MinedRun, found: Dataset) -> dict[str, Any]:
         "rows": len(found),
         "unit": "row" if run.summary else "basket",
         run.facts["kind"]: frame.height,
+        "measure": _measure_of(run),
         **{"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()},
         "results": frame.with_columns(results["group_value"]) if found.origin.is_grouped else frame,
     }
@@ -71,7 +72,22 @@ def _rules_again(run: MinedRun, found: Dataset) -> pl.DataFrame:
     frame = run.results.select("rule_id", antecedent=run.labelled(left), consequent=run.labelled(right))
     frame = frame.hstack(run.measures().select(pl.all().name.prefix("mined_")))
     frame = frame.hstack(with_measures(pl.DataFrame(counts), ()).fill_nan(None))
-    return frame.with_columns(held=pl.col("confidence") >= run.facts["settings"]["min_confidence"])
+    least, is_tested = run.facts["settings"]["min_confidence"], pl.when(pl.col("antecedent_count") > 0)
+    is_held = (
+        pl.col("confidence") >= least
+        if _measure_of(run) == "confidence"
+        else is_tested.then(pl.col("lift").fill_null(0) > 1)
+    )
+    return frame.with_columns(held=is_held)
+
+
+def _measure_of(run: MinedRun) -> str:
+    settings = run.facts["settings"]
+    if run.facts["kind"] == "itemsets":
+        return "support"
+    return (
+        "lift" if settings.get("rank_by") in ("leverage", "lift") and not settings["min_confidence"] else "confidence"
+    )
 
 
 def _by_group(run: MinedRun, found: Dataset) -> Iterator[tuple[np.ndarray, Dataset]]:

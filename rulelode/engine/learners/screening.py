@@ -55,10 +55,12 @@ def _note_unread(histogram: Histogram) -> None:
         note(f"{histogram.name!r} holds {kind} as text, so they are categories with no order. {remedy}.")
 
 
-def with_codes_as_categories(histograms: Iterable[Histogram], binning: Binning) -> Iterator[Histogram]:
+def with_codes_as_categories(
+    histograms: Iterable[Histogram], binning: Binning, most: int = _MOST_CODES
+) -> Iterator[Histogram]:
     """For the learners that work value by value: numbers with few values, such as legs or grades, are not binned."""
     for histogram in histograms:
-        is_codes = histogram.kind == "number" and histogram.n_present <= _MOST_CODES
+        is_codes = histogram.kind == "number" and histogram.n_present <= most
         if is_codes and histogram.n_present > 1:
             ends = histogram.occurring()[0][[0, -1]].tolist()
             is_exact = histogram.value_type != "integer" or max(map(abs, ends)) < EXACT_INTEGERS

@@ -25,7 +25,8 @@ def too_many(
     remedies += f"{', use --kind=closed' * (options.kind == 'frequent')}, or raise --max-results."
     many = f"{options.max_results:,} {error.what}"
     if options.top_k is not None:
-        return RulelodeError(f"Finding the top {options.top_k:,} takes more than {many}. {remedies}")
+        remedies = f"Give --min-support. Otherwise: {remedies}" if options.is_by_strength else remedies
+        return TooManyResults(error.what, f"Finding the top {options.top_k:,} takes more than {many}. {remedies}")
     if error.has_remedy and not options.group_by:
         return error
     fitting = top_k.fitting_count(group.attempt, min_count, group.highest, limit)
@@ -41,7 +42,7 @@ def looser(options: MiningOptions, groups: Iterable[GroupSearch]) -> str:
     is_filtered |= any(getattr(options, name) for name in _FILTERS)
     for group in groups:
         if isinstance(group.dataset, Rows) and not is_filtered:
-            return _for_one_condition(group.dataset.summary, options.min_confidence)
+            return _for_one_condition(group.dataset.summary, options.least_confidence)
         baskets = group.dataset.as_baskets()
         longest, unit = max(longest, baskets.longest), baskets.weight_scale.unit
         if baskets.n_lines * baskets.longest > _MOST_PAIRS:

@@ -1,14 +1,16 @@
 """Which items may, and must, be on each side of a rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rulelode.engine.data.baskets.baskets import Baskets
 from rulelode.engine.data.baskets.transactions import Transactions
 from rulelode.engine.data.items.items import Items
+from rulelode.engine.data.items.vocabulary import Vocabulary
+from rulelode.engine.data.rows.targets import class_named
 from rulelode.messages import UsageError, flag
-from rulelode.options.mining import RuleOptions
+from rulelode.options.mining import ItemConstraints, RuleOptions
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,23 @@ CONSTRAINTS = [verb + side for side in ("", "_antecedent", "_consequent") for ve
 
 def sides_of(options: RuleOptions, items: Items) -> Sides:
     """The options name items or, in a table, columns. A required column gives one of its items."""
-    antecedent, consequent, either = (_side(options, items, suffix) for suffix in ("_antecedent", "_consequent", ""))
+    antecedent, consequent, either = (
+        constraint_of(options, items, suffix) for suffix in ("_antecedent", "_consequent", "")
+    )
     left = antecedent.allowed & either.allowed
     right = consequent.allowed & either.allowed
     if items.class_names:
         is_class = np.arange(items.n_ids) >= items.n_inputs
         left, right = left & ~is_class, right & is_class
+    if options.positive is not None:
+        if not (isinstance(items, Vocabulary) and items.class_names):
+            raise UsageError("--positive names a class, so it needs a --target.")
+        classes = (
+            replace(items.target, categories=items.classes, kind="category", value_type="text")
+            if items.target.is_binned
+            else items.target
+        )
+        right &= np.arange(items.n_ids) == items.n_inputs + class_named(classes, options.positive, "--positive")
     required = [*either.required, *antecedent.required, *consequent.required]
     limited = [side for side in (left, right) if not np.array_equal(side, left | right)]
     sides = Sides(
@@ -84,15 +97,14 @@ def sides_of(options: RuleOptions, items: Items) -> Sides:
     return sides
 
 
-def _side(options: RuleOptions, items: Items, suffix: str) -> Constraint:
+def constraint_of(options: ItemConstraints, items: Items, suffix: str = "") -> Constraint:
     required, allowed, barred = (
         [items.named(name, flag(verb + suffix)) for name in getattr(options, verb + suffix)]
         for verb in ("require", "allow", "bar")
     )
     if allowed and not suffix:  # an item required on one side is allowed there
-        allowed += [
-            items.named(name, "--require") for name in (*options.require_antecedent, *options.require_consequent)
-        ]
+        names = (*getattr(options, "require_antecedent", ()), *getattr(options, "require_consequent", ()))
+        allowed += [items.named(name, "--require") for name in names]
     nothing = np.zeros(items.n_ids, bool)
     return Constraint(
         (np.any([*allowed, *required], axis=0) if allowed else ~nothing) & ~np.any([nothing, *barred], axis=0),

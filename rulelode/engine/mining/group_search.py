@@ -65,19 +65,28 @@ class GroupSearch:
         )
         return class_rules(rows, item_ids, search, options.engine, self.finder.choice)
 
+    def with_class_counts(self, min_counts: np.ndarray, limit: int) -> RuleSet:
+        """A table's class rules, in item order, with a least count for each class."""
+        if (rules := self.by_class(min_counts, None, limit)) is not None:
+            return rules
+        found = [own.attempt(int(min_counts[class_id]), None, limit) for class_id, own in self.of_each_class()]
+        if sum(map(len, found)) > limit:
+            raise TooManyResults("rules")
+        return RuleSet.joined(found or [self.attempt(self.dataset.total + 1, None, limit)]).in_item_order()
+
     def of_each_class(self) -> list[tuple[int, "GroupSearch"]]:
-        """For each class that may be a consequent, its count and a search for its rules alone."""
+        """For each class that may be a consequent, its number and a search for its rules alone."""
         sides, counts, searches = self.sides, self.dataset.item_counts, []
         for class_item in np.flatnonzero(sides.consequent.allowed & (counts > 0)):
             only = np.arange(len(counts)) == class_item
             whole = Constraint(sides.antecedent.allowed | only, [*sides.whole.required, only])
             own = replace(sides, consequent=replace(sides.consequent, allowed=only), whole=whole)
-            searches.append((int(counts[class_item]), replace(self, sides=own)))
+            searches.append((int(class_item) - self.dataset.items.n_inputs, replace(self, sides=own)))
         return searches
 
     @property
     def _min_confidence(self) -> float:
-        return self.dataset.weight_scale.eased(self.options.min_confidence)
+        return self.dataset.weight_scale.eased(self.options.least_confidence)
 
     @cached_property
     def _narrowed(self) -> Transactions:

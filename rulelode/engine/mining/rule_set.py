@@ -171,6 +171,17 @@ class RuleSet:
         ties = np.hstack([both, rules.lengths[:, None], rules.antecedents])
         return rules.take(row_order(ties, -rules.counts, lengths_of(both))[:n_rules])
 
+    def strength(self, measure: str) -> np.ndarray:
+        """Leverage or lift. Each is one division of whole numbers, so that equal ones tie exactly."""
+        both, expected = self.counts * float(self.total), self.left.counts() * self.right.counts().astype(np.float64)
+        return (both - expected) / float(self.total) ** 2 if measure == "leverage" else both / np.maximum(expected, 1)
+
+    def strongest(self, measure: str, n_rules: int) -> "RuleSet":
+        """In that order. Ties go to the commonest."""
+        rules = self.take(with_highest(self.strength(measure), n_rules))
+        rules = rules.commonest(len(rules))
+        return rules.take(np.argsort(-rules.strength(measure), kind="stable")[:n_rules])
+
     def recounted(self, counter: Counter) -> "RuleSet":
         """The same rules in other rows."""
         dataset, pieces = counter.dataset, in_pieces(len(self), 1_000_000)

@@ -106,7 +106,7 @@ class Family:
         return levels * (running(starts, n_tests) - running(stops, n_tests)) + running(stops, n_tests * passing)
 
     def _least_p(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return _chance_of(np.minimum(left, right), left, right, self.n_baskets) * (1 - _ROUNDING)
+        return chance_of(np.minimum(left, right), left, right, self.n_baskets) * (1 - _ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def _fisher(counts: np.ndarray, n_baskets: int) -> np.ndarray:
     return hypergeom.sf(both - 1, n_baskets, right, left)[places]
 
 
-def _chance_of(both: np.ndarray, left: np.ndarray, right: np.ndarray, n_baskets: int) -> np.ndarray:
+def chance_of(both: np.ndarray, left: np.ndarray, right: np.ndarray, n_baskets: int) -> np.ndarray:
     """That independent sides with these counts meet exactly so often. SciPy's own takes a hundred times as long."""
     from scipy.special import gammaln
 
@@ -172,7 +172,7 @@ def _chance_of_at_least(both: np.ndarray, left: np.ndarray, right: np.ndarray, n
     """An upper bound. Above the mean, each count is less likely than the last by a ratio that only shrinks."""
     chances, above = np.ones(len(both)), np.flatnonzero(both * n_baskets > left * right)
     both, left, right = both[above], left[above], right[above]
-    term, total = _chance_of(both, left, right, n_baskets), 0
+    term, total = chance_of(both, left, right, n_baskets), 0
     for count in both + np.arange(_EXACT_TERMS)[:, None]:
         ratio = (
             (left - count).clip(0) * (right - count).clip(0) / ((count + 1) * (n_baskets - left - right + count + 1))

@@ -13,6 +13,7 @@ from rulelode.messages import progress, quietly
 Result = TypeVar("Result", Itemsets, RuleSet)
 Attempt = Callable[[int, int | None, int], Result]  # from a least count, a greatest length and a limit
 
+_MOST_LEVERAGE = 0.25
 _STEP_DOWN = 0.7
 _TRIAL_LIMIT = 100_000
 _TRIAL_RESULTS_PER_WANTED = 50
@@ -42,6 +43,32 @@ def commonest(attempt: Attempt[Result], wanted: int, lowest: int, highest: int, 
             return [found]
         too_high, fewer = min_count, [found]
     return fewer
+
+
+def by_leverage(attempt: Callable[[float], tuple[RuleSet, bool]], wanted: int) -> RuleSet:
+    """`attempt` gives rules that include all with a given leverage, and whether they are all that there are."""
+    least = _MOST_LEVERAGE * _STEP_DOWN
+    while True:
+        progress(f"Looking for the top {wanted:,}: trying a leverage of {least:.2g}")
+        with quietly():
+            rules, are_all = attempt(least)
+        rules = rules.strongest("leverage", wanted)
+        reached = float(rules.strength("leverage")[-1]) if len(rules) == wanted else 0
+        if are_all or reached >= least:
+            return rules
+        least = max(reached, least * (_STEP_DOWN if len(rules) == wanted else _STEP_DOWN**2))
+
+
+def counts_for_leverage(leverage: float, total: int, class_counts: np.ndarray) -> np.ndarray:
+    """The least count of a rule with that leverage: for each class, or without classes for any rule.
+
+    Leverage is at most support x (1 - the consequent's support), and the consequent's is at least the rule's.
+    """
+    if len(class_counts):
+        supports = leverage / np.maximum(1 - class_counts / total, 1 / (2 * total))
+    else:
+        supports = np.array([2 * leverage / (1 + np.sqrt(max(0, 1 - 4 * leverage)))])
+    return np.clip(np.ceil(supports * total * (1 - 1e-9)), 1, total + 1).astype(np.int64)
 
 
 def _shortest_tied(attempt: Attempt[Result], count: int, wanted: int, limit: int) -> Result | None:

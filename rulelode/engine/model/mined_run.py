@@ -52,12 +52,16 @@ class MinedRun:
     results: pl.DataFrame  # rows of its stored table, in the order asked for
 
     @classmethod
-    def load(cls, store: Store, name: str, where: str | None = None, order_by: str | None = None) -> "MinedRun":
+    def load(
+        cls, store: Store, name: str, where: str | None = None, order_by: str | None = None, for_offers: bool = False
+    ) -> "MinedRun":
+        """`for_offers`, the most confident rule comes first by default, whatever chose the rules."""
         with reading_run(store, name, f"select from {name!r}") as connection:
             facts = restoring.run_facts(connection, name)
             kind, own = facts["kind"], f"WHERE run = {sql.text(name)}"
             if kind not in _STORED_COLUMNS:
-                raise RulelodeError(f"Run {name!r} is a {kind}, not mined rules. Name a run that mine made.")
+                what = "holds segments" if kind == "segments" else f"is a {kind}"
+                raise RulelodeError(f"Run {name!r} {what}, not mined rules. Name a run that mine made.")
             key, columns = _STORED_COLUMNS[kind]
             columns += ", count, n_rows, weight, total_weight, group_value"
             results = fetch(
@@ -65,6 +69,8 @@ class MinedRun:
                 f"SELECT {key}, {columns} FROM lode.stored_{kind} {own}",
             )
             results = results if results[key].is_sorted() else results.sort(key)
+            if order_by is None and for_offers and facts["settings"].get("rank_by") in ("leverage", "lift"):
+                order_by = "confidence DESC, support DESC"
             if where or order_by:
                 positions = fetch(connection, f"SELECT {key} - 1 {chosen(kind, name, where)} {ordering(order_by, key)}")
                 results = results[positions.to_series()]

@@ -83,9 +83,10 @@ def load_rules(store: Store, name: str, where: str | None) -> tuple[dict[str, An
     """A mining run's facts, and those of its rules that meet the user's SQL condition."""
     with reading_run(store, name, f"choose rules from {name!r}") as connection:
         facts = run_facts(connection, name)
-        if facts["kind"] != "rules" or facts["target"] is None or facts["settings"]["group_by"]:
+        if facts["kind"] != "rules" or facts["task"] != "classification" or facts["settings"]["group_by"]:
             raise RulelodeError(
-                f"Run {name!r} does not hold mined class rules. Make some with mine --target, without groups."
+                f"Run {name!r} does not hold mined class rules. "
+                "Make some with mine --target, for classes and without groups."
             )
         summary = summary_of(partial(stored, connection, name))
         query = f"""

@@ -1,16 +1,16 @@
 -- What users query. The remark after a view's name or a column becomes its comment in the database.
 
-CREATE OR REPLACE VIEW lode.runs AS  -- A mining run, a model or a comparison
+CREATE OR REPLACE VIEW lode.runs AS  -- A mining run, segments, a model or a comparison
 SELECT
     run,  -- The name of the run
-    kind,  -- rules, itemsets, model or comparison
+    kind,  -- rules, itemsets, segments, model or comparison
     model,  -- The learner, for a model
     task,  -- classification or regression
     source,  -- The file or table that was read
     target,  -- The column that rules predict
     classes,  -- The classes, in the order of every class_counts and probabilities list
     n_rows,  -- Rows or baskets used
-    n_rules,  -- Rules, not counting a default; for a causal tree, its leaves
+    n_rules,  -- Rules or segments, not counting a default; for a causal tree, its leaves
     n_itemsets,  -- Itemsets, in a run of itemsets
     CASE WHEN kind = 'model' THEN coalesce(combiner, 'first match') END AS combiner,  -- How rules decide: first match, or sum
     positive,  -- The class of interest, if one was named or a threshold set
@@ -26,7 +26,7 @@ SELECT
     run,  -- The name of the run
     name AS column_name,  -- The name in the source
     side,  -- input, or output for the target
-    kind,  -- number, date, category or basket
+    kind,  -- number, date, category or basket; or the hour, weekday or month of a date
     cuts,  -- The edges between bins; dates are microseconds since 1970
     categories,  -- The categories seen in training
     has_missing,  -- Whether a training row lacked a value
@@ -153,6 +153,33 @@ SELECT
     total_weight,  -- Of the baskets in n_rows
     group_value,  -- The group that it was mined in, if any
 FROM positioned;
+
+CREATE OR REPLACE VIEW lode.segments AS  -- Rows in which the rate of a class or the mean of a number stands out
+WITH placed AS (
+    SELECT *, firsts[run] AS first FROM lode.stored_segments, lode.item_lookup
+)
+SELECT
+    run,  -- The name of the run
+    rule_id,  -- Its place in the list, from 1
+    list_select(labels, list_transform(antecedent_ids, lambda id: id + first)) AS antecedent,  -- The conditions
+    class,  -- The class whose rate is measured; NULL for a number
+    "rows",  -- Source rows that meet the conditions
+    mean,  -- Their mean or rate
+    overall,  -- That of all the rows of the run, or of the group
+    new_rows,  -- Those of its rows that no earlier segment of its class and group matches
+    new_mean,  -- Their mean or rate
+    covered,  -- The share of the class, or of the sum of the values above 0, that the list holds down to here
+    covered_rows,  -- The share of the rows that it holds down to here
+    quality,  -- What the search maximised, on the rows that it saw
+    holdout_mean,  -- The mean or rate of its held-out rows
+    lower,  -- The lower end of the 95% interval of that
+    upper,  -- Its upper end
+    p_value,  -- From the held-out rows, corrected for the number of segments
+    predicate,  -- Its rows as a SQL condition on the source table, where the target is not missing
+    n_rows,  -- All rows of the run, or of the group
+    weight,  -- The summed weight of its rows, if they have weights; means and shares are then weighted
+    group_value,  -- The group that it was found in, if any
+FROM placed;
 
 CREATE OR REPLACE VIEW lode.coverage AS  -- A step in building a rule list
 SELECT

@@ -5,6 +5,7 @@ on disk, so a method only ever reads a stretch of them.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import add
@@ -13,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rulelode.engine.data.items import round_cuts
+from rulelode.engine.data.items.calendar import FIRST_MOMENT, LAST_MOMENT
 from rulelode.engine.data.items.clusters import cluster_gaps
 from rulelode.engine.data.items.values import DAY, ValueType, as_doubles, differ_by_rounding, kind_of, require_finite
 from rulelode.engine.runtime.arrays import stretches
@@ -43,6 +46,8 @@ def cuts_for(
         cuts = _given(name, value_type, given)
     elif len(values) < 2 or differ_by_rounding(*values[[0, -1]].tolist()):
         cuts = []
+    elif binning.bins == "round":
+        return _round_cuts(values, counts, binning.n_bins, value_type)
     elif binning.bins == "width":
         cuts = _equal_width(values, binning.n_bins)
     else:
@@ -146,12 +151,42 @@ def _fine_gaps(counts: np.ndarray, n_bins: int) -> list[int]:
     """Every gap if there are few. Else quantiles in which no value counts for more than a bin, so few cuts merge."""
     if len(counts) <= n_bins:
         return list(range(len(counts) - 1))
+    return _quantile_gaps(counts, n_bins, _cap(counts, n_bins))
+
+
+def _cap(counts: np.ndarray, n_bins: int) -> float:
+    """The most that a value may count for, if none is to count for more than a bin."""
     cap = math.inf
     for _ in range(8):
         cap, before = float(sum(rows.sum() for rows in _capped(counts, cap)) / n_bins), cap
         if cap == before:
             break
-    return _quantile_gaps(counts, n_bins, cap)
+    return cap
+
+
+def _round_cuts(values: np.ndarray, counts: np.ndarray, n_bins: int, value_type: ValueType) -> tuple[float, ...]:
+    """Near each of the fine quantiles, the roundest value. Where values are few, each starts a bin."""
+    kind, last = kind_of(value_type), len(values) - 2
+    if len(values) <= n_bins:
+        windows = [(gap, gap, gap) for gap in range(last + 1)]
+    else:
+        marks = _quantile_gaps(counts, 2 * n_bins, _cap(counts, n_bins))
+        windows = [(marks[place - 1], marks[place], marks[place + 1]) for place in range(1, len(marks) - 1, 2)]
+    cuts = {}  # by the gap that they are in
+    for first, middle, stop in windows:
+        low, before, near, high = values[[first, middle, middle + 1, max(middle, stop - 1) + 1]].tolist()
+        if not (math.isfinite(high - low) and (kind != "date" or FIRST_MOMENT < low < high < LAST_MOMENT)):
+            continue
+        is_short = first == stop and kind != "date" and float(f"{near:.3g}") == near
+        start = near if is_short else round_cuts.roundest(low, high, near, kind, value_type == "integer")
+        cut = midpoint(before, near) if start is None else round_cuts.cut_before(start, kind)
+        cuts[bisect_right(values, cut, first, stop + 2)] = cut
+    # Where many rows have 0, such as amounts that few people have, "more than 0" is a condition in itself.
+    zero = bisect_left(values, 0)
+    is_common = zero <= last and values[zero] == 0 and (zero + 1 in cuts or counts[zero].sum() >= _cap(counts, n_bins))
+    if kind == "number" and is_common:
+        cuts[zero + 1] = 0.0
+    return tuple(sorted(set(cuts.values())))
 
 
 def _capped(counts: np.ndarray, cap: float) -> Iterator[np.ndarray]:

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rulelode.engine.data.items.aliases import Aliases
+from rulelode.engine.data.items.calendar import CYCLES
 from rulelode.engine.data.items.values import Kind, ValueType, code_type
 
 Operator = Literal["in", "not in", "range", "missing"]
-Key = tuple[str, str | None]  # a column's name, and for a list column one of its items
+Key = tuple[str, str | None]  # a column's name, and for a list column one of its items, or a part of the calendar
 
 
 class Item(NamedTuple):
@@ -31,7 +32,8 @@ class Item(NamedTuple):
 class Column:
     """Sorts every possible value into a *bin code*: one per bin or category, then missing, then unseen.
 
-    A list column is known as one `basket` column per item, whose one category is that item.
+    A list column is known as one `basket` column per item, whose one category is that item. A date column
+    may also be known as its `hour`, `weekday` and `month`.
     """
 
     name: str
@@ -43,7 +45,11 @@ class Column:
 
     @property
     def key(self) -> Key:
-        return self.name, self.categories[0] if self.kind == "basket" else None
+        return key_of(self.name, self.kind, self.categories)
+
+    @property
+    def is_calendar(self) -> bool:
+        return self.kind in CYCLES
 
     @property
     def is_binned(self) -> bool:
@@ -129,6 +135,10 @@ class Column:
         return Aliases(self.categories, self.value_type)
 
 
+def key_of(name: str, kind: Kind, labels: Sequence[str]) -> Key:
+    return name, labels[0] if kind == "basket" else kind if kind in CYCLES else None
+
+
 def category_names(columns: Iterable[Column]) -> set[str]:
     """The columns that a text file must give as written."""
-    return {column.name for column in columns if not column.is_binned}
+    return {column.name for column in columns if not (column.is_binned or column.is_calendar)}

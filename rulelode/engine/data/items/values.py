@@ -9,7 +9,7 @@ import polars as pl
 from rulelode.engine.sources import cells, notations
 from rulelode.messages import RulelodeError
 
-Kind = Literal["number", "date", "category", "basket"]
+Kind = Literal["number", "date", "category", "basket", "hour", "weekday", "month"]
 ValueType = Literal["text", "integer", "float", "boolean", "date", "timestamp", "timestamptz"]
 
 DAY = 86_400e6  # microseconds

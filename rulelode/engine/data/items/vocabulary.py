@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -104,8 +105,8 @@ class Vocabulary(Items):
         for name, same in groupby(columns, key=attrgetter("name")):
             first, *others = same  # a list column is one column for each item
             categories = first.categories + tuple(column.categories[0] for column in others if column.categories)
-            kind = "category" if first.kind == "basket" else first.kind
-            expected[name] = Expected(kind, plan.notations.get(name), categories)
+            kind: Any = "category" if first.kind == "basket" else "date" if first.is_calendar else first.kind
+            expected[name] = Expected(kind, plan.notations.get(name), categories if kind == "category" else ())
         return Precedent(plan, expected)
 
     def entry(self, item_id: int) -> tuple[Column, Item]:

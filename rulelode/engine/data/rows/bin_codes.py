@@ -13,6 +13,7 @@ class BinnedRows:
     classes: np.ndarray
     weights: np.ndarray | None
     row_keys: pl.DataFrame | None = None
+    numbers: np.ndarray | None = None  # of a numeric target
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -28,7 +29,8 @@ class BinnedRows:
     def take(self, rows: np.ndarray) -> "BinnedRows":
         columns = {column_id: own.take(rows) for column_id, own in self.columns.items()}
         row_keys = None if self.row_keys is None else self.row_keys[rows]
-        return BinnedRows(columns, self.classes.take(rows), self.weights_of(rows), row_keys)
+        numbers = None if self.numbers is None else self.numbers.take(rows)
+        return BinnedRows(columns, self.classes.take(rows), self.weights_of(rows), row_keys, numbers)
 
     @classmethod
     def joined(cls, parts: list["BinnedRows"]) -> "BinnedRows":
@@ -38,4 +40,5 @@ class BinnedRows:
             np.concatenate([part.classes for part in parts]),
             None if first.weights is None else np.concatenate([part.weights for part in parts]),
             None if first.row_keys is None else pl.concat(part.row_keys for part in parts if part.row_keys is not None),
+            None if first.numbers is None else np.concatenate([part.numbers for part in parts]),
         )

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.items import values
-from rulelode.engine.data.items.columns import Column, Key
+from rulelode.engine.data.items import calendar, values
+from rulelode.engine.data.items.columns import Column, Key, key_of
 from rulelode.engine.data.items.values import Kind, ValueType
 
 
@@ -25,7 +25,7 @@ class Dictionary:
 
     @property
     def key(self) -> Key:
-        return self.name, self.labels[0] if self.kind == "basket" else None
+        return key_of(self.name, self.kind, self.labels)
 
     @property
     def n_codes(self) -> int:
@@ -67,6 +67,8 @@ def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
     if kind == "category":
         labels, codes = values.as_codes(series)
         return EncodedColumn(name=name, kind=kind, value_type=value_type, codes=codes, labels=labels)
+    if kind in calendar.CYCLES:
+        return calendar_column(name, kind, value_type, calendar.codes_of(values.as_doubles(series, "date"), kind))
     # NaN sorts last, so its code is the one for missing. Adding 0 turns -0.0 into 0.0.
     numbers, codes = np.unique(values.as_doubles(series, kind) + 0.0, return_inverse=True)
     example_rows = np.empty(len(numbers), np.uint32)
@@ -80,6 +82,10 @@ def encode_column(series: pl.Series, kind: Kind) -> EncodedColumn:
         numbers=numbers[present],
         originals=series.alias("")[example_rows[present]],
     )
+
+
+def calendar_column(name: str, unit: Kind, value_type: ValueType, codes: np.ndarray) -> EncodedColumn:
+    return EncodedColumn(name=name, kind=unit, value_type=value_type, codes=codes, labels=calendar.CYCLES[unit])
 
 
 def basket_column(key: Key, value_type: ValueType, n_rows: int, holders: np.ndarray | None = None) -> EncodedColumn:

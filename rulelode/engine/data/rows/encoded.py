@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from rulelode.engine.data.crosstab import crosstab, totals
+from rulelode.engine.data.items import calendar
 from rulelode.engine.data.items.columns import Column, Key
-from rulelode.engine.data.items.values import ValueType
+from rulelode.engine.data.items.values import ValueType, kind_of
 from rulelode.engine.data.row_keys import group_totals
 from rulelode.engine.data.rows import histograms
-from rulelode.engine.data.rows.codes import EncodedColumn, basket_column
+from rulelode.engine.data.rows.codes import EncodedColumn, basket_column, calendar_column
 from rulelode.engine.data.rows.histograms import Histogram
 from rulelode.engine.data.weights import WeightScale
 from rulelode.engine.runtime.engine_choice import EngineChoice
@@ -147,6 +148,28 @@ class EncodedTable:
             return replace(part, classes=part.numeric_target.bin_codes(target))
 
         return replace(self, target=target, parts=self.parts.derive(cut))
+
+    def with_calendar(self) -> "EncodedTable":
+        """Each date column is followed by its weekday and month, and a time by its hour too."""
+        added = {
+            heading: [unit for unit in calendar.CYCLES if unit != "hour" or heading.value_type != "date"]
+            for heading in self.headings
+            if heading.has_numbers and kind_of(heading.value_type) == "date"
+        }
+
+        def extended(part: EncodedRows) -> EncodedRows:
+            columns = dict(part.columns)
+            for dates, units in ((part.columns[heading.key], units) for heading, units in added.items()):
+                for unit in units:
+                    codes = calendar.codes_of(dates.numbers_of_codes(), unit).take(dates.codes)
+                    columns[dates.name, unit] = calendar_column(dates.name, unit, dates.value_type, codes)
+            return replace(part, columns=columns)
+
+        headings = []
+        for own in self.headings:
+            sizes = {unit: len(calendar.CYCLES[unit]) * len(self.parts) for unit in added.get(own, ())}
+            headings += [own, *(Heading((own.key[0], unit), own.value_type, n, False) for unit, n in sizes.items())]
+        return replace(self, parts=self.parts.derive(extended), headings=headings) if added else self
 
     def without(self, name: str) -> "EncodedTable":
         return replace(self, headings=[heading for heading in self.headings if heading.key[0] != name])

@@ -1,6 +1,6 @@
 """From a source to an `EncodedTable`: each part is encoded on its own, and then they agree on classes and weights."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
@@ -22,6 +22,7 @@ from rulelode.engine.sources.table import Table
 from rulelode.messages import RulelodeError, UsageError, listing
 
 MAX_BASKET_ITEMS = 10_000
+TaskChoice = str | Callable[[Target], str] | None
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,12 @@ def encode_table(
     target: str | None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
-    task: str | None = None,
+    task: TaskChoice = None,
     tasks: Collection[str] = TASKS[:1],
     weight: str | None = None,
     key_columns: KeyColumns = UNTAGGED,
 ) -> EncodedTable:
-    """`task` is the user's choice, if any, and `tasks` are what the learner can do."""
+    """`task` is the user's choice, or a way to choose by the target's values. `tasks` are those possible."""
     target = target or table.default_target
     if target is None:
         raise UsageError("Name the column to predict with --target.")
@@ -58,7 +59,7 @@ def encode_table(
     if target == weight:
         raise UsageError(f"{target!r} is the target, so it cannot be the --weight.")
     inputs = [name for name in table.column_names if name not in (target, weight) and name not in ignore]
-    if task is None and target in (*categorical, *table.categories, table.default_target):
+    if not isinstance(task, str) and target in (*categorical, *table.categories, table.default_target):
         task = "classification"
     return encode_inputs(table, inputs, categorical, weight, target, task, tasks, key_columns)
 
@@ -69,7 +70,7 @@ def encode_inputs(
     categorical: Collection[str],
     weight: str | None,
     target: str | None = None,
-    task: str | None = None,
+    task: TaskChoice = None,
     tasks: Collection[str] = TASKS[:1],
     key_columns: KeyColumns = UNTAGGED,
 ) -> EncodedTable:
@@ -87,7 +88,7 @@ def encode_inputs(
         # A target that may be either is read as numbers, which can become classes later.
         dtype = series[target].dtype
         is_open = dtype.is_numeric() and (may_regress or not dtype.is_integer()) and not are_long_ids(series[target])
-        is_number = task == "regression" or (task is None and (is_open or not may_classify))
+        is_number = task == "regression" or (not isinstance(task, str) and (is_open or not may_classify))
         return _draft(
             columns, encode_column(series[target], "number" if is_number else "category"), weight, key_columns, series
         )
@@ -109,15 +110,15 @@ def encode_as_run(
     """A source in the terms of an earlier run, whose classes it must keep to."""
 
     def encode(series: Mapping[str, pl.Series]) -> _Draft:
-        classes = None if target == NO_TARGET else encode_column(series[target.name], "category")
+        classes = None if target == NO_TARGET else encode_column(series[target.name], target.kind)
         return _draft(encode_like(columns, series), classes, weight, key_columns, series)
 
     names = list(dict.fromkeys(column.name for column in (*columns, target) if column != NO_TARGET))
     as_written = [*category_names([*columns, target]), *key_columns.names]
     drafts, outlines = table.parts([*names, *filter(None, [weight]), *key_columns.names], encode, _outline, as_written)
-    found = _agreed(drafts, outlines, names, weight, "classification", TASKS)
-    if target == NO_TARGET:
-        return found
+    found = _agreed(drafts, outlines, names, weight, TASKS[target.is_binned], TASKS)
+    if target == NO_TARGET or target.is_binned:
+        return found.with_target_cuts(target.cuts) if target.cuts else found
     classes = target.bin_codes_of_labels(found.target.categories, found.target.value_type)
     unknown = [found.target.categories[code] for code in np.flatnonzero(classes == target.unseen_bin_code)]
     if unknown:
@@ -180,7 +181,7 @@ def _agreed(
     outlines: Iterable[tuple],
     inputs: Sequence[str],
     weight: str | None,
-    task: str | None,
+    task: TaskChoice,
     tasks: Collection[str],
 ) -> EncodedTable:
     headings, targets, extents, sizes, unlabelled = zip(*outlines, strict=True)
@@ -189,7 +190,8 @@ def _agreed(
     known = NO_TARGET
     if targets[0] is not None:
         target = Target.merged(targets)
-        known = target.column(task or implied_task(target, tasks, has_gaps=any(unlabelled)))
+        chosen = task(target) if callable(task) else task
+        known = target.column(chosen or implied_task(target, tasks, has_gaps=any(unlabelled)))
     parts, totals = drafts.map_partitions(partial(_finished, target=known, weight_scale=weight_scale))
     sizes, sums = zip(*totals, strict=True)
     weight_scale = weight_scale and weight_scale.of_mean_one(sum(sums), sum(sizes))

@@ -13,6 +13,7 @@ from rulelode.engine.data.crosstab import crosstab, totals
 from rulelode.engine.data.dataset import Dataset
 from rulelode.engine.data.items import intervals, values
 from rulelode.engine.data.items.bins import cuts_for, is_named
+from rulelode.engine.data.items.calendar import CYCLES
 from rulelode.engine.data.items.columns import Column
 from rulelode.engine.data.items.look_alikes import note_look_alikes
 from rulelode.engine.data.items.vocabulary import Vocabulary
@@ -188,7 +189,10 @@ def _binned(table: EncodedTable, vocabulary: Vocabulary) -> Partitions[BinnedRow
 
     def sort(part: EncodedRows) -> BinnedRows:
         bin_codes = in_threads(part.bin_codes, list(columns.values()), len(part) > THREADED_ROWS)
-        return BinnedRows(dict(zip(columns, bin_codes, strict=True)), part.classes, part.weights, part.row_keys)
+        numbers = None if part.numeric_target is None else part.numeric_target.doubles()
+        return BinnedRows(
+            dict(zip(columns, bin_codes, strict=True)), part.classes, part.weights, part.row_keys, numbers
+        )
 
     return table.parts.derive(sort)
 
@@ -198,6 +202,8 @@ def _learn(histogram: Histogram, binning: Binning, weight_scale: WeightScale, ab
     has_missing = bool(histogram.rows[-1])
     if kind == "basket":
         return Column(name, kind, value_type, tuple(histogram.labels), has_missing=has_missing and absence_is_item)
+    if kind in CYCLES:
+        return Column(name, kind, value_type, CYCLES[kind], has_missing=has_missing)
     if histogram.numbers is None:
         categories = values.in_value_order(histogram.occurring_labels(), value_type)
         note_look_alikes(name, categories)

@@ -46,6 +46,11 @@ class Target:
         is_number, has_fractions = all(part.is_number for part in parts), any(part.has_fractions for part in parts)
         return cls(first.name, first.value_type, is_number, has_fractions, labels)
 
+    @property
+    def is_measurement(self) -> bool:
+        """Numbers that are too many or too fine to be classes."""
+        return self.is_number and (self.has_fractions or len(self.labels) > _MOST_INTEGER_CLASSES)
+
     def column(self, task: str) -> Column:
         if task == "regression":
             return Column(self.name, "number", self.value_type)

@@ -1,0 +1,103 @@
+"""The conditions that a segment may have. Each is a span of one column's bin codes, so they overlap."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulelode.engine.data.items import overlapping
+from rulelode.engine.data.items.columns import Column, Item
+from rulelode.engine.data.items.vocabulary import NO_TARGET, Vocabulary
+from rulelode.engine.data.rows.rows import Summary
+from rulelode.engine.mining.constraints import constraint_of
+from rulelode.engine.runtime.arrays import offsets_of
+from rulelode.messages import UsageError
+from rulelode.options.mining import ItemConstraints
+
+_MOST_REQUIRED = 62  # each is a bit
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """In search order: by column, then first bin code, then length. Columns with most spans for a bin come last."""
+
+    vocabulary: Vocabulary  # of the bins
+    column_ids: np.ndarray  # the searched columns, in search order
+    places: np.ndarray  # [conditions]: its column's place among those
+    spans: np.ndarray  # [conditions, 2]: the first bin code, and how many. A calendar's may wrap
+    meets: np.ndarray  # [conditions]: a bit for each required group of items that it is in
+    required: int = 0  # all those bits
+
+    @classmethod
+    def of(cls, summary: Summary, left_out: Collection[str], constraints: ItemConstraints) -> "Conditions":
+        vocabulary, starts = summary.vocabulary, summary.vocabulary.column_starts
+        counts = summary.item_counts.sum(axis=1)
+        spans = {
+            column_id: overlapping.spans(column, counts[starts[column_id] : starts[column_id + 1]], summary.n_rows)
+            for column_id, column in enumerate(vocabulary.columns)
+            if column.name not in left_out and column.n_items
+        }
+        column_ids = sorted(spans, key=lambda own: len(spans[own]) // (vocabulary.columns[own].n_values + 2))
+        places = np.repeat(np.arange(len(column_ids)), [len(spans[own]) for own in column_ids])
+        joined = np.vstack([np.zeros((0, 2), np.int64), *map(spans.get, column_ids)])  # type: ignore[list-item]
+        found = cls(vocabulary, np.array(column_ids, np.int64), places, joined, np.zeros(len(places), np.int64))
+        return found._constrained(constraints) if constraints.require or constraints.allow or constraints.bar else found
+
+    def _constrained(self, options: ItemConstraints) -> "Conditions":
+        items = Vocabulary(self.vocabulary.columns, NO_TARGET, tuple(map(self.item, range(len(self)))))
+        constraint = constraint_of(options, items)
+        if len(constraint.required) > _MOST_REQUIRED or not all(
+            (own & constraint.allowed).any() for own in constraint.required
+        ):
+            raise UsageError("A required item is also barred, or makes no condition. Check --require.")
+        meets = sum((group.astype(np.int64) << bit for bit, group in enumerate(constraint.required)), self.meets)
+        kept, required = constraint.allowed, 2 ** len(constraint.required) - 1
+        return replace(self, places=self.places[kept], spans=self.spans[kept], meets=meets[kept], required=required)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [self.vocabulary.columns[column_id] for column_id in self.column_ids.tolist()]
+
+    @cached_property
+    def cell_starts(self) -> np.ndarray:
+        """The searched columns' bin codes, missing included, are numbered through as *cells*."""
+        return offsets_of(np.array([column.n_values + 1 for column in self.columns], np.int64))
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        """For each column, the bin code at which its spans wrap. Only a calendar's reach it."""
+        return np.array([column.n_values + (not column.is_calendar) for column in self.columns], np.int64)
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """Of equally good descriptions the cheapest wins: the shortest, and then that with fewest two-sided ranges."""
+        n_bins = np.array([column.n_values if column.is_binned else 0 for column in self.columns], np.int64)
+        return 10 + ((self.spans[:, 0] > 0) & (self.spans.sum(axis=1) < n_bins[self.places]))
+
+    def totals(self, by_cell: np.ndarray) -> np.ndarray:
+        """Each condition's sums, from those of the cells [cells, figures]. Overflow on the way cancels out."""
+        before = np.vstack([by_cell[:1] * 0, by_cell.cumsum(axis=0)])
+        base, period, first, stop = (
+            self.cell_starts[self.places],
+            self.periods[self.places],
+            self.spans[:, 0],
+            self.spans.sum(axis=1),
+        )
+        wrapped = np.where(first < period, np.maximum(stop - period, 0), 0)
+        return before[base + stop - wrapped] - before[base + first] + before[base + wrapped] - before[base]
+
+    def item(self, condition: int) -> Item:
+        column_id = int(self.column_ids[self.places[condition]])
+        return overlapping.item_of(self.vocabulary.columns[column_id], column_id, *self.spans[condition].tolist())
+
+    def one_sided(self, condition: int) -> list[int]:
+        """A two-sided range without its one bound, and without its other."""
+        place, (first, length) = self.places[condition], self.spans[condition].tolist()
+        if self.costs[condition] == 10:
+            return []
+        wider = [[0, first + length], [first, self.columns[place].n_values - first]]
+        return np.flatnonzero((self.places == place) & (self.spans[:, None] == wider).all(axis=2).any(axis=1)).tolist()
