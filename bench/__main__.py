@@ -14,6 +14,7 @@ from rulelode import Note
 SUITES = (
     "class_rules",
     "baskets",
+    "segments",
     "classifiers",
     "scoring",
     "accuracy",

@@ -17,6 +17,7 @@ from rulelode.engine.sources.reader import Reader
 _LINES = "mine lines_{size}.parquet --basket order --item sku"
 JOBS = {
     "mine": "mine {size}.parquet --target income --min-support 0.01 --max-conditions 3 --name mine_{run}",
+    "segments": "segments {size}.parquet --target income --name segments_{run}",
     "cba": "train {size}.parquet --target income --model cba --name cba_{run}",
     "caar": "train {size}.parquet --target income --model caar --name caar_{run}",
     "additive": "train {size}.parquet --target income --name additive_{run}",

@@ -10,7 +10,7 @@ from rulelode.engine.data.rows.rows import Rows, Summary
 from rulelode.engine.learners import screening
 from rulelode.engine.learners.rule_lists import Steps, majority
 from rulelode.engine.mining import ranking
-from rulelode.engine.mining.rule_set import RuleSet
+from rulelode.engine.mining.rule_set import RuleSet, Side
 from rulelode.engine.mining.thresholds import least_count
 from rulelode.engine.model.model import Model, with_default
 from rulelode.engine.model.rule_list import RuleList
@@ -84,6 +84,8 @@ def _strong(ranked: RuleSet, k: float) -> RuleSet:
 def _atomic_rules(summary: Summary, counts: np.ndarray, allowed: np.ndarray) -> RuleSet:
     """The allowed (item, class) cells as ranked rules."""
     items, classes = np.nonzero(allowed)
+    every_item = np.arange(len(counts), dtype=np.int32)
+    left, right = Side(every_item, every_item[:, None], counts.sum(axis=1), items), Side.of_classes(summary, classes)
     return ranking.ranked(
-        RuleSet.of_classes(summary, items[:, None], classes, counts[items, classes], counts.sum(axis=1)[items])
+        RuleSet(left, right, counts[items, classes], summary.n_rows, weight_scale=summary.weight_scale)
     )

@@ -8,9 +8,14 @@ from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.runtime.arrays import stable_order
 from rulelode.engine.runtime.threads import in_pieces, in_threads
 
+_FEW_RULES = 500  # for which making keys costs more than it saves
+
 
 def ranked(rules: RuleSet) -> RuleSet:
     """The sets of each side must be in item order, as every search leaves them."""
+    if len(rules) < _FEW_RULES:
+        confidence = rules.counts / np.maximum(rules.antecedent_counts, 1)
+        return rules.take(np.lexsort((rules.right.places, rules.left.places, -rules.antecedent_counts, -confidence)))
     keys, pieces = _Keys(rules), in_pieces(len(rules))
     parts = list(in_threads(keys.of, pieces))
     if len(pieces) == 1 or rules.extras or not keys.fit_a_word(max(int(levels.max()) for levels, _ in parts)):

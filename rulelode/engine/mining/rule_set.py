@@ -22,6 +22,8 @@ from rulelode.engine.runtime.arrays import (
 )
 from rulelode.engine.runtime.threads import in_pieces
 
+_FEW_SETS = 1_000  # that are not worth dropping when no rule has them
+
 
 class Side(NamedTuple):
     """The antecedents or the consequents of rules. Millions of rules share far fewer sets, so each has a place."""
@@ -131,7 +133,7 @@ class RuleSet:
         left = self.left.at(self.left.places.take(rows))
         return replace(
             self,
-            left=left.compact() if 2 * len(rows) < len(left.sets) else left,
+            left=left.compact() if 2 * len(rows) + _FEW_SETS < len(left.sets) else left,
             right=self.right.at(self.right.places.take(rows)),
             counts=self.counts.take(rows),
             extras={name: column.take(rows) for name, column in {**self.extras, **more}.items()},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rulelode.engine.data.crosstab import summed_by_key
 from rulelode.engine.mining.rule_set import RuleSet
 from rulelode.engine.runtime.trie import Trie
 
@@ -22,32 +23,31 @@ class PrefixTree:
 
 def _header(rules: RuleSet, n_items: int) -> pl.DataFrame:
     """Input items, then output items, each by the rules that hold them and then by importance."""
-    rules_with, lift = pl.col("rules_with"), pl.col("lift")
-    # Each pair's p(I, O) / (p(I) p(O)), with p taken over the rules that have a condition.
-    pairs = _pairs(rules, n_items).with_columns(
-        lift=rules_with
-        * pl.col("firsts").sum()
-        / rules_with.sum().over("input")
-        / pl.col("firsts").sum().over("output")
-    )
-    sides = (
-        pairs.group_by(item_id=side).agg(side=pl.lit(side), count=pl.col(count).sum(), importance=lift.sum().round(9))
-        for side, count in (("input", "rules_with"), ("output", "firsts"))
-    )
-    header = pl.concat(sides).sort("side", "count", "importance", "item_id", descending=[False, True, True, False])
-    return header.cast({"item_id": pl.Int64, "count": pl.UInt32}).with_row_index("serial", 1).collect()
-
-
-def _pairs(rules: RuleSet, n_items: int) -> pl.LazyFrame:
-    """Each item and class that share a rule: in how many, and in how many the item comes first."""
-    antecedents, width = rules.antecedents, rules.antecedents.shape[1]
-    cells = {
-        "input": antecedents.ravel(),
-        "output": (rules.classes + n_items).astype(np.int32).repeat(width),
-        "is_first": np.tile(np.arange(width) == 0, len(rules)),
+    items, outputs, together = _pairs(rules)
+    input_counts, output_counts = np.bincount(items, together), np.bincount(rules.classes[rules.lengths > 0])
+    # Each pair's p(I, O) / (p(I) p(O)), with p taken over the rule base.
+    lifts = together * output_counts.sum() / input_counts[items] / output_counts[outputs]
+    item_ids, places = np.unique(np.append(items, outputs + n_items), return_inverse=True)
+    counts = np.append(input_counts[input_counts > 0], output_counts[output_counts > 0]).astype(np.int64)
+    importance, is_output = np.bincount(places, np.tile(lifts, 2)).astype(float).round(9), item_ids >= n_items
+    order = np.lexsort((-importance, -counts, is_output))
+    columns = {
+        "serial": np.arange(1, len(order) + 1, dtype=np.uint32),
+        "item_id": item_ids[order],
+        "side": pl.Series(np.where(is_output[order], "output", "input").tolist(), dtype=pl.String),
+        "count": counts[order].astype(np.uint32),
+        "importance": importance[order],
     }
-    pairs = pl.LazyFrame(cells).filter(pl.col("input") >= 0).group_by("input", "output")
-    return pairs.agg(rules_with=pl.len().cast(pl.Int64), firsts=pl.col("is_first").sum().cast(pl.Int64))
+    return pl.DataFrame(columns)
+
+
+def _pairs(rules: RuleSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each item and class that share a rule, in order, and how many they share."""
+    inputs = rules.antecedents
+    keys = inputs[inputs >= 0].astype(np.int64) << 32 | rules.classes.repeat(rules.lengths)
+    keys, counts = (column.to_numpy() for column in summed_by_key(keys, None))
+    order = np.argsort(keys)
+    return keys[order] >> 32, keys[order] & 0xFFFFFFFF, counts[order].astype(np.float64)
 
 
 def _nodes(rules: RuleSet, header: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The conditions that a segment may have. Each is a span of one column's bin codes, so they overlap."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -93,6 +93,10 @@ class Conditions:
     def item(self, condition: int) -> Item:
         column_id = int(self.column_ids[self.places[condition]])
         return overlapping.item_of(self.vocabulary.columns[column_id], column_id, *self.spans[condition].tolist())
+
+    def items(self, conditions: Iterable[int]) -> list[Item]:
+        """In column order."""
+        return sorted(map(self.item, conditions), key=lambda item: item.column_id)
 
     def one_sided(self, condition: int) -> list[int]:
         """A two-sided range without its one bound, and without its other."""

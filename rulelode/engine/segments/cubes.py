@@ -1,6 +1,6 @@
 """The sums of rows for every two and every three columns' slots, from which any conjunction's sums follow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ import numpy as np
 from rulelode.engine.runtime import memory
 from rulelode.engine.runtime.arrays import offsets_of
 from rulelode.engine.runtime.partitions import Partitions
-from rulelode.engine.runtime.threads import in_pieces, in_threads, thread_count
+from rulelode.engine.runtime.threads import Result, in_pieces, in_threads, thread_count
 from rulelode.engine.segments import cube_kernels
 from rulelode.engine.segments.conditions import Conditions
 from rulelode.engine.segments.quality import Quality
@@ -21,20 +21,35 @@ _THREADED_ROWS = 2_000
 
 
 def pieces(
-    parts: Partitions[Sample], conditions: Conditions, places: Sequence[int], quality: Quality
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Rows a piece at a time: their cells [columns, rows] in the columns at these places, and their amounts."""
+    parts: Partitions[Sample],
+    conditions: Conditions,
+    places: Sequence[int],
+    quality: Quality,
+    work: Callable[[np.ndarray, np.ndarray], Result],
+) -> Iterator[Result]:
+    """`work` gets a piece of the rows at a time: their cells [columns, rows] at these places, and their amounts."""
     for sample in parts:
 
-        def piece(rows: slice, sample: Sample = sample) -> tuple[np.ndarray, np.ndarray]:
+        def piece(rows: slice, sample: Sample = sample) -> Result:
             own = sample.at(sample.rows[rows])
             cells = np.empty((len(places), len(own.rows)), np.int32)
             for row, place in zip(cells, places, strict=True):
                 codes = own.binned.columns[conditions.column_ids[place]].take(own.rows)
                 np.add(codes, conditions.cell_starts[place], out=row, casting="unsafe")
-            return cells, quality.amounts(own)
+            return work(cells, quality.amounts(own))
 
         yield from in_threads(piece, in_pieces(len(sample.rows), 1 + _PIECE_CELLS // max(1, len(places))), ahead=1)
+
+
+def cell_sums(parts: Partitions[Sample], conditions: Conditions, places: Sequence[int], quality: Quality) -> np.ndarray:
+    """The rows' amounts for each cell of the columns at these places [cells, 3]."""
+    shape = conditions.cell_starts[-1], 3
+
+    def summed(cells: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        cube_kernels.add_cells(cells, amounts, table := np.zeros(shape, np.int64))
+        return table
+
+    return sum(pieces(parts, conditions, places, quality, summed), np.zeros(shape, np.int64))
 
 
 class Slots:
@@ -103,16 +118,19 @@ class Cubes:
 
     def _add(self, parts: Partitions[Sample], sign: int, tables: list[tuple[int, range, np.ndarray]]) -> None:
         n_tasks = 2 * thread_count()  # each has first columns of its own, so no two write one cell
-        for cells, amounts in pieces(parts, self.slots.conditions, self.slots.places, self._quality):
+
+        def listed(cells: np.ndarray, amounts: np.ndarray) -> tuple:
             entries, stops = np.empty(cells.size + 1, np.int32), np.empty(cells.shape[1], np.int32)
             cube_kernels.unusual_slots(cells, self._unusual, entries, stops)
-            rows = cells, entries, stops, sign * amounts, self.layout
+            return cells, entries, stops, sign * amounts, self.layout
+
+        for rows in pieces(parts, self.slots.conditions, self.slots.places, self._quality, listed):
             tasks = [
                 partial(cube_kernels.add_combinations, np.array(columns[task::n_tasks], np.int64), length, *rows, table)
                 for length, columns, table in tables
                 for task in range(min(n_tasks, len(columns)))
             ]
-            list(in_threads(lambda task: task(), tasks, len(stops) > _THREADED_ROWS))
+            list(in_threads(lambda task: task(), tasks, len(rows[2]) > _THREADED_ROWS))
 
 
 def _table(n_cells: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -38,34 +37,24 @@ class Population:
 
     @cached_property
     def whole(self) -> Sums:
-        centre = 0.0 if self.class_id is not None else self._total(0).mean  # sums of 0 and 1 are exact
-        return self._total(centre if np.isfinite(centre) else 0)
+        """Sums of 0 and 1 are exact as they are."""
+        (found,) = self.sums([[]], 0)
+        return found if self.class_id is not None or not found.weight else self.sums([[]], found.mean)[0]
 
-    def _total(self, centre: float) -> Sums:
-        return self.parts.total(lambda own: Sums.of(own, self.class_id, centre))
+    def sums(self, segments: Sequence[Segment], centre: float) -> list[Sums]:
+        return self._all_and_new(segments, centre)[0]
 
-    def sums(self, segments: Sequence[Segment], centre: float, in_turn: bool = False) -> list[Sums]:
-        """Of each one's rows. `in_turn`, of those that no earlier one matches."""
-
-        def of_part(own: Sample) -> list[Sums]:
-            found = []
-            for segment in segments:
-                matching = own.meeting(self.columns, segment)
-                found.append(Sums.of(matching, self.class_id, centre))
-                own = own.without(matching) if in_turn else own
-            return found
-
-        by_part = self.parts.map(of_part)
-        totals = next(by_part)
-        for more in by_part:
-            totals = list(map(add, totals, more))
-        return totals
+    def _all_and_new(self, segments: Sequence[Segment], centre: float) -> tuple[list[Sums], list[Sums]]:
+        """Of each one's rows, and of those that no earlier one matches."""
+        found = self.parts.total(lambda own: own.sums(self.columns, segments, self.class_id, float(centre)))
+        every, new = ([Sums(centre, *row) for row in own.tolist()] for own in (found.sum(axis=1), found[:, 1]))
+        return every, new
 
     def figures(self, segments: Sequence[Segment]) -> list[dict[str, Any]]:
         """What each holds, and what the list holds down to it."""
         whole, scale = self.whole, self.weight_scale.scale
         found, so_far = [], Sums(whole.centre)
-        for own, new in zip(self.sums(segments, whole.centre), self.sums(segments, whole.centre, True), strict=True):
+        for own, new in zip(*self._all_and_new(segments, whole.centre), strict=True):
             so_far += new
             found.append(
                 {
@@ -81,13 +70,14 @@ class Population:
     def tests(self, segments: Sequence[Segment], sign: int, in_turn: bool) -> list[dict[str, Any]]:
         """`in_turn`, a segment must also stand out without the rows of earlier ones, on whose merit it cannot pass."""
         whole, kind = self.whole, (self.class_id is not None, self.weight_scale.as_copies)
-        of_all = self.sums(segments, whole.centre)
-        of_new = self.sums(segments, whole.centre, True) if in_turn else of_all
+        of_all, of_new = self._all_and_new(segments, whole.centre)
         return [
             {
                 "holdout_mean": own.mean,
                 **dict(zip(("lower", "upper"), testing.interval(own, *kind), strict=True)),
-                "p_value": float(max(testing.p_value(each, whole, sign, *kind) for each in {own, new})),
+                "p_value": float(
+                    max(testing.p_value(each, whole, sign, *kind) for each in {own, new if in_turn else own})
+                ),
             }
             for own, new in zip(of_all, of_new, strict=True)
         ]

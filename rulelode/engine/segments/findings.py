@@ -39,4 +39,4 @@ def lists_of(rows: Rows, group_id: int | None, findings: list[Finding]) -> Itera
     everyone = rows.parts.derive(Sample.of)
     for (group, class_id), same in groupby(findings, key=lambda own: (own.group, own.class_id)):
         population = Population(everyone, rows.summary.vocabulary.columns, class_id, rows.weight_scale)
-        yield population.within(group_items(group_id, group)), list(same)
+        yield population if group_id is None else population.within(group_items(group_id, group)), list(same)

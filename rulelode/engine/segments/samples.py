@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,25 @@ class Sample:
             rows = rows.compress(is_met.take(self.binned.columns[item.column_id].take(rows)))
         return self.at(rows)
 
+    def sums(
+        self, columns: Sequence[Column], segments: Sequence[Sequence[Item]], class_id: int | None, centre: float
+    ) -> np.ndarray:
+        """As `sum_rows` gives them."""
+        from rulelode.engine.segments.sum_kernels import sum_rows
+
+        items = {item: place for place, item in enumerate(dict.fromkeys(chain.from_iterable(segments)))}
+        codes = {own: self.binned.columns[own].take(self.rows) for own in {item.column_id for item in items}}
+        is_met = np.zeros((len(items) + 1, -(-len(self.rows) // 64) * 8), np.uint8)
+        masks = (columns[item.column_id].meets(item, codes[item.column_id]) for item in items)
+        for row, mask in zip(is_met, chain(masks, [np.ones(len(self.rows), bool)]), strict=True):
+            row[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
+        padded = np.full((len(segments), max(map(len, segments), default=0)), -1, np.int32)
+        for place, segment in enumerate(segments):
+            padded[place, : len(segment)] = [items[item] for item in segment]
+        sums = np.zeros((len(segments), 2, len(Sums._fields) - 1))
+        sum_rows(is_met.view(np.uint64), padded, self.values(class_id), self.weights().astype(np.float64), centre, sums)
+        return sums
+
     def without(self, other: "Sample") -> "Sample":
         is_gone = np.zeros(len(self.binned), bool)
         is_gone[other.rows] = True
@@ -83,13 +103,6 @@ class Sums(NamedTuple):
     total: float = 0
     squares: float = 0
     positives: float = 0  # the sum of the values above 0 themselves
-
-    @classmethod
-    def of(cls, sample: Sample, class_id: int | None, centre: float) -> "Sums":
-        values = sample.values(class_id)
-        offsets, weights = values - centre, sample.weights().astype(np.float64)
-        terms = (weights, weights * weights, weights * offsets, weights * offsets * offsets, weights * values.clip(0))
-        return cls(centre, len(values), *(float(term.sum()) for term in terms))
 
     def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
         return Sums(self.centre, *(own + more for own, more in zip(self[1:], other[1:], strict=True)))

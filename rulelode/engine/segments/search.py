@@ -14,7 +14,7 @@ from rulelode.engine.runtime.partitions import Partitions
 from rulelode.engine.runtime.threads import in_threads
 from rulelode.engine.segments import cube_kernels, scan_kernels
 from rulelode.engine.segments.conditions import Conditions
-from rulelode.engine.segments.cubes import BYTES_PER_CELL, Cubes, Slots, pieces
+from rulelode.engine.segments.cubes import BYTES_PER_CELL, Cubes, Slots, cell_sums
 from rulelode.engine.segments.quality import Quality
 from rulelode.engine.segments.samples import Sample
 from rulelode.engine.segments.scan_kernels import ID_BITS, SLACK, Aim, Best, Candidates
@@ -84,8 +84,7 @@ class SubgroupSearch:
             self._cubes.remove(removed)
 
     def _add(self, parts: Partitions[Sample], sign: int) -> None:
-        for cells, amounts in pieces(parts, self._conditions, self._places, self._quality):
-            cube_kernels.add_cells(cells, sign * amounts, self._by_cell)
+        self._by_cell += sign * cell_sums(parts, self._conditions, self._places, self._quality)
         weights, _, merits = self._conditions.totals(self._by_cell).T
         self._bounds = np.where(weights >= self._aim.least_weight, merits / self._quality.bound_scale * SLACK, 0)
 

@@ -49,10 +49,10 @@ def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str]) -> Table:
             yield [columns[names.index(name)] for name in wanted]
 
     frames = table.map(names, frame, as_written=[listed[0], *keys])
-    lines = queried("gather each basket's lines", frames, query, memory.batch_rows(len(names)))
+    lines = queried("gather each basket's lines", frames, query, size := memory.batch_rows(len(names)))
     lists = LocalPartitions(
         whole.group_by(key_places, maintain_order=True).agg(item, *(pl.col(weight).unique() for weight in weights))
-        for whole in _whole_baskets(lines, key_places)
+        for whole in _whole_baskets(lines, key_places, size)
     )
     return Table(table.name, names, stream, least_width=LIST_WIDTH)
 
@@ -62,14 +62,17 @@ def _is_word(column: pl.Series) -> bool:
     return column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)
 
 
-def _whole_baskets(batches: Iterable[pl.DataFrame], keys: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Sorted lines, in batches that end where a basket does."""
+def _whole_baskets(batches: Iterable[pl.DataFrame], keys: Sequence[str], size: int) -> Iterator[pl.DataFrame]:
+    """Sorted lines, in batches of about `size` that end where a basket does."""
     waiting: list[pl.DataFrame] = []
-    for number, batch in enumerate(batches, start=1):
-        progress(f"Gathering each basket's lines: batch {number:,}")
-        lines = pl.concat([*waiting, batch])
-        n_last = lines.select(pl.all_horizontal(pl.col(keys).eq_missing(pl.col(keys).last())).sum()).item()
-        waiting = [lines.tail(n_last)]
-        if n_last < lines.height:
-            yield lines.head(lines.height - n_last)
-    yield from waiting
+    n_lines = 0
+    for batch in batches:
+        waiting.append(batch)
+        progress(f"Gathering each basket's lines: {(n_lines := n_lines + batch.height):,} done")
+        if sum(map(len, waiting)) >= size:
+            lines = pl.concat(waiting)
+            n_last = lines.select(pl.all_horizontal(pl.col(keys).eq_missing(pl.col(keys).last())).sum()).item()
+            waiting = [lines.tail(n_last)]
+            if n_last < lines.height:
+                yield lines.head(lines.height - n_last)
+    yield pl.concat(waiting)
