@@ -14,11 +14,13 @@ from rulelode.engine.store.scratch import queried
 from rulelode.messages import progress
 
 
-def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str]) -> Table:
+def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str], in_order: bool) -> Table:
     """A row for each basket, with its items and distinct weights as lists. `keys` are its id and perhaps its group."""
     names = [*listed, *keys]
     places = [f"c{place}" for place in range(len(names))]  # Polars could take a name for a pattern
     item, weights, key_places = places[0], places[1 : len(listed)], places[len(listed) :]
+
+    sorted_by = key_places[::-1] if in_order else key_places[:1]  # the id alone brings a basket's lines together
 
     # Items travel as codes. The dictionary lasts as long as some series has it.
     coded = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
@@ -38,7 +40,7 @@ def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str]) -> Table:
     def query() -> str:
         """In the order of `layouts.coded`, where text that is all whole numbers sorts as numbers."""
         typed = (f"{key if key in not_numbers else f'CAST({key} AS BIGINT)'} AS {key}" for key in key_places)
-        ordering = ", ".join(f"{key} NULLS FIRST" for key in reversed(key_places))
+        ordering = ", ".join(f"{key} NULLS FIRST" for key in sorted_by)
         return sql.statement("data/basket_lines", typed_keys=", ".join(typed), ordering=ordering)
 
     def stream(wanted: Sequence[str], _size: int | None) -> Iterator[list[pl.Series]]:
@@ -52,7 +54,7 @@ def as_lists(table: Table, keys: Sequence[str], listed: Sequence[str]) -> Table:
     lines = queried("gather each basket's lines", frames, query, size := memory.batch_rows(len(names)))
     lists = LocalPartitions(
         whole.group_by(key_places, maintain_order=True).agg(item, *(pl.col(weight).unique() for weight in weights))
-        for whole in _whole_baskets(lines, key_places, size)
+        for whole in _whole_baskets(lines, sorted_by, size)
     )
     return Table(table.name, names, stream, least_width=LIST_WIDTH)
 

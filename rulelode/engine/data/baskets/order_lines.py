@@ -50,7 +50,7 @@ class OrderLines:
             return None if is_lists else self._in_parts(table.as_lists(self.basket, listed))
         with suppress(_TooMany):
             return self._in_memory(table)
-        return self._in_parts(as_lists(table, self._keys, listed))
+        return self._in_parts(as_lists(table, self._keys, listed, in_order=bool(self.key_columns.basket)))
 
     def _in_memory(self, table: Table) -> Transactions | None:
         names = [self.item, *self._keys]
