@@ -8,6 +8,7 @@ from rulelode.messages import Note, RulelodeError
 from rulelode.options.learners import LEARNERS
 
 if TYPE_CHECKING:
+    from rulelode.api.changes import explain_change
     from rulelode.api.comparing import compare
     from rulelode.api.database import Database, connect
     from rulelode.api.estimators import *  # noqa: F403
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Database", "Note", "RulelodeError", "compare", "connect", "load_model"]  # noqa: F405
-__all__ += ["find_segments", "mine_itemsets", "mine_rules"]
+__all__ += ["explain_change", "find_segments", "mine_itemsets", "mine_rules"]
 __all__ += [name for spec in LEARNERS.values() for name in spec.estimator_names.values()]
 
 # Loaded on first use, so that `--help` imports no heavy library and only estimators import scikit-learn.
@@ -24,6 +25,7 @@ _MODULES = {
     "compare": "comparing",
     "connect": "database",
     "Database": "database",
+    "explain_change": "changes",
     "find_segments": "segments",
     "mine_itemsets": "mining",
     "mine_rules": "mining",

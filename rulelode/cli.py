@@ -13,6 +13,8 @@ from rulelode.options.declaring import About, option_class
 from rulelode.options.groups import Delivering, Exact
 from rulelode.terminal.commands import Call, Program, command
 
+ALARM = 3  # an exit code
+
 app = typer.Typer(cls=Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -69,6 +71,17 @@ def segments(call: Call) -> None:
     call.show.stored_segments(call.db.segments(**call.options))
 
 
+@command(app, commands.Diff)
+def diff(call: Call) -> None:
+    """Explain why a number moved between two sets of rows.
+
+    With no target: the kinds of row, or the items and rules, that became commoner or rarer.
+
+    Example: rulelode diff june.csv july.csv --target revenue --measure sum
+    """
+    call.show.stored_changes(call.db.diff(**call.options))
+
+
 @command(app, commands.Mine)
 def mine(call: Call) -> None:
     """Find and store association rules, class rules or itemsets.
@@ -110,6 +123,18 @@ def evaluate(call: Call) -> None:
     call.show.evaluation(call.db.evaluate(**call.options))
 
 
+@command(app, commands.Monitor)
+def monitor(call: Call) -> None:
+    """Check a model's score and inputs against training, with no labels needed.
+
+    Example: rulelode monitor churn new.csv --by signed_up:month --fail-on-alarm
+    """
+    summary = call.db.monitor(**{**call.options, "fail_on_alarm": False})
+    call.show.monitoring(summary)
+    if summary["alarms"] and call.options.get("fail_on_alarm"):
+        call.exit_with(ALARM)
+
+
 @command(app, commands.Recommend)
 def recommend(call: Call) -> None:
     """Give each basket the best items that it lacks.
@@ -122,7 +147,7 @@ def recommend(call: Call) -> None:
 
 @command(app, commands.CompareAndStore)
 def compare(call: Call) -> None:
-    """Cross-validate models, and test their differences.
+    """Cross-validate models, or measure trained ones, and test their differences.
 
     Example: rulelode compare customers.csv --target churned --model cba --model caar
     """
@@ -131,7 +156,7 @@ def compare(call: Call) -> None:
 
 @command(app, commands.ListRules, Structure, Printing)
 def rules(call: Call) -> None:
-    """Show a run's rules, itemsets or segments.
+    """Show a run's rules, itemsets, segments or changes.
 
     Example: rulelode rules churn --where "lift > 2" --order-by "count desc"
     """

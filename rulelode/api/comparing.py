@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rulelode.api.comparing_runs import compare_runs
 from rulelode.api.jobs import job
 from rulelode.api.keywords import function_of
 from rulelode.api.learners import parsed_model, tasks_of, training_for
@@ -39,11 +40,14 @@ def compare(arguments: Compare) -> Comparison:
 
     `models` may also hold rulelode estimators, or be a dict by label. Wins are by `metric`: accuracy or rmse, or with
     `positive` average_precision. The result has the frames `summary`, `ranking`, `duels`, `curve` and `folds`.
+    With `run`, trained models are measured as they are, and it also has `disagreements` and `rule_matches`.
     """
     return compare_in(arguments, None)
 
 
 def compare_in(arguments: Compare, store: Store | None) -> Comparison:
+    if arguments.run is not None or arguments.runs is not None:
+        return compare_runs(arguments, store)
     source, test, weight = arguments.source, arguments.test, arguments.weight
     samples = () if arguments.sample is None else np.atleast_1d(arguments.sample).tolist()
     plan = Plan(samples=samples, **{name: getattr(arguments, name) for name in _FOR_THE_PLAN})
@@ -57,6 +61,8 @@ def compare_in(arguments: Compare, store: Store | None) -> Comparison:
         raise UsageError("Name at least one SOURCE.")
     if test is not None and (len(sources) > 1 or arguments.group is not None or arguments.repeats > 1):
         raise UsageError("--test replaces cross-validation, so it takes one SOURCE, and no --group or --repeats.")
+    if arguments.time is not None and (test is not None or arguments.group is not None or arguments.repeats > 1):
+        raise UsageError("--time makes the folds, so it takes no --test, --group or --repeats.")
     shared = {name: getattr(arguments, name) for name in _FOR_EVERY_MODEL if getattr(arguments, name) is not None}
     trials: dict[str, list[Trial]] = {}
     with job(replace(arguments, numeric=None), store) as reader:
@@ -69,12 +75,24 @@ def compare_in(arguments: Compare, store: Store | None) -> Comparison:
             task = encoded.task  # the first source settles it, so that one ranking covers all
             metric, learners = plan.metric_for(task), _learners(contenders, task, shared)
             name = table.name if isinstance(each, str | os.PathLike) or len(sources) == 1 else f"source {number}"
-            if test is None:
+            if arguments.time is not None:
+                time = table.find(arguments.time)
+                trials[name] = list(plan.through_time(encoded.without(time), learners, _times(encoded, time)))
+            elif test is None:
                 trials[name] = list(plan.cross_validate(encoded, learners, groups))
             else:
                 rows = partial(_test_rows, reader, test, table.worked_out())
                 trials[name] = list(plan.test_on(encoded, learners, rows, weight))
     return Comparison.of(trials, metric)
+
+
+def _times(table: EncodedTable, name: str) -> np.ndarray:
+    if not any(heading.key == (name, None) and heading.has_numbers for heading in table.headings):
+        raise UsageError(f"--time needs a column of dates or numbers that is no target or weight, and {name!r} is not.")
+    times = np.concatenate(list(table.parts.map(lambda part: part.columns[name, None].doubles())))
+    if np.isnan(times).any():
+        raise RulelodeError(f"The time column {name!r} needs a value in every row. Fill it in, or drop those rows.")
+    return times
 
 
 def _test_rows(reader: Reader, source: Any, plan: ReadPlan, model: Model) -> Table:
@@ -129,6 +147,7 @@ def _encoded(
     target, group, weight = arguments.target, arguments.group, arguments.weight
     ignore, categorical = (list(filter(table.has, names)) for names in (arguments.ignore, arguments.categorical))
     if group is None:
+        ignore = [name for name in ignore if arguments.time is None or table.find(name) != table.find(arguments.time)]
         return encode_table(table, target, ignore, categorical, task, tasks, weight), None
     group = table.find(group)
     if group in table.find_all(filter(None, (target, weight))):

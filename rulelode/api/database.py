@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import polars as pl
 
 from rulelode.api import exporting, loading, training
+from rulelode.api.changes import explained
 from rulelode.api.comparing import compare_in
 from rulelode.api.destinations import Destination, input_files
 from rulelode.api.jobs import job
@@ -16,8 +17,10 @@ from rulelode.api.mining import further_measures
 from rulelode.api.mining_job import Mining
 from rulelode.api.segments import discover
 from rulelode.api.stored_runs import Run
+from rulelode.engine.comparison.trials import METRICS
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.evaluation import evaluation, recounting
+from rulelode.engine.evaluation.monitoring import Monitor
 from rulelode.engine.model import recommending, tables
 from rulelode.engine.model.mined_run import MinedRun
 from rulelode.engine.model.scoring import score_frames
@@ -28,8 +31,9 @@ from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.store import queries, runs, user_tables
 from rulelode.engine.store.file import Store
 from rulelode.engine.store.outputs import Output
-from rulelode.messages import RulelodeError, UsageError, flag
+from rulelode.messages import RulelodeError, UsageError, counted, flag
 from rulelode.options import commands
+from rulelode.options.changes import ChangeOptions
 from rulelode.options.declaring import values_of
 from rulelode.options.groups import BasketLayout, FilePath, Storing
 from rulelode.options.segments import SegmentOptions
@@ -108,11 +112,26 @@ class Database:
             runs.check_run_name(self._store, arguments.name, arguments.replace)
             rows, found = discover(arguments, reader)
             facts = {"kind": "segments", **tables.summary_facts(rows.origin.name, rows.summary)}
-            facts |= {"n_rules": len(found.findings), "engine": "bitmap"}
+            facts |= {"n_rows": len(rows), "n_rules": len(found.findings), "engine": "bitmap"}
             facts |= {"classes": None} if facts["task"] == "regression" else {}
             settings = values_of(arguments, SegmentOptions)
             stored = self._save(facts, settings, reader.worked_out(), found.stored_tables(rows), arguments)
         return stored | {"segments": found.frame(rows.is_weighted, rows.origin.is_grouped).to_dicts()}
+
+    @method_of(commands.Diff)
+    def diff(self, arguments: commands.Diff) -> dict[str, Any]:
+        """Explain a change as `rulelode.explain_change` does, and store that. The summary lists its `changes`."""
+        with job(arguments, self._store) as reader:
+            runs.check_run_name(self._store, arguments.name, arguments.replace)
+            sources, whole, changes = explained(arguments, reader)
+            facts: dict[str, Any] = {"kind": "changes", "source": sources, "target": arguments.target}
+            facts |= {
+                "n_rows": whole["rows_before"] + whole["rows_after"],
+                "n_rules": (changes["antecedent"].list.len() > 0).sum(),
+            }
+            settings = values_of(arguments, ChangeOptions) | {"positive": whole.get("positive")}
+            stored = self._save(facts, settings, reader.plan, {"changes": changes}, arguments)
+        return stored | whole | {"changes": changes.to_dicts()}
 
     @method_of(commands.Train)
     def train(self, arguments: commands.Train) -> dict[str, Any]:
@@ -128,14 +147,18 @@ class Database:
         with commits.recording():
             runs.check_run_name(self._store, arguments.name, arguments.replace)
             result = compare_in(arguments, self._store)
-            sources = ", ".join(result.folds["source"].unique(maintain_order=True))
-            task = "regression" if "rmse" in result.folds.columns else "classification"
+            sources = ", ".join(result.folds.get_column("source", default=pl.Series([""])).unique(maintain_order=True))
+            task = "regression" if result.metric in METRICS["regression"] else "classification"
             facts = {"kind": "comparison", "task": task, "source": sources, "target": arguments.target}
             stated = arguments.given - {"source", "name", "replace"} | {"folds", "repeats", "seed"}
             given = {name: getattr(arguments, name) for name in sorted(stated)}
             if not isinstance(arguments.test, str | os.PathLike | None):
                 given["test"] = "the data"
-            frames = {"folds": result.folds, "duels": result.duels}
+            frames: dict[str, Any] = {
+                name: frame
+                for name in ("folds", "duels", "disagreements", "rule_matches")
+                if (frame := getattr(result, name)).height
+            }
             stored = self._save(facts, given | {"metric": result.metric}, ReadPlan(), frames, arguments)
         return dataclasses.replace(result, run=stored["run"])
 
@@ -184,6 +207,24 @@ class Database:
             destination.deliver([summary["results"]])
             return {"run": run.name, **summary}
 
+    @method_of(commands.Monitor)
+    def monitor(self, arguments: commands.Monitor) -> dict[str, Any]:
+        """How far a model's score, inputs and rules have moved from training, in rows that need no target.
+
+        `alarms` counts the shifts that are large and beyond chance. The frame `results` has a row for each check, which
+        `output` and `into` also write. With `by`, `periods` sums up each period. With labels, the metrics are added.
+        """
+        with job(arguments, self._store) as reader:
+            destination = Destination.checked(self._store, arguments, arguments.run, arguments.source)
+            if (run := self._run(arguments.run)).facts["kind"] != "model":
+                raise RulelodeError(f"Run {run.name!r} is not a model. evaluate measures other runs in new rows.")
+            table = run.rows(reader, arguments.source)
+            summary = Monitor(run.with_details(["baseline"]), table, arguments.positive).run(arguments.by)
+            destination.deliver([summary["results"]])
+        if arguments.fail_on_alarm and summary["alarms"]:
+            raise RulelodeError(f"Run {run.name!r} has {counted(summary['alarms'], 'alarm')} in {table.name}.")
+        return {"run": run.name, **summary}
+
     @method_of(commands.Recommend)
     def recommend(self, arguments: commands.Recommend) -> pl.DataFrame:
         """Each basket's best missing items, with the rule behind each. The rows go where those of `score` do."""
@@ -201,7 +242,7 @@ class Database:
 
     @method_of(commands.ListRules)
     def rules(self, arguments: commands.ListRules) -> pl.DataFrame:
-        """A run's rows of `lode.rules`, `lode.itemsets` or `lode.segments`.
+        """A run's rows of `lode.rules`, `lode.itemsets`, `lode.segments` or `lode.changes`.
 
         A model's rules also have `outcome` and `text`: what the rule says, and the whole rule as a sentence.
         """

@@ -62,10 +62,14 @@ def _with_keywords(body: Callable[..., Any], command: Any, n_before: int) -> Any
 
 
 def _arguments(command: Any, values: dict[str, Any]) -> Command:
-    """None asks for an option's default, and one name stands for a list of it."""
+    """None asks for an option's default, one name stands for a list of it, and a column's number for its name."""
     options = declared(command)
     given = {
-        name: names_of(value) if options[name].is_names else value
+        name: names_of(value)
+        if options[name].is_names
+        else str(value)
+        if options[name].about.metavar == "COL"
+        else value
         for name, value in values.items()
         if value is not None or options[name].default is MISSING
     }

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rulelode.engine.data.rows.many_values import may_have_many, without_rare
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.data.rows.targets import TASKS, Target
 from rulelode.engine.data.weights import UNWEIGHTED
+from rulelode.engine.learners import screening
 from rulelode.engine.mining.constraints import CONSTRAINTS
 from rulelode.engine.mining.highlights import highlights
 from rulelode.engine.mining.results import size_of
@@ -152,8 +154,14 @@ class Mining(Search, DatasetReader):
         return values_of(self) | {"layout": items.layout, "basket": basket, "item": item}
 
     def _binned(self, table: EncodedTable, bins: Binning) -> Rows:
+        named = [label for name in CONSTRAINTS for label in getattr(self, name)]
+        if self.is_default:  # with no support to keep them out, each id would make a rule of one row
+            is_named = {
+                own.key[0]: any(label.partition("=")[0] == own.key[0] for label in named) for own in table.headings
+            }
+            table = replace(table, categorical=[*table.categorical, *filter(is_named.get, is_named)])
+            table = replace(table, headings=screening.headings_without_ids(table))
         if any(map(may_have_many, table.headings)):
-            named = [label for name in CONSTRAINTS for label in getattr(self, name)]
             table = without_rare(table, self._least_count(table), named)
         return Rows.binned(table, bins)
 

@@ -39,10 +39,9 @@ def default_output(run: Run) -> str:
 
 def report_of(run: Run, reader: Reader, data: Any, positive: Any) -> Report:
     kind, facts = run.facts["kind"], run.facts
-    if kind == "segments":
-        raise UsageError(
-            f"Run {run.name!r} holds segments, which have no report. rules shows them, and export writes them."
-        )
+    if kind in ("segments", "changes") or (kind == "comparison" and not run.view("folds").height):
+        view = kind.replace("comparison", "disagreements")
+        raise UsageError(f"Run {run.name!r} has no report. Its results are in the view lode.{view}.")
     if positive is not None and data is None:
         raise UsageError("--positive chooses the precision-recall curve, so it needs --data.")
     if data is not None and kind != "model":

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from rulelode.messages import require_whole
+from rulelode.messages import UsageError, require_whole
 from rulelode.options import groups
+from rulelode.options.changes import ChangeOptions
 from rulelode.options.declaring import About, option_class
 from rulelode.options.groups import (
     FOR_SQL,
@@ -94,6 +95,24 @@ class Segments(FindSegments, Storing):
 
 
 @dataclass(eq=False, repr=False)
+class OfTwoSources(Command):
+    before: Annotated[Any, About("The earlier rows, or with --split all of them.", "BEFORE")]
+    after: Annotated[Any, About("The later rows.", "AFTER")] = None
+
+
+@option_class
+class ExplainChange(ReadOptions, ChangeOptions, OfTwoSources):
+    def _check(self) -> None:
+        if (self.after is None) == (self.split is None):
+            raise UsageError("Give two sources, or one and --split=CONDITION.")
+
+
+@option_class
+class Diff(ExplainChange, Storing):
+    pass
+
+
+@dataclass(eq=False, repr=False)
 class OfOptionalSource(Command):
     source: Annotated[Any, About("As for mine. With --from-run, by default that run's.", "SOURCE")] = None
 
@@ -128,6 +147,10 @@ class Compare(ReadOptions, InputOptions, OfSources):
         ),
     ] = None
     model: Annotated[Any, About("Another name for models.", flags="")] = None
+    run: Annotated[
+        Any, About("A stored model or model file, to measure as it is. Repeatable.", "RUN", repeats=True)
+    ] = None
+    runs: Annotated[Any, About("Another name for run.", flags="")] = None
     task: TaskChoice = None
     class_weight: groups.ClassWeight = None
     positive: groups.Positive = None
@@ -137,6 +160,7 @@ class Compare(ReadOptions, InputOptions, OfSources):
     folds: Annotated[int, About("Stratified for classes.", "N", check=partial(require_whole, least=2))] = 10
     repeats: Annotated[int, About("Shuffles of the folds.", "N", check=require_whole)] = 1
     group: Annotated[str | None, About("Keep rows that share a value in one fold.", "COL")] = None
+    time: Annotated[str | None, About("Train on earlier rows, and test on later ones.", "COL")] = None
     test: Annotated[Any, About("Measure on these rows, not on folds.", "SOURCE")] = None
     sample: Annotated[
         float | Sequence[float] | None,
@@ -163,6 +187,15 @@ class Evaluate(ClusterReadOptions, Delivering, BasketLayout, OfRunAndSource):
     weight: groups.Weight = None
     positive: groups.Positive = None
     engine: OnSpark = None
+
+
+@option_class
+class Monitor(ReadOptions, Delivering, OfRunAndSource):
+    by: Annotated[
+        str | None, About("Check each value on its own, or a date's day, week, month, quarter or year.", "COL[:UNIT]")
+    ] = None
+    fail_on_alarm: Annotated[bool, About("Exit with code 3 if there is an alarm. Python raises an error.")] = False
+    positive: groups.Positive = None
 
 
 @option_class

@@ -30,6 +30,7 @@ class Call:
     db: "rulelode.Database"
     options: dict[str, Any]  # those that were given, as the API's keywords
     show: "Views"
+    exit_with: Callable[[int], None]  # once all has been printed
 
     def part(self, group: type[Options]) -> Options:
         """The options that one class declares, with its defaults."""
@@ -121,6 +122,7 @@ def _run(body: Body, options: Mapping[str, Declared], given: dict[str, Any]) -> 
         os.environ["POLARS_MAX_THREADS"] = str(given["threads"])
     from rulelode.terminal.reporting import reporting
 
+    codes: list[int] = []
     with reporting() as reporter:
         from rulelode.terminal.views import Views
 
@@ -128,4 +130,6 @@ def _run(body: Body, options: Mapping[str, Declared], given: dict[str, Any]) -> 
             given[name] = parse(value) if (parse := options[name].about.parse) else value
             options[name].check(given[name])
         database = rulelode.connect(given.pop("db", Shared.db))
-        body(Call(database, given, Views(database, reporter, given.pop("json", False))))
+        body(Call(database, given, Views(database, reporter, given.pop("json", False)), codes.append))
+    if codes:
+        raise typer.Exit(codes[0])

@@ -114,16 +114,27 @@ def recount(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     yield f"{result['held']:,} of {result[kind]:,} {kind} still {passing}; {result['failed']:,} do not."
     if result["untested"]:
         yield f"{result['untested']:,} could not be tested: their conditions never occur."
-    fallen = results.filter(~pl.col("held")).sort(pl.col(measure) - pl.col(f"mined_{measure}"), maintain_order=True)
-    rows = []
+    if kind == "rules":
+        yield f"{result['lift_held']:,} keep at least 90% of their lift, which allows for any change in the base rate."
+    for rate in result.get("base_rates", ()):
+        yield f"The share of {rate['consequent']} went from {share(rate['mined'], 1)} to {share(rate['now'], 1)}."
+    by = "lift" if kind == "rules" else measure
+    fallen = results.filter(~pl.col("held")).sort(pl.col(by) / pl.col(f"mined_{by}"), maintain_order=True)
+    shown, rows = ["confidence", "lift"] if kind == "rules" else [measure], []
     for row in fallen.head(_SHOWN_FAILURES).iter_rows(named=True):
         text = " -> ".join(", ".join(row[side]) for side in ("items", "antecedent", "consequent") if side in row)
-        tested = row.get("antecedent_count", row["count"])
-        figures = (row[f"mined_{measure}"], row[measure] or 0)
-        shown = [f"{own:.2f}" if measure == "lift" else share(own, 1) for own in figures]
-        rows.append([row[results.columns[0]], text, *shown, f"{tested:,}"])
+        moves = [
+            " -> ".join(
+                f"{own or 0:.2f}" if name == "lift" else share(own, 1) for own in (row[f"mined_{name}"], row[name])
+            )
+            for name in shown
+        ]
+        rows.append([row[results.columns[0]], text, *moves, f"{row.get('antecedent_count', row['count']):,}"])
     if rows:
-        yield from ("", grid(["id", "largest falls", "mined", "now", result["unit"] + "s"], rows, right=(2, 3, 4)))
+        yield from (
+            "",
+            grid(["id", "largest falls", *shown, result["unit"] + "s"], rows, right=range(2, 3 + len(shown))),
+        )
 
 
 def _confusion(classes: list[str], matrix: list[list[int]], width: int) -> RenderableType:
@@ -150,7 +161,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
                 row["model"],
                 *(spell(row[metric], metric) for metric in metrics),
                 f"{row['n_rules']:,.0f}",
-                f"{row['fit_seconds']:.2f}",
+                "" if row["fit_seconds"] is None else f"{row['fit_seconds']:.2f}",
             ]
             for row in means.iter_rows(named=True)
         ]

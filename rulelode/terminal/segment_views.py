@@ -15,27 +15,32 @@ from rulelode.terminal.grids import plain, share
 Row = Mapping[str, Any]
 
 
-def segment_lists(segments: pl.DataFrame, target: str, settings: Mapping[str, Any]) -> Iterator[RenderableType]:
-    """Under a sentence that says what they stand out from, and above one that says what they hold together."""
+def segment_lists(
+    segments: pl.DataFrame, target: str, settings: Mapping[str, Any], are_first: bool
+) -> Iterator[RenderableType]:
+    """Under a sentence on what they stand out from. If they `are_first` in the run, what they hold together follows."""
     for own, heading, spell in _lists(segments, target, settings):
         last = own[-1]
         yield from (
             "",
-            _wrapped(f"{heading} is {settings['direction']}, against {spell(last['overall'])} overall:"),
+            wrapped(f"{heading} is {settings['direction']}, against {spell(last['overall'])} overall:"),
             "",
         )
-        yield _numbered(own, [_finding(row, spell) for row in own])
-        if last["covered"] is not None:
+        yield numbered(own, [_finding(row, spell) for row in own])
+        if are_first and last["covered"] is not None:
             whole = (
-                f"the sum of {target} above 0" if last["class"] is None else f"the rows with {target}={last['class']}"
+                f"the total of {target}'s positive values"
+                if last["class"] is None
+                else f"the rows with {target}={last['class']}"
             )
+            rows_of = "group's rows" if settings["group_by"] else "rows"
             rows, covered = share(last["covered_rows"], 0), share(last["covered"], 0)
-            yield from ("", _wrapped(f"The list has {rows} of the rows, and covers {covered} of {whole}."))
+            yield from ("", wrapped(f"The list has {rows} of the {rows_of}, and covers {covered} of {whole}."))
     if segments.height:
         held_out = f"{share(settings['holdout'], 0)} of the rows that the search never saw"
         how = f"Each was confirmed on {held_out}, which give the 95% interval in brackets."
         new = ' "New" rows are in no segment above.' * bool((segments["new_rows"] < segments["rows"]).any())
-        yield _wrapped((how if settings["holdout"] else "Nothing was tested, so some may be chance.") + new, "dim")
+        yield wrapped((how if settings["holdout"] else "Nothing was tested, so some may be chance.") + new, "dim")
 
 
 def _finding(row: Row, spell: Callable[[float | None], str]) -> str:
@@ -52,10 +57,10 @@ def evaluation(result: Mapping[str, Any], target: str, settings: Mapping[str, An
         before, now = (spell(own[0][name]) for name in ("found_overall", "overall"))
         yield from (
             "",
-            _wrapped(f"{heading} was {settings['direction']}. Overall it was {before}, and is {now or 'unknown'}:"),
+            wrapped(f"{heading} was {settings['direction']}. Overall it was {before}, and is {now or 'unknown'}:"),
             "",
         )
-        yield _numbered(own, [_again(row, spell) for row in own])
+        yield numbered(own, [_again(row, spell) for row in own])
 
 
 def _again(row: Row, spell: Callable[[float | None], str]) -> str:
@@ -86,13 +91,13 @@ def _speller(rows: list[dict[str, Any]], is_rate: bool) -> Callable[[float | Non
     return lambda value: "" if value is None else share(value, decimals) if is_rate else f"{value:,.{decimals}f}"
 
 
-def _numbered(rows: list[dict[str, Any]], figures: list[str]) -> Table:
+def numbered(rows: list[dict[str, Any]], figures: list[str]) -> Table:
     """Each segment's conditions, with its figures beneath."""
     table = Table.grid(padding=(0, 2))
     table.add_column(justify="right", no_wrap=True)
     table.add_column(overflow="fold")
     for row, text in zip(rows, figures, strict=True):
-        table.add_row(str(row["rule_id"]), plain(" AND ".join(row["antecedent"]), "bold"))
+        table.add_row(str(row["rule_id"]), plain(row.get("title") or " AND ".join(row["antecedent"]), "bold"))
         table.add_row("", plain(text))
     return table
 
@@ -102,5 +107,5 @@ def _level(row: Row, spell: Callable[[float | None], str]) -> str:
     return f"{'mean ' * (row['class'] is None)}{spell(row['mean'])}{interval}"
 
 
-def _wrapped(text: str, style: str = "") -> RenderableType:
+def wrapped(text: str, style: str = "") -> RenderableType:
     return Padding(plain(text, style), 0, expand=False)

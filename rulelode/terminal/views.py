@@ -19,7 +19,7 @@ from rulelode.engine.store.plain import for_csv, for_json
 from rulelode.messages import RulelodeError, UsageError, counted
 from rulelode.options.groups import Delivering
 from rulelode.options.learners import LEARNERS
-from rulelode.terminal import result_views, rule_views, segment_views
+from rulelode.terminal import change_views, result_views, rule_views, segment_views
 from rulelode.terminal.grids import fitted, grid, plain, without_controls
 from rulelode.terminal.reporting import Reporter
 
@@ -84,6 +84,16 @@ class Views:
             if summary["n_rules"] > _SHOWN_RULES:
                 self._reporter.say(f"For more: rulelode rules {shlex.quote(run)} --limit {summary['n_rules']}")
 
+    def stored_changes(self, summary: Mapping[str, Any]) -> None:
+        if not self._printed_json(summary):
+            run = summary["run"]
+            self._print(*change_views.headline(summary, self._target_and_settings(run)[1]))
+            self._print_rules(run, self._database.rules(run))
+
+    def monitoring(self, summary: Mapping[str, Any]) -> None:
+        if not self._printed_json({name: value for name, value in summary.items() if name != "results"}):
+            self._print(*change_views.monitoring(summary))
+
     @contextmanager
     def delivering(self, noun: str, run: str, options: Delivering) -> Iterator[Callable[[pl.DataFrame], None]]:
         """Takes rows a batch at a time. With nowhere else to go, they are shown on a terminal, and CSV in a pipe."""
@@ -130,9 +140,16 @@ class Views:
 
     def comparison(self, result: Comparison) -> None:
         frames = {name: _records(getattr(result, name)) for name in ("summary", "ranking", "duels", "curve")}
-        if not self._printed_json({"run": result.run, **frames}):
-            self._print(*result_views.comparison(result))
-            self._reporter.say(f"Stored {result.run!r}: see lode.folds and lode.duels.")
+        views = ["folds", "duels"] * bool(result.folds.height) + ["disagreements", "rule_matches"] * bool(
+            result.disagreement
+        )
+        frames |= {name: _records(getattr(result, name)) for name in views[-2:] if result.disagreement}
+        shares = {"disagreement": result.disagreement} if result.disagreement else {}
+        if not self._printed_json({"run": result.run, **frames, **shares}):
+            self._print(
+                *(result_views.comparison(result) if result.folds.height else ()), *change_views.differences(result)
+            )
+            self._reporter.say(f"Stored {result.run!r}: see {' and '.join(f'lode.{name}' for name in views)}.")
 
     def rules(
         self, run: str, where: str | None, order_by: str | None, limit: int | None, shown_as: str, exact: bool
@@ -150,7 +167,9 @@ class Views:
         elif not for_people:
             self.rows(rules, shown_as, exact)
         else:
-            self._print_rules(run, rules[:_SHOWN_RULES] if shortened else rules)
+            self._print_rules(run, rules[:_SHOWN_RULES] if shortened else rules, not (where or order_by))
+            if not rules.height:
+                self._reporter.say("There is nothing to show.")
             if shortened and rules.height > _SHOWN_RULES:
                 self._reporter.say(f"These are the first {_SHOWN_RULES}. For more, use --limit N or --format csv.")
 
@@ -212,10 +231,12 @@ class Views:
         target, settings = self._database.view("runs", run)["target", "settings"].row(0)
         return target, json.loads(settings)
 
-    def _print_rules(self, run: str, rules: pl.DataFrame) -> None:
+    def _print_rules(self, run: str, rules: pl.DataFrame, are_first: bool = True) -> None:
         facts = self._database.view("runs", run).row(0, named=True) if "text" in rules.columns else {}
-        if "new_rows" in rules.columns:
-            self._print(*segment_views.segment_lists(rules, *self._target_and_settings(run)))
+        if "contribution" in rules.columns:
+            self._print(*change_views.changes(rules, self._target_and_settings(run)[1]))
+        elif "new_rows" in rules.columns:
+            self._print(*segment_views.segment_lists(rules, *self._target_and_settings(run), are_first))
         elif "items" in rules.columns:
             self._print(rule_views.itemset_list(rules))
         elif _shown_as(facts.get("model")) == "rounds":

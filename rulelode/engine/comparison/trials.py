@@ -21,7 +21,7 @@ from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores
 from rulelode.engine.model.scores import ClassScores
 from rulelode.engine.sources.table import Table
-from rulelode.messages import UsageError, note, progress, quietly, require_choice
+from rulelode.messages import RulelodeError, UsageError, note, progress, quietly, require_choice
 from rulelode.options.groups import check_sample
 
 METRICS = {
@@ -80,18 +80,21 @@ class Plan:
         """`test_for` gives the test rows as a model reads them. They may lack the weights."""
         positive, metric = self._positive(table), self.metric_for(table.task)
         for facts, model in self._fitted(table, learners, 0, 0):
-            test = test_for(model)
-            weight = weighed_by if weighed_by and test.has(weighed_by) else test.default_weight
-            if weighed_by and not weight:
-                note(f"{test.name} has no column {weighed_by!r}, so its rows all weigh the same.")
-            metric_sums = evaluation.metric_sums_of(model, test, weight, positive)
-            if metric in ("accuracy", "rmse"):
-                pairs = np.concatenate(list(evaluation.labelled_answers(model, test, weight, _row_errors)))
-            else:
-                answers = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
-                slices = reduce(lambda one, other: list(map(add, one, other)), answers)
-                pairs = np.array([each.measures()[metric] if each.sums["weight"] else None for each in slices], float)
-            yield Trial({**facts, "test_rows": metric_sums.sums["rows"], **metric_sums.measures()}, pairs)
+            yield measured(model, test_for(model), weighed_by, positive, metric, facts)
+
+    def through_time(self, table: EncodedTable, learners: Mapping[str, Learner], times: np.ndarray) -> Iterator[Trial]:
+        """The rows are cut into about equal spans of time. Each is tested after training on all before it."""
+        edges = np.unique(np.sort(times)[np.arange(1, self.folds + 1) * len(times) // (self.folds + 1)])
+        spans = np.searchsorted(edges[edges > times.min()], times, side="right")
+        if not spans.any():
+            raise RulelodeError("Nearly all the rows have one time, so none can be tested after others. Check --time.")
+        positive = self._positive(table)
+        for span in range(1, spans.max() + 1):
+            later = table.where(spans == span)
+            for facts, model in self._fitted(table.where(spans < span), learners, 0, span - 1):
+                yield Trial(
+                    {**facts, "test_rows": len(later), **MetricSums.of_encoded(model, later, positive).measures()}
+                )
 
     def _positive(self, table: EncodedTable) -> int | None:
         return (
@@ -113,6 +116,22 @@ class Plan:
                 model = learner.fit(rows)
             place = {"model": name, "sample": size, "repeat": repeat + 1, "fold": fold + 1, "train_rows": len(rows)}
             yield {**place, "n_rules": model.n_rules, "fit_seconds": time.perf_counter() - start}, model
+
+
+def measured(
+    model: Model, test: Table, weighed_by: str | None, positive: int | None, metric: str, facts: dict[str, Any]
+) -> Trial:
+    weight = weighed_by if weighed_by and test.has(weighed_by) else test.default_weight
+    if weighed_by and not weight:
+        note(f"{test.name} has no column {weighed_by!r}, so its rows all weigh the same.")
+    metric_sums = evaluation.metric_sums_of(model, test, weight, positive)
+    if metric in ("accuracy", "rmse"):
+        pairs = np.concatenate(list(evaluation.labelled_answers(model, test, weight, _row_errors)))
+    else:
+        answers = evaluation.labelled_answers(model, test, weight, partial(_slices, positive=positive))
+        slices = reduce(lambda one, other: list(map(add, one, other)), answers)
+        pairs = np.array([each.measures()[metric] if each.sums["weight"] else None for each in slices], float)
+    return Trial({**facts, "test_rows": metric_sums.sums["rows"], **metric_sums.measures()}, pairs)
 
 
 def _row_errors(batch: Labelled) -> np.ndarray:

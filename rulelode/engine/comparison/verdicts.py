@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
@@ -22,6 +22,10 @@ class Comparison:
     duels: pl.DataFrame
     metric: str
     run: str | None = None
+    # Of trained models, the first against each other one.
+    disagreement: Mapping[str, float] = field(default_factory=dict)  # a share of the rows, or a mean distance
+    disagreements: pl.DataFrame = field(default_factory=pl.DataFrame)
+    rule_matches: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
     def of(cls, trials: Mapping[str, Sequence[Trial]], metric: str) -> "Comparison":
@@ -34,6 +38,8 @@ class Comparison:
     @property
     def curve(self) -> pl.DataFrame:
         """The mean over folds, for each source, model and sample size."""
+        if not self.folds.height:
+            return self.folds
         means = self.folds.drop("repeat", "fold", "test_rows").group_by(
             "source", "model", "sample", maintain_order=True
         )
@@ -42,12 +48,17 @@ class Comparison:
     @property
     def summary(self) -> pl.DataFrame:
         """The means at the largest sample size."""
-        largest = self.curve.filter(pl.col("train_rows") == pl.col("train_rows").max().over("source"))
+        if not self.folds.height:
+            return self.folds
+        is_largest = pl.col("train_rows") == pl.col("train_rows").max().over("source")
+        largest = self.curve.filter(is_largest | pl.col("sample").is_null().all().over("source"))
         return largest.unique(["source", "model"], maintain_order=True).drop("sample")
 
     @property
     def ranking(self) -> pl.DataFrame:
         """By significant wins minus losses over all sources, then by mean rank."""
+        if not self.folds.height:
+            return self.folds
         rank = pl.col(self.metric).round(12).rank(descending=self.metric not in _LOSSES).over("source")
         ranks = self.summary.with_columns(mean_rank=rank).group_by("model").agg(pl.mean("mean_rank"))
         outcomes = {"wins": "win", "ties": "tie", "losses": "loss"}

@@ -1,9 +1,10 @@
 """From a source to a `Dataset`: which layout it has, and which columns hold what."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -57,7 +58,7 @@ class DatasetReader(LabelledTransactionOptions):
         `with_ids`, each basket stands for itself, so it keeps its id and has no weight. Order lines come in id order.
         """
         if with_ids and self.weight:
-            unweighted = replace(self, weight=None, ignore=[*self.ignore, self.weight])
+            unweighted = self._with(weight=None, ignore=[*self.ignore, self.weight])
             return unweighted.read(source, reader, bins, every_id_used, with_ids)
         if not (self.target or self.item_separator) and self.item in (None, "items"):
             source = basket_source(source, [*self._aside, *self.ignore])
@@ -73,16 +74,22 @@ class DatasetReader(LabelledTransactionOptions):
             item = reading.item or reshaping.column_with(table, reading._item_columns(table), separator)
             as_lines = bool(reading.basket) and reading.layout != "baskets"
             table = reshaping.with_items_split(table, item, separator, as_lines)
-            reading, cell_items = replace(reading, item=item), reshaping.items_in_sql(item, separator)
+            reading, cell_items = reading._with(item=item), reshaping.items_in_sql(item, separator)
         if key := reading.basket if len(reading.basket) > 1 else ():
             table, column = reshaping.with_key(table, key)
-            reading = replace(reading, basket=[column], ignore=[*reading.ignore, *key])
+            reading = reading._with(basket=[column], ignore=[*reading.ignore, *key])
         found = reading._read_table(table, bins, every_id_used, reading._key_columns(with_ids))
         self._checked(found, Origin(table.name, bool(self.group_by), key))
         if isinstance(items := found.items, BasketItems):
             misreadings.note_items(found.as_baskets(), items)
             found.items = replace(items, cell_items=cell_items) if cell_items else items
         return found
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy, which keeps whatever a subclass has worked out."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def _named_as_in(self, table: Table, with_ids: bool) -> "DatasetReader":
         """With the columns as the source spells them, and with any weights that it declares."""
@@ -94,7 +101,7 @@ class DatasetReader(LabelledTransactionOptions):
             named |= (
                 {"ignore": [*named["ignore"], table.default_weight]} if with_ids else {"weight": table.default_weight}
             )
-        return replace(self, **named)
+        return self._with(**named)
 
     @property
     def _aside(self) -> list[str]:

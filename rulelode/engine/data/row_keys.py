@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.items.values import as_labels
+from rulelode.engine.data.items.values import as_doubles, as_labels
 from rulelode.engine.runtime.partitions import Partitions
 from rulelode.messages import RulelodeError
 
-ID, GROUP = "basket", "group_value"
+ID, GROUP, NUMBER = "basket", "group_value", "number"
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,23 @@ class KeyColumns:
 
     basket: str | None = None
     group: str | None = None
+    number: str | None = None  # such as a ratio's denominator
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that are read as written."""
+        return [name for name in (self.basket, self.group) if name]
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.basket, self.group) if name]
+        return [*self.labels, *filter(None, [self.number])]
 
     def of(self, series: Mapping[str, pl.Series]) -> pl.DataFrame | None:
         if self.group and (dtype := series[self.group].dtype).is_nested():
             raise RulelodeError(f"--group-by needs one value in each row, and {self.group!r} holds {dtype} values.")
         columns = [series[self.basket].alias(ID)] if self.basket else []
         columns += [as_labels(series[self.group]).alias(GROUP)] if self.group else []
+        columns += [pl.Series(NUMBER, as_doubles(series[self.number], "number"))] if self.number else []
         return pl.DataFrame(columns) if columns else None
 
 

@@ -61,7 +61,7 @@ def _error_sums(scores: NumberScores, truth: np.ndarray) -> np.ndarray:
 def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
     """A rule has `drifted` if its share of the rows, its confidence or its mean error moved. Each is a z-test."""
     rules, (matched, own, squares, decided, decided_right) = model.rules, sums.copy()
-    n_trained, trained, log_rivals = model.summary.n_rows, rules.antecedent_counts, _log_rivals(model)
+    n_trained, trained, log_rivals = model.summary.n_rows, rules.antecedent_counts, log_rivals_of(model)
     columns = {
         "rule_id": np.arange(1, len(rules) + 1),
         "antecedent": to_lists(rules.antecedents, model.vocabulary.labels),
@@ -70,17 +70,17 @@ def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
         if rules.ends_in_default:
             # Its rows depend on the choice of every other rule. Its class's share of all the rows does not.
-            z = _z_of_shares(model.summary.class_counts[rules.classes[-1]], n_trained, own[-1], n_rows)
-            tests.append((z * (rules.lengths == 0), _bars(0 * log_rivals, n_trained, n_rows)))
+            z = z_of_shares(model.summary.class_counts[rules.classes[-1]], n_trained, own[-1], n_rows)
+            tests.append((z * (rules.lengths == 0), bars(0 * log_rivals, n_trained, n_rows)))
             matched[-1], own[-1], log_rivals[-1] = decided[-1], decided_right[-1], log_rivals.sum()
-        tests.append((_z_of_shares(trained, n_trained, matched, n_rows), _bars(log_rivals, n_trained, n_rows)))
+        tests.append((z_of_shares(trained, n_trained, matched, n_rows), bars(log_rivals, n_trained, n_rows)))
         if not isinstance(model, Regressor):
             columns["class"] = pl.Series(model.vocabulary.classes, dtype=pl.String).gather(rules.classes)
         columns |= {"rows": matched.astype(np.int64), "trained_coverage": trained / n_trained}
         columns["coverage"] = matched / n_rows
         if not isinstance(model, Regressor):
             columns |= {"trained_confidence": rules.counts / trained, "confidence": own / matched}
-            z = _z_of_shares(rules.counts, trained, own, matched)
+            z = z_of_shares(rules.counts, trained, own, matched)
         else:
             # Without training errors, as in a model of format 2, only the shares are tested.
             before = model.details.get("rule_errors", pl.DataFrame({"mean_error": np.nan, "rmse": np.nan}))
@@ -88,18 +88,18 @@ def rule_results(model: Model, sums: np.ndarray, n_rows: int) -> pl.DataFrame:
             columns |= {"trained_mean_error": trained_error, "mean_error": own / matched, "rmse": rmse}
             spread = np.maximum(rmse, before["rmse"].to_numpy()) + _ROUNDING * np.abs(model.target_range).max()
             z = np.abs(own / matched - trained_error) / (spread * np.sqrt(1 / trained + 1 / matched))
-        tests.append((z, _bars(log_rivals, trained, matched)))
+        tests.append((z, bars(log_rivals, trained, matched)))
     if isinstance(model, FirstMatch):
         columns["decided"] = decided.astype(np.int64)
         if not isinstance(model, Regressor):
             columns["decided_right"] = decided_right.astype(np.int64)
-    zs, bars = np.nan_to_num(np.array(tests)).transpose(1, 0, 2)
-    nearest = (zs / np.maximum(bars, 1)).argmax(axis=0), np.arange(len(rules))
-    verdicts = {"z": zs[nearest], "bar": bars[nearest], "drifted": zs[nearest] > bars[nearest]}
+    zs, heights = np.nan_to_num(np.array(tests)).transpose(1, 0, 2)
+    nearest = (zs / np.maximum(heights, 1)).argmax(axis=0), np.arange(len(rules))
+    verdicts = {"z": zs[nearest], "bar": heights[nearest], "drifted": zs[nearest] > heights[nearest]}
     return pl.DataFrame(columns | verdicts).fill_nan(None)
 
 
-def _bars(log_rivals: np.ndarray, n_before: np.ndarray | int, n_now: np.ndarray | int) -> np.ndarray:
+def bars(log_rivals: np.ndarray, n_before: np.ndarray | int, n_now: np.ndarray | int, n_periods: int = 1) -> np.ndarray:
     """The z that each rule must pass, so that chance takes none past it.
 
     A move is the training rows' luck plus the new rows'. Bonferroni's correction for the model's own rules covers the
@@ -108,14 +108,16 @@ def _bars(log_rivals: np.ndarray, n_before: np.ndarray | int, n_now: np.ndarray 
     from statistics import NormalDist
 
     n_rules = len(log_rivals)
-    new_luck = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (4 * n_rules))  # two tests a rule, each with two sides
+    new_luck = NormalDist().inv_cdf(
+        1 - _FALSE_ALARMS / (4 * n_rules * n_periods)
+    )  # two tests a rule, each with two sides
     old_luck = np.sqrt(2 * np.maximum(log_rivals - math.log(n_rules), 0))
     both = np.hypot(old_luck, new_luck)  # as if every rival were tested
     share = n_now / (n_before + n_now)  # of the move's variance, that is the training rows'
     return np.where(np.sqrt(share) * both >= old_luck, both, np.sqrt(share) * old_luck + np.sqrt(1 - share) * new_luck)
 
 
-def _log_rivals(model: Model) -> np.ndarray:
+def log_rivals_of(model: Model) -> np.ndarray:
     """For each rule, the logarithm of how many rules of its shape the columns allow."""
     vocabulary, antecedents = model.vocabulary, model.rules.antecedents
     choices = np.zeros(len(vocabulary.items) + 1)  # the last is for padding
@@ -132,7 +134,7 @@ def _log_choices(column: Column, item: Item) -> float:
     return math.log(math.comb(column.n_values + 1, max(1, len(item.values))))
 
 
-def _z_of_shares(
+def z_of_shares(
     part: np.ndarray, whole: np.ndarray | int, new_part: np.ndarray, new_whole: np.ndarray | int
 ) -> np.ndarray:
     """The root of the likelihood-ratio statistic, which unlike Pearson's stays calm where a cell is nearly empty."""

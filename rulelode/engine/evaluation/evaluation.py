@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.data.items.columns import category_names
+from rulelode.engine.data.items.columns import Column, category_names
 from rulelode.engine.data.items.values import require_finite
-from rulelode.engine.data.rows.codes import encode_column
+from rulelode.engine.data.rows.codes import EncodedColumn, encode_column
 from rulelode.engine.data.rows.targets import check_labelled
 from rulelode.engine.data.weights import checked_weights
 from rulelode.engine.evaluation import decisions, drift
@@ -47,15 +47,8 @@ class Labelled:
             actual = actual.take(kept)
             series = {name: column[kept] for name, column in series.items()}
         scores = model.scores(Inputs.of_series(model.needed_columns(with_baseline=True), series))
-        if target.is_binned:
-            require_finite(target.name, actual.numbers_of_codes())
-            return cls(scores, actual.doubles(), weights, [], n_unlabelled)
-        bin_codes = actual.bin_codes_of_codes(target).astype(np.int64)
-        unknown = np.flatnonzero(bin_codes[:-1] >= target.n_values)
-        bin_codes[unknown] = target.n_values + np.arange(len(unknown))
-        return cls(
-            scores, bin_codes[actual.codes], weights, [actual.labels[code] for code in unknown.tolist()], n_unlabelled
-        )
+        truth, unseen_labels = truth_of(actual, target)
+        return cls(scores, truth, weights, unseen_labels, n_unlabelled)
 
     def metric_sums(self, positive: int | None) -> MetricSums:
         scores = self.scores
@@ -69,6 +62,17 @@ class Labelled:
             metric_sums.sums["line"] = error_sums(self.truth - line, 1.0 if self.weights is None else self.weights)
             metric_sums.sums.update(fuzzy_rows=scores.n_fuzzy, outside_range_rows=int(scores.outside_range.sum()))
         return metric_sums
+
+
+def truth_of(actual: EncodedColumn, target: Column) -> tuple[np.ndarray, list[str]]:
+    """Numbers, or the model's classes followed by those that it lacks; and the labels of these."""
+    if target.is_binned:
+        require_finite(target.name, actual.numbers_of_codes())
+        return actual.doubles(), []
+    bin_codes = actual.bin_codes_of_codes(target).astype(np.int64)
+    unknown = np.flatnonzero(bin_codes[:-1] >= target.n_values)
+    bin_codes[unknown] = target.n_values + np.arange(len(unknown))
+    return bin_codes[actual.codes], [actual.labels[code] for code in unknown.tolist()]
 
 
 def labelled_answers(model: Model, table: Table, weight: str | None, question: Any) -> Iterator[Any]:

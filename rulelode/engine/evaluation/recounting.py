@@ -15,6 +15,8 @@ from rulelode.engine.runtime.arrays import from_lists
 from rulelode.messages import counted, progress
 from rulelode.sql.measures import COUNTS, WEIGHTS
 
+_KEPT_LIFT = 0.9
+
 
 def recount(run: MinedRun, found: Dataset) -> dict[str, Any]:
     """A summary, whose `results` have each rule or itemset as mined and in these baskets.
@@ -32,6 +34,7 @@ def recount(run: MinedRun, found: Dataset) -> dict[str, Any]:
         run.facts["kind"]: frame.height,
         "measure": _measure_of(run),
         **{"held": int(held.sum()), "failed": int((~held).sum()), "untested": held.null_count()},
+        **(_of_lifts(frame, run) if run.facts["kind"] == "rules" else {}),
         "results": frame.with_columns(results["group_value"]) if found.origin.is_grouped else frame,
     }
 
@@ -78,7 +81,20 @@ def _rules_again(run: MinedRun, found: Dataset) -> pl.DataFrame:
         if _measure_of(run) == "confidence"
         else is_tested.then(pl.col("lift").fill_null(0) > 1)
     )
-    return frame.with_columns(held=is_held)
+    kept = is_tested.then(pl.col("lift").fill_null(0) >= _KEPT_LIFT * pl.col("mined_lift"))
+    return frame.with_columns(held=is_held, lift_held=kept)
+
+
+def _of_lifts(frame: pl.DataFrame, run: MinedRun) -> dict[str, Any]:
+    """With each class's share of the rows, by which its rules' confidence rises and falls."""
+    summary: dict[str, Any] = {"lift_held": int(frame["lift_held"].sum())}
+    if not run.items.class_names or run.facts["settings"]["group_by"]:
+        return summary
+    rates = frame.group_by(pl.col("consequent").list.first().cast(pl.String)).agg(
+        mined=(pl.col("mined_confidence") / pl.col("mined_lift")).fill_nan(None).mean(),
+        now=(pl.col("confidence") / pl.col("lift")).fill_nan(None).mean(),
+    )
+    return summary | {"base_rates": rates.drop_nulls().sort("consequent").to_dicts()}
 
 
 def _measure_of(run: MinedRun) -> str:

@@ -31,7 +31,7 @@ def model_json(facts: Mapping[str, Any], model: Model) -> str:
                 for row in rows
             ]
         )
-    details = (f'"{name}": {_lines(frame.to_dicts())}' for name, frame in model.details.items() if frame.height)
+    details = (f'"{name}": {_lines(frame.to_dicts())}' for name, frame in model.all_details.items() if frame.height)
     parts["details"] = "{" + ",\n".join(details) + "}"
     return "{\n" + ",\n".join(f'"{name}": {text}' for name, text in parts.items()) + "\n}\n"
 

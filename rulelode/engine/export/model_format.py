@@ -88,6 +88,14 @@ class ErrorRow(Struct):
     rmse: Amount
 
 
+class SpreadRow(Struct):
+    column_id: Id | None
+    cuts: list[float]
+    codes: list[Id]
+    counts: list[Count]
+    singles: Count
+
+
 class ModelFile(Struct):
     format: str
     version: int
@@ -165,6 +173,7 @@ def check(file: ModelFile) -> None:
     _require(any(any(item.class_weights or item.class_counts) for item in file.items[n_items:]), "all weights are 0")
     _require(any(any(item.class_counts) for item in file.items[n_items:]), "there are no training rows")
     _check_rules(file, n_items, n_classes)
+    _check_baseline(file, n_classes)
     _check_lines(file, n_items) if is_numbers else _require(not file.terms, "a classifier has terms")
 
 
@@ -211,6 +220,20 @@ def _check_rules(file: ModelFile, n_items: int, n_classes: int) -> None:
             (rule.weight is None) == (rule.antecedent_weight is None) == (file.items[0].class_weights is None),
             "a weight is missing",
         )
+
+
+def _check_baseline(file: ModelFile, n_classes: int) -> None:
+    spreads, inputs = convert(file.details.get("baseline", []), list[SpreadRow]), file.columns[:-1]
+    _require(not spreads or [own.column_id for own in spreads] == [None, *range(len(inputs))], "a baseline is missing")
+    is_number = [
+        file.columns[-1].kind == "number" or n_classes == 2,
+        *(own.kind in ("number", "date") for own in inputs),
+    ]
+    sizes = [n_classes, *(len(own.categories) for own in inputs)]
+    for own, has_cuts, size in zip(spreads, is_number, sizes, strict=False):
+        n_bins = len(own.cuts) + 1 if has_cuts else len(own.codes)
+        is_whole = len(own.counts) == n_bins + 2 and any(own.counts) and all(code < size for code in own.codes)
+        _require(is_whole and _ascend(*own.cuts), "a baseline does not fit its column")
 
 
 def _check_lines(file: ModelFile, n_items: int) -> None:

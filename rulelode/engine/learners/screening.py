@@ -9,7 +9,7 @@ import polars as pl
 from rulelode.engine.data.items.aliases import EXACT_INTEGERS
 from rulelode.engine.data.items.bins import given_cuts
 from rulelode.engine.data.items.values import differ_by_rounding
-from rulelode.engine.data.rows.encoded import EncodedTable
+from rulelode.engine.data.rows.encoded import EncodedTable, Heading
 from rulelode.engine.data.rows.histograms import Histogram
 from rulelode.engine.data.rows.many_values import may_have_many, survey
 from rulelode.engine.data.rows.rows import Summary
@@ -36,6 +36,12 @@ def without_ids(table: EncodedTable) -> Iterator[Histogram]:
             yield histogram
     if names := [key[0] for key in texts if key in ids]:
         note(f"Left out {listing(names)}: nearly every value occurs once, like an id. --categorical keeps a column.")
+
+
+def headings_without_ids(table: EncodedTable) -> list[Heading]:
+    suspects = [own for own in table.headings if own.value_type == "text" and own.n_codes > _ID_VALUES]
+    ids = {own.key for own in suspects} - {own.key for own in without_ids(replace(table, headings=suspects))}
+    return [own for own in table.headings if own.key not in ids]
 
 
 def _are_ids(n_values: int, n_singles: int | np.intp) -> bool:
@@ -78,7 +84,7 @@ def note_giveaways(summary: Summary, left_out: Collection[str] = ()) -> None:
     names = [column.name for column in settling if len(column.cuts) < most_cuts and column.name not in left_out]
     if names:
         note(
-            f"The target can be read straight from {listing(names)}. "
+            f"The target can be read straight from {listing(list(dict.fromkeys(names)))}. "
             "If that will not be known when you predict, leave it out with --ignore."
         )
 

@@ -11,6 +11,7 @@ from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.evaluation import decisions, drift
 from rulelode.engine.evaluation.metric_sums import MetricSums
 from rulelode.engine.mining.coverage import with_rows
+from rulelode.engine.model import baseline
 from rulelode.engine.model.model import Decision, Model
 from rulelode.engine.model.regression import Regressor
 from rulelode.messages import UsageError, flag
@@ -71,6 +72,7 @@ class Training:
     def _fit(self, table: EncodedTable) -> Model:
         table = with_class_weights(table, self.aims.class_weight)
         model = self.learner.fit(table)
+        model = replace(model, sample=baseline.sample_of(table, model))
         if isinstance(model, Regressor):
             model = replace(model, details={**model.details, "rule_errors": drift.training_errors(model, table)})
         if table.weight_scale is None:

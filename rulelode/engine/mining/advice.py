@@ -57,6 +57,8 @@ def looser(options: MiningOptions, groups: Iterable[GroupSearch]) -> str:
         return "No basket has two items, and a rule needs two. Check --basket, --item and --layout."
     if options.max_p_value is not None:
         return "Either none is frequent and confident enough, or chance could explain all that are."
+    if not options.itemsets and not options.least_confidence:
+        return "No condition makes any consequent likelier. Check the constraints, and that the target varies."
     return "Loosen the constraints." if options.itemsets else "Lower --min-confidence, or loosen the filters."
 
 

@@ -89,6 +89,10 @@ class Matches:
 
         return np.concatenate(self._by_piece(of_piece))[: self._n_rows]
 
+    def bits(self, places: np.ndarray) -> np.ndarray:
+        """The rows [rules, words] of the rules at these places in the matcher's `rules`. Spare bits mean nothing."""
+        return np.hstack(self._by_piece(lambda bits, _: bits[places]))
+
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Every row with every rule that it matches, by row and then by rule."""
 

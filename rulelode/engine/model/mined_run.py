@@ -60,7 +60,7 @@ class MinedRun:
             facts = restoring.run_facts(connection, name)
             kind, own = facts["kind"], f"WHERE run = {sql.text(name)}"
             if kind not in _STORED_COLUMNS:
-                what = "holds segments" if kind == "segments" else f"is a {kind}"
+                what = f"holds {kind}" if kind in ("segments", "changes") else f"is a {kind}"
                 raise RulelodeError(f"Run {name!r} {what}, not mined rules. Name a run that mine made.")
             key, columns = _STORED_COLUMNS[kind]
             columns += ", count, n_rows, weight, total_weight, group_value"

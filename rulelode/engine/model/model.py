@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rulelode.engine.model.formulas import Formulas
     from rulelode.engine.model.scores import Inputs, Scores
 
-DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search", "rule_errors"]
+DetailName = Literal["coverage", "causal_nodes", "degrees", "alpha_search", "size_search", "rule_errors", "baseline"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Model(ABC):
     decision: Decision | None = None
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # the learner's own tables, such as coverage
     findings: Mapping[str, Any] = field(default_factory=dict)  # what the learner adds to the training summary
+    sample: "list[Inputs] | None" = None  # of the training rows, until `all_details` sums them up
 
     @abstractmethod
     def scores(self, inputs: "Inputs") -> "Scores":
@@ -66,6 +67,18 @@ class Model(ABC):
     @property
     def vocabulary(self) -> Vocabulary:
         return self.summary.vocabulary
+
+    @cached_property
+    def all_details(self) -> Mapping[str, pl.DataFrame]:
+        """With the baseline, which takes scoring, and so waits until the model is stored or saved."""
+        from rulelode.engine.model.baseline import baseline_of
+
+        return self.details if self.sample is None else {**self.details, "baseline": baseline_of(self, self.sample)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No training row goes into a pickle."""
+        details = self.all_details
+        return {**vars(self), "details": details, "sample": None}
 
     @cached_property
     def tree(self) -> PrefixTree:

@@ -53,6 +53,10 @@ class Inputs:
         numbers = {i: part.columns[column.key].doubles() for i, column in columns.items() if column.is_binned}
         return cls({i: part.bin_codes(column) for i, column in columns.items()}, numbers, len(part))
 
+    def take(self, rows: np.ndarray) -> "Inputs":
+        bin_codes, numbers = ({i: own.take(rows) for i, own in each.items()} for each in (self.bin_codes, self.numbers))
+        return Inputs(bin_codes, numbers, len(rows))
+
 
 @dataclass(frozen=True)
 class Unseen:

@@ -87,7 +87,7 @@ def model_tables(model: Model) -> dict[str, pl.DataFrame]:
         tables["rules"] = tables["rules"].with_columns(default_predicate=pl.when(is_default).then(pl.lit(reaching)))
     if isinstance(model, Regressor):
         tables |= line_tables(model.vocabulary, model.lines)
-    return {**tables, "header": model.tree.header, "tree_nodes": model.tree.nodes, **model.details}
+    return {**tables, "header": model.tree.header, "tree_nodes": model.tree.nodes, **model.all_details}
 
 
 def model_facts(model: Model) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The conditions that a segment may have. Each is a span of one column's bin codes, so they overlap."""
 
-from collections.abc import Collection, Iterable
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,13 +31,13 @@ class Conditions:
     required: int = 0  # all those bits
 
     @classmethod
-    def of(cls, summary: Summary, left_out: Collection[str], constraints: ItemConstraints) -> "Conditions":
+    def of(cls, summary: Summary, constraints: ItemConstraints, left_out: Collection[int]) -> "Conditions":
         vocabulary, starts = summary.vocabulary, summary.vocabulary.column_starts
         counts = summary.item_counts.sum(axis=1)
         spans = {
             column_id: overlapping.spans(column, counts[starts[column_id] : starts[column_id + 1]], summary.n_rows)
             for column_id, column in enumerate(vocabulary.columns)
-            if column.name not in left_out and column.n_items
+            if column_id not in left_out and column.n_items
         }
         column_ids = sorted(spans, key=lambda own: len(spans[own]) // (vocabulary.columns[own].n_values + 2))
         places = np.repeat(np.arange(len(column_ids)), [len(spans[own]) for own in column_ids])
@@ -98,7 +99,25 @@ class Conditions:
         """In column order."""
         return sorted(map(self.item, conditions), key=lambda item: item.column_id)
 
-    def one_sided(self, condition: int) -> list[int]:
+    def wider(self, chosen: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """The conjunctions with one condition fewer, or one bound."""
+        for place, condition in enumerate(chosen):
+            for instead in [(), *((own,) for own in self._one_sided(condition))]:
+                wider = (*chosen[:place], *instead, *chosen[place + 1 :])
+                if wider and np.bitwise_or.reduce(self.meets[list(wider)]) == self.required:
+                    yield wider
+
+    def may_join(self, base: tuple[int, ...]) -> np.ndarray:
+        """For each condition: it makes an allowed conjunction with these."""
+        is_complete = self.meets | np.bitwise_or.reduce(self.meets[list(base)]) == self.required
+        return is_complete & ~np.isin(self.places, self.places[list(base)])
+
+    @property
+    def by_chance(self) -> float:
+        """The standard errors by which the best of all the conditions would stand out, if none mattered."""
+        return math.sqrt(2 * math.log(len(self) + 1))
+
+    def _one_sided(self, condition: int) -> list[int]:
         """A two-sided range without its one bound, and without its other."""
         place, (first, length) = self.places[condition], self.spans[condition].tolist()
         if self.costs[condition] == 10:

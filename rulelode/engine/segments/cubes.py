@@ -12,7 +12,7 @@ from rulelode.engine.runtime.partitions import Partitions
 from rulelode.engine.runtime.threads import Result, in_pieces, in_threads, thread_count
 from rulelode.engine.segments import cube_kernels
 from rulelode.engine.segments.conditions import Conditions
-from rulelode.engine.segments.quality import Quality
+from rulelode.engine.segments.quality import Objective
 from rulelode.engine.segments.samples import Sample
 
 BYTES_PER_CELL = 16
@@ -24,7 +24,7 @@ def pieces(
     parts: Partitions[Sample],
     conditions: Conditions,
     places: Sequence[int],
-    quality: Quality,
+    quality: Objective,
     work: Callable[[np.ndarray, np.ndarray], Result],
 ) -> Iterator[Result]:
     """`work` gets a piece of the rows at a time: their cells [columns, rows] at these places, and their amounts."""
@@ -41,7 +41,9 @@ def pieces(
         yield from in_threads(piece, in_pieces(len(sample.rows), 1 + _PIECE_CELLS // max(1, len(places))), ahead=1)
 
 
-def cell_sums(parts: Partitions[Sample], conditions: Conditions, places: Sequence[int], quality: Quality) -> np.ndarray:
+def cell_sums(
+    parts: Partitions[Sample], conditions: Conditions, places: Sequence[int], quality: Objective
+) -> np.ndarray:
     """The rows' amounts for each cell of the columns at these places [cells, 3]."""
     shape = conditions.cell_starts[-1], 3
 
@@ -86,7 +88,7 @@ class Slots:
 class Cubes:
     """Triples are kept for a span of first columns at a time, since all may not fit in memory."""
 
-    def __init__(self, slots: Slots, by_cell: np.ndarray, quality: Quality) -> None:
+    def __init__(self, slots: Slots, by_cell: np.ndarray, quality: Objective) -> None:
         self.slots, self._quality, starts = slots, quality, slots.starts
         sizes, weights = np.diff(starts), slots.singles(by_cell)[:, 0]
         modes = np.array([start + weights[start:stop].argmax() for start, stop in pairwise(starts)], np.int64)

@@ -1,8 +1,9 @@
 """From a table to its confirmed segments: bin, split, choose, test and measure."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rulelode.engine.data.dataset import Origin
@@ -13,7 +14,9 @@ from rulelode.engine.data.rows.encoding import encode_table
 from rulelode.engine.data.rows.histograms import Histogram
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.data.rows.targets import TASKS, class_named, rarer_of_two
+from rulelode.engine.data.weights import WeightScale
 from rulelode.engine.learners import screening
+from rulelode.engine.runtime.threads import Result
 from rulelode.engine.segments import testing
 from rulelode.engine.segments.choosing import Chooser
 from rulelode.engine.segments.conditions import Conditions
@@ -22,7 +25,7 @@ from rulelode.engine.segments.findings import Finding, corrected, lists_of
 from rulelode.engine.segments.samples import Sample, split
 from rulelode.engine.segments.search import TooWide
 from rulelode.engine.sources.table import Table
-from rulelode.messages import RulelodeError, UsageError, counted, listing, note
+from rulelode.messages import RulelodeError, UsageError, listing, note
 from rulelode.options.groups import Binning
 from rulelode.options.segments import SegmentOptions
 
@@ -30,7 +33,7 @@ _DEFAULT_CONDITIONS = 3
 _QUICK_TRIPLES, _MOST_TRIPLES = 150_000_000, 20_000_000_000  # seconds, and up to an hour
 _FEW_ROWS, _FEW_BINS, _BINS = 2_000, 11, 16
 _LEAST_IDS = 20
-_LIKE_AN_ID = re.compile(r"(^|[\W_])(?i:id|key|no|number|index)$|[a-z]I[Dd]$")
+_LIKE_AN_ID = re.compile(r"(^|[\W_])(?i:id|key)$|[a-z]I[Dd]$")
 
 
 def binned(table: Table, options: SegmentOptions) -> Rows:
@@ -44,48 +47,68 @@ def binned(table: Table, options: SegmentOptions) -> Rows:
     encoded = encode_table(
         table, options.target, ignore, categorical, task, TASKS, options.weight, KeyColumns(group=group)
     )
-    binning = Binning(bins="round", n_bins=_FEW_BINS if len(encoded) < _FEW_ROWS else _BINS, cuts=options.cuts)
-    encoded = encoded.with_calendar()
-    histograms = _without_serial_numbers(screening.without_ids(encoded), encoded, binning)
-    rows = Rows.binned(encoded, binning, screening.with_codes_as_categories(histograms, binning, most=2))
+    rows = with_conditions(encoded, options.cuts)
     rows.origin = Origin(table.name, bool(group))
     screening.note_giveaways(rows.summary, left_out=[group or ""])
     return rows
 
 
+def with_conditions(table: EncodedTable, cuts: Any) -> Rows:
+    """Binned for conditions that people would write, with no ids, and with each date's calendar."""
+    binning = Binning(bins="round", n_bins=_FEW_BINS if len(table) < _FEW_ROWS else _BINS, cuts=cuts)
+    if given_cuts(binning, table.target.name) is not None:
+        raise UsageError(f"--cuts is for the inputs, and {table.target.name!r} is the target, which is taken as it is.")
+    table = table.with_calendar()
+    histograms = _without_serial_numbers(screening.without_ids(table), table, binning)
+    return Rows.binned(table, binning, screening.with_codes_as_categories(histograms, binning, most=2))
+
+
 def _without_serial_numbers(
     histograms: Iterable[Histogram], table: EncodedTable, binning: Binning
 ) -> Iterator[Histogram]:
-    """Whole numbers that all differ are ids if they nearly run without a gap, or their name says so."""
+    """Whole numbers are ids if their name ends in id, or if they all differ and nearly run without a gap."""
     names = []
     for own in histograms:
-        is_id = own.kind == "number" and own.value_type == "integer" and own.n_present == len(table) >= _LEAST_IDS
-        if is_id and given_cuts(binning, own.name) is None:
+        if own.kind == "number" and own.n_present >= _LEAST_IDS and given_cuts(binning, own.name) is None:
             low, high = own.occurring()[0][[0, -1]]
-            if high - low < 2 * len(table) or _LIKE_AN_ID.search(own.name):
+            is_serial = own.value_type == "integer" and own.n_present == len(table) > (high - low) / 2
+            if is_serial or (_LIKE_AN_ID.search(own.name) and low % 1 == high % 1 == 0):
                 names.append(own.name)
                 continue
         yield own
     if names:
-        note(f"Left out {listing(names)}: each row has its own whole number, like an id. --cuts keeps a column.")
+        note(f"Left out {listing(names)}: whole numbers that look like ids. --cuts or --categorical keeps a column.")
 
 
 def find(rows: Rows, options: SegmentOptions) -> list[Finding]:
     """By group, then class, then in the order found."""
     group_id = group_column(rows, options.group_by)
-    left_out = [] if group_id is None else [rows.summary.vocabulary.columns[group_id].name]
-    conditions = Conditions.of(rows.summary, left_out, options)
-    findings = _within_limits(rows, conditions, options)
+    conditions = Conditions.of(rows.summary, options, left_out=[] if group_id is None else [group_id])
+    if len(options.require) > (options.max_conditions or _DEFAULT_CONDITIONS):
+        raise UsageError(f"--require names {len(options.require)} conditions. Raise --max-conditions to that.")
+    findings = within_limits(partial(_chosen, rows, conditions, options), options.max_conditions)
     n_found = len(findings)
     if options.holdout:
         findings = [own for own in corrected(findings) if own.figures["p_value"] <= testing.LEVEL]
+    measured = _measured(rows, group_id, findings)
+    # The search sees only some of the rows, so all of them may fall short of the support.
+    if len(findings := [own for own in measured if _has_support(own, options, rows.weight_scale)]) < len(measured):
+        measured = _measured(rows, group_id, findings)
     if not findings and n_found:
-        note(
-            f"None of the {counted(n_found, 'segment')} found held up in the held-out rows, so chance could explain "
-            "them. --holdout=0 lists them untested."
-        )
+        note("No segment held up in the held-out rows, so chance could explain them. --holdout=0 lists them untested.")
     elif not findings:
-        note("No condition sets any rows apart from the overall mean.")
+        note(
+            "No condition sets any rows apart. Check that there are enough rows and inputs, and that the target varies."
+        )
+    elif group_id is not None:
+        group = rows.summary.vocabulary.columns[group_id]
+        labels = {*group.categories, *[None] * group.has_missing} - {own.group for own in findings}
+        if lacking := sorted("(missing)" if label is None else label for label in labels):
+            note(f"Found no segment where {group.name!r} is {listing(lacking)}.")
+    return measured
+
+
+def _measured(rows: Rows, group_id: int | None, findings: list[Finding]) -> list[Finding]:
     return [
         replace(own, figures=own.figures | figures)
         for population, same in lists_of(rows, group_id, findings)
@@ -93,17 +116,21 @@ def find(rows: Rows, options: SegmentOptions) -> list[Finding]:
     ]
 
 
+def _has_support(finding: Finding, options: SegmentOptions, scale: WeightScale) -> bool:
+    if options.min_count:
+        return bool(round(finding.figures["weight"] * scale.scale) >= scale.least(options.min_count))
+    return bool(finding.figures["support"] >= scale.eased(options.min_support or 0))
+
+
 def group_column(rows: Rows, name: str | None) -> int | None:
     names = [column.name for column in rows.summary.vocabulary.columns]
     return None if name is None else names.index(name)
 
 
-def _within_limits(rows: Rows, conditions: Conditions, options: SegmentOptions) -> list[Finding]:
-    given = options.max_conditions
+def within_limits(search: Callable[[int, int], Iterable[Result]], given: int | None) -> list[Result]:
+    """`search` takes the most conditions, and the most combinations of three. The user may have `given` the first."""
     try:
-        return list(
-            _chosen(rows, conditions, options, given or _DEFAULT_CONDITIONS, _MOST_TRIPLES if given else _QUICK_TRIPLES)
-        )
+        return list(search(given or _DEFAULT_CONDITIONS, _MOST_TRIPLES if given else _QUICK_TRIPLES))
     except TooWide:
         if given:
             raise RulelodeError(
@@ -111,7 +138,7 @@ def _within_limits(rows: Rows, conditions: Conditions, options: SegmentOptions) 
                 "Set --max-conditions=2, raise --min-support, or --ignore columns."
             ) from None
     note("The table is very wide, so segments have at most 2 conditions. --max-conditions=3 takes longer.")
-    return list(_chosen(rows, conditions, options, 2, 0))
+    return list(search(2, 0))
 
 
 def _chosen(

@@ -63,6 +63,7 @@ class Population:
                     "covered": so_far.positives / whole.positives if whole.positives else np.nan,
                     "covered_rows": so_far.weight / whole.weight if whole.weight else np.nan,
                     **{"n_rows": int(whole.rows), "weight": own.weight / scale},
+                    "support": own.weight / whole.weight if whole.weight else np.nan,
                 }
             )
         return found

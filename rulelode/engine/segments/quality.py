@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,21 @@ from rulelode.engine.segments.samples import Sample
 
 _ROOM = 2.0**60  # for a sum over all the rows
 _LEAST_ROOT = 0.05
+
+
+class Objective(Protocol):
+    """What a search needs of the rows."""
+
+    @property
+    def scale(self) -> float: ...
+
+    @property
+    def bound_scale(self) -> float: ...
+
+    @property
+    def exponents(self) -> tuple[float, float]: ...
+
+    def amounts(self, sample: Sample) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ class Candidates(NamedTuple):
 class Aim(NamedTuple):
     weight_exponent: float
     excess_exponent: float
-    unit: float  # of excesses in fixed point
+    unit: float  # of excesses in fixed point; negative to look the other way
+    trend: float  # the excess for each unit of weight that is no departure
     least_weight: int
     required: int  # the bits that a segment's conditions must meet together
 
@@ -140,8 +141,9 @@ def _scan_line(line: np.ndarray, column: int, key: int, met: int, candidates: Ca
         while n_summed < candidates.spans[condition, 1]:
             slot = _slot(start, n_summed, candidates.periods[column])
             weight, excess, n_summed = weight + line[slot, 0], excess + line[slot, 1], n_summed + 1
-        if weight >= aim.least_weight and excess * aim.unit > _LEAST_EXCESS * weight:
-            merit = _merit(weight, excess, aim)
+        departure = excess * aim.unit - weight * aim.trend
+        if weight >= aim.least_weight and departure > _LEAST_EXCESS * weight:
+            merit = _merit(weight, departure, aim)
             if merit >= best.floor[0] and met | candidates.meets[condition] == aim.required:
                 _offer(merit, _with(key, condition, candidates), best)
 
@@ -151,20 +153,20 @@ def _may_reach(cells: np.ndarray, aim: Aim, best: Best) -> bool:
     bound, weight = 0.0, 0
     for cell in range(len(cells)):
         weight += cells[cell, 0]
-        if cells[cell, 1] > 0:
-            bound += _merit_at_most(cells[cell, 0], cells[cell, 1], aim)
+        departure = cells[cell, 1] * aim.unit - cells[cell, 0] * aim.trend
+        if departure > 0:
+            bound += _merit_at_most(cells[cell, 0], departure, aim)
     return weight >= aim.least_weight and bound > 0 and bound * SLACK >= best.floor[0]
 
 
 @inlined_kernel
-def _merit(weight: int, excess: int, aim: Aim) -> float:
+def _merit(weight: int, excess: float, aim: Aim) -> float:
     merit = _merit_at_most(weight, excess, aim)
     return merit if aim.weight_exponent == 1 else merit / weight * float(weight) ** aim.weight_exponent
 
 
 @inlined_kernel
-def _merit_at_most(weight: int, excess: int, aim: Aim) -> float:
-    total = excess * aim.unit
+def _merit_at_most(weight: int, total: float, aim: Aim) -> float:
     if aim.excess_exponent == 2:
         return total * total / weight
     return total if aim.excess_exponent == 1 else weight * (total / weight) ** aim.excess_exponent

@@ -15,7 +15,7 @@ from rulelode.engine.runtime.threads import in_threads
 from rulelode.engine.segments import cube_kernels, scan_kernels
 from rulelode.engine.segments.conditions import Conditions
 from rulelode.engine.segments.cubes import BYTES_PER_CELL, Cubes, Slots, cell_sums
-from rulelode.engine.segments.quality import Quality
+from rulelode.engine.segments.quality import Objective
 from rulelode.engine.segments.samples import Sample
 from rulelode.engine.segments.scan_kernels import ID_BITS, SLACK, Aim, Best, Candidates
 from rulelode.messages import RulelodeError, progress
@@ -46,7 +46,7 @@ class SubgroupSearch:
         self,
         conditions: Conditions,
         parts: Partitions[Sample],
-        quality: Quality,
+        quality: Objective,
         least_weight: int,
         most_triples: int,
         prefix: Found = _NOTHING,
@@ -57,15 +57,15 @@ class SubgroupSearch:
         self._cubes: Cubes | None = None
         met = int(np.bitwise_or.reduce(conditions.meets[list(prefix.conditions)]))
         self._meets = conditions.meets | met
-        self._aim = Aim(*quality.exponents, 1 / quality.scale, least_weight, conditions.required)
+        self._aim = Aim(*quality.exponents, 1 / quality.scale, 0.0, least_weight, conditions.required)
         first = conditions.places[prefix.conditions[-1]] + 1 if prefix.conditions else 0
         self._places, self._n_rows = range(first, len(conditions.columns)), parts.total(lambda own: len(own.rows))
         self._by_cell = np.zeros((conditions.cell_starts[-1], 3), np.int64)
         self._add(parts, 1)
 
-    def best(self, n_best: int, max_conditions: int, is_last: bool = True) -> list[Found]:
+    def best(self, n_best: int, max_conditions: int, is_last: bool = True, least: float = 0) -> list[Found]:
         """Tables that were kept go first, since what they find may show that they hold every condition that matters."""
-        found: list[Found] = []
+        found = [Found(-least, cost, ()) for cost in range(n_best) if least]  # only more merit displaces these
         lengths = range(1, min(3, max_conditions) + 1)
         for length in lengths if self._cubes else ():
             self._scan(length, found, n_best)
@@ -75,7 +75,12 @@ class SubgroupSearch:
                 for own in range(1, length + 1) if length == lengths[-1] else [length]:
                     self._scan(own, found, n_best)
         self._longer(found, n_best, max_conditions)
-        return found
+        return [own for own in found if own.conditions]
+
+    def turn(self, sign: int, trend: float) -> None:
+        """For a size weight of 1, and bounds that hold both ways: look above or below a trend per weight."""
+        self._aim = self._aim._replace(unit=sign / self._quality.scale, trend=sign * trend)
+        self._bound()
 
     def remove(self, removed: Partitions[Sample], remaining: Partitions[Sample]) -> None:
         self.parts = remaining
@@ -85,8 +90,12 @@ class SubgroupSearch:
 
     def _add(self, parts: Partitions[Sample], sign: int) -> None:
         self._by_cell += sign * cell_sums(parts, self._conditions, self._places, self._quality)
+        self._bound()
+
+    def _bound(self) -> None:
         weights, _, merits = self._conditions.totals(self._by_cell).T
-        self._bounds = np.where(weights >= self._aim.least_weight, merits / self._quality.bound_scale * SLACK, 0)
+        bounds = merits / self._quality.bound_scale + abs(self._aim.trend) * weights
+        self._bounds = np.where(weights >= self._aim.least_weight, bounds * SLACK, 0)
 
     def _reaching(self, floor: float) -> np.ndarray:
         return (self._bounds >= floor) & (self._bounds > 0)
@@ -106,6 +115,8 @@ class SubgroupSearch:
                 within = SubgroupSearch(
                     conditions, parts, self._quality, self._aim.least_weight, self._most_triples, prefix
                 )
+                within._aim = self._aim
+                within._bound()
                 within._prepare(3, _floor(found, n_best))
                 within._scan(3, found, n_best)
                 within._longer(found, n_best, max_conditions - 1)

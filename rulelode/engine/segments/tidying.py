@@ -1,7 +1,7 @@
 """The exact best of many conjunctions is a little too clever. Where a holdout will test it, it is tidied first."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,12 @@ Chosen = tuple[int, ...]  # conditions
 _LEAST_GAIN = 0.01  # of a segment's quality, that a condition must bring
 _MOST_OVERLAP = 0.15  # Jaccard's, with an earlier segment
 _LEAST_KEPT = 0.8  # of its quality, by a description that overlaps less
+
+
+def bases_of(chosen: Chosen, max_conditions: int) -> list[Chosen]:
+    """What a condition could be added to, so as to exchange one or lengthen the conjunction."""
+    shorter = [(*chosen[:place], *chosen[place + 1 :]) for place in range(len(chosen))]
+    return [*shorter, *[chosen] * (len(chosen) < max_conditions)]
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,7 @@ class Tidier:
         """The search trims noise too. So a condition or a bound goes, unless the rows that it removes
         differ from the rest by more than the best of all conditions would by chance, and that matters.
         """
-        by_chance = math.sqrt(2 * math.log(len(self.conditions) + 1))
-        while wider := list(self._wider(chosen)):
+        while wider := list(self.conditions.wider(chosen)):
             own, *others = left.sums(
                 [self.conditions.items(each) for each in (chosen, *wider)], self.population.whole.centre
             )
@@ -49,21 +54,12 @@ class Tidier:
                 (self.quality_of(sums), conditions)
                 for sums, conditions in zip(others, wider, strict=True)
                 if self.quality_of(sums) > (1 - _LEAST_GAIN) * self.quality_of(own)
-                or (self.quality_of(sums) > 0 and self._deviations(own, sums) < by_chance)
+                or (self.quality_of(sums) > 0 and self._deviations(own, sums) < self.conditions.by_chance)
             ]
             if not idle:
                 break
             chosen = max(idle)[1]
         return chosen
-
-    def _wider(self, chosen: Chosen) -> Iterator[Chosen]:
-        """With one condition fewer, or one bound."""
-        conditions = self.conditions
-        for place, condition in enumerate(chosen):
-            for instead in [(), *((own,) for own in conditions.one_sided(condition))]:
-                wider = (*chosen[:place], *instead, *chosen[place + 1 :])
-                if wider and np.bitwise_or.reduce(conditions.meets[list(wider)]) == conditions.required:
-                    yield wider
 
     def _deviations(self, own: Sums, wider: Sums) -> float:
         """How many standard errors part a segment's mean from that of the further rows in a wider one."""
@@ -85,17 +81,14 @@ class Tidier:
             return chosen
         repeated, size = earlier[int(np.argmax(overlaps))], sizes[int(np.argmax(overlaps))]
         best, least = chosen, _LEAST_KEPT * self.quality_of(left.sums([items], centre)[0])
-        shorter = [(*chosen[:place], *chosen[place + 1 :]) for place in range(len(chosen))]
-        for base in [*shorter, *[chosen] * (len(chosen) < self.max_conditions)]:
+        for base in bases_of(chosen, self.max_conditions):
             items = conditions.items(base)
             rows = self.population.within(items)
             new, every, both = map(self._by_condition, (left.within(items), rows, rows.within(repeated)))
             is_fit = (both[:, 0] <= _MOST_OVERLAP * (every[:, 0] + size - both[:, 0])) & (
                 new[:, 0] >= self.least_weight
             )
-            is_fit &= ~np.isin(conditions.places, conditions.places[list(base)])
-            is_fit &= conditions.meets | np.bitwise_or.reduce(conditions.meets[list(base)]) == conditions.required
-            if len(fit := np.flatnonzero(is_fit)):
+            if len(fit := np.flatnonzero(is_fit & conditions.may_join(base))):
                 qualities = new[fit, 1] * new[fit, 0] ** (self.quality.size_weight - 1.0)
                 added = int(fit[np.lexsort((conditions.costs[fit], -qualities))[0]])
                 if (quality := self.quality_of(left.sums([conditions.items((*base, added))], centre)[0])) > least:

@@ -79,6 +79,8 @@ class Reader:
         return [SourceFile(path, name if len(paths) == 1 else str(path), self.plan, self.precedent) for path in paths]
 
     def _table(self, source: Any, ragged: bool | None) -> Table:
+        if isinstance(source, Table):  # made from others, which have been read by the plan
+            return source
         if is_spark(source):
             return self._typed(spark.SparkTable.of(source))
         if self.cluster:

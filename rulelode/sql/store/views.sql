@@ -1,9 +1,9 @@
 -- What users query. The remark after a view's name or a column becomes its comment in the database.
 
-CREATE OR REPLACE VIEW lode.runs AS  -- A mining run, segments, a model or a comparison
+CREATE OR REPLACE VIEW lode.runs AS  -- A mining run, segments, a change, a model or a comparison
 SELECT
     run,  -- The name of the run
-    kind,  -- rules, itemsets, segments, model or comparison
+    kind,  -- rules, itemsets, segments, changes, model or comparison
     model,  -- The learner, for a model
     task,  -- classification or regression
     source,  -- The file or table that was read
@@ -181,6 +181,34 @@ SELECT
     group_value,  -- The group that it was found in, if any
 FROM placed;
 
+CREATE OR REPLACE VIEW lode.changes AS  -- A part of a change: a segment, everything else, or a basket's item or rule
+SELECT
+    run,  -- The name of the run
+    rule_id,  -- Its place in the list, from 1. The first segment that a row matches takes it
+    antecedent,  -- The conditions or items; empty for everything else
+    consequent,  -- For baskets, what follows; empty for an item
+    rows_before,  -- Its rows or baskets before
+    rows_after,  -- And after
+    "before",  -- Its mean, sum, ratio, share of rows or support before
+    "after",  -- And after
+    contribution,  -- Its part of the change
+    rate_effect,  -- The part of that from its own mean moving
+    mix_effect,  -- The part from there being more or fewer such rows
+    lift_before,  -- For a basket rule, its lift before
+    lift_after,  -- And after
+    p_value,  -- Corrected for the number of tests
+    predicate,  -- Its rows as a SQL condition on either source; for baskets, those with the antecedent
+FROM lode.stored_changes;
+
+CREATE OR REPLACE VIEW lode.baseline AS  -- How the score or an input of a model was spread in its training rows
+SELECT
+    run,  -- The name of the run
+    name AS column_name,  -- The input; NULL for the score
+    b.cuts AS cuts,  -- For numbers, the upper edges of the bins
+    list_transform(codes, lambda code: coalesce(categories, classes)[code + 1]) AS categories,  -- Those that have a bin
+    counts,  -- Sampled rows in each bin, then with any other category, then missing
+FROM lode.stored_baseline b JOIN lode.stored_runs USING (run) LEFT JOIN lode.stored_columns USING (run, column_id);
+
 CREATE OR REPLACE VIEW lode.coverage AS  -- A step in building a rule list
 SELECT
     run,  -- The name of the run
@@ -337,3 +365,31 @@ SELECT
     p_value,  -- From a paired t-test, corrected for overlapping folds
     outcome,  -- win, tie or loss, at 0.95
 FROM lode.stored_duels;
+
+CREATE OR REPLACE VIEW lode.disagreements AS  -- A segment in which two trained models disagree more than elsewhere
+SELECT
+    run,  -- The name of the run
+    model,  -- The first model
+    other,  -- The other one
+    rule_id,  -- Its place in the list, from 1
+    antecedent,  -- The conditions
+    "rows",  -- Rows that meet them
+    mean,  -- The share of those with different classes, or the mean distance between the predictions
+    overall,  -- That of all the rows
+    covered,  -- The share of all the disagreement that the list holds down to here
+    p_value,  -- From held-out rows
+    predicate,  -- Its rows as a SQL condition on the source table
+FROM lode.stored_disagreements;
+
+CREATE OR REPLACE VIEW lode.rule_matches AS  -- A rule of a trained model, with the rule of another that is most like it
+SELECT
+    run,  -- The name of the run
+    model,  -- The model
+    other,  -- The other one
+    rule_id,  -- The rule
+    text,  -- It as a sentence
+    "rows",  -- Rows that meet its conditions
+    other_rule_id,  -- The rule of the other that shares most of them; NULL if none shares any
+    other_text,  -- That as a sentence
+    overlap,  -- Rows that meet both over rows that meet either
+FROM lode.stored_rule_matches;

@@ -13,7 +13,7 @@ class BinnedRows:
     classes: np.ndarray
     weights: np.ndarray | None
     row_keys: pl.DataFrame | None = None
-    numbers: np.ndarray | None = None  # of a numeric target
+    numbers: np.ndarray | None = None  # what is summed: a numeric target, or several figures for each row
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -29,7 +29,7 @@ class BinnedRows:
     def take(self, rows: np.ndarray) -> "BinnedRows":
         columns = {column_id: own.take(rows) for column_id, own in self.columns.items()}
         row_keys = None if self.row_keys is None else self.row_keys[rows]
-        numbers = None if self.numbers is None else self.numbers.take(rows)
+        numbers = None if self.numbers is None else self.numbers.take(rows, axis=0)
         return BinnedRows(columns, self.classes.take(rows), self.weights_of(rows), row_keys, numbers)
 
     @classmethod

@@ -96,7 +96,7 @@ def encode_inputs(
     names = [*inputs, *filter(None, (target, weight)), *key_columns.names]
     declared = {*categorical, *table.categories}
     may_classify, may_regress = (each in tasks for each in TASKS)
-    drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *key_columns.names])
+    drafts, outlines = table.parts(names, encode, _outline, as_written=[*categorical, *key_columns.labels])
     return replace(_agreed(drafts, outlines, inputs, weight, task, tasks), categorical=categorical)
 
 

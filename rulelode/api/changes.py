@@ -1,0 +1,89 @@
+"""Explaining a change, with or without a database."""
+
+from typing import Any
+
+import polars as pl
+
+from rulelode.api.jobs import job
+from rulelode.api.keywords import function_of
+from rulelode.engine.changes.sides import AFTER, BEFORE, SIDE, split_by
+from rulelode.engine.data.baskets.transactions import Transactions
+from rulelode.engine.data.reading import DatasetReader
+from rulelode.engine.sources import derived
+from rulelode.engine.sources.frames import Sparse, basket_source
+from rulelode.engine.sources.reader import Reader
+from rulelode.messages import UsageError, flag
+from rulelode.options.commands import ExplainChange
+from rulelode.options.declaring import checked, values_of
+from rulelode.options.groups import BasketLayout, Binning
+
+
+@function_of(ExplainChange)
+def explain_change(arguments: ExplainChange) -> pl.DataFrame:
+    """Why a mean, sum or ratio moved: a few segments and then everything else, whose contributions add up to it.
+
+    With no target, the kinds of row that became commoner or rarer; for baskets, the items and rules that changed.
+
+    >>> june = {"shop": ["north", "south"] * 200, "sales": [10, 10] * 200}
+    >>> july = {"shop": ["north", "south"] * 200, "sales": [10, 16] * 200}
+    >>> explain_change(june, july, target="sales", measure="sum").select("antecedent", "contribution").rows()
+    [(['shop=south'], 1200.0), ([], 0.0)]
+    """
+    with job(arguments) as reader:
+        return explained(arguments, reader)[2]
+
+
+def explained(arguments: ExplainChange, reader: Reader) -> tuple[str, dict[str, Any], pl.DataFrame]:
+    """The sources' names, the change as a whole, and its rows."""
+    sources = [arguments.before] if arguments.split else [arguments.before, arguments.after]
+    layout = {name: value for name, value in values_of(arguments, BasketLayout).items() if value}
+    is_baskets = bool(layout) and layout != {"layout": "table"}
+    if not (arguments.target or layout == {"layout": "table"}):
+        sources = [basket_source(own, arguments.ignore) for own in sources]
+        is_baskets = is_baskets or _holds_baskets(sources[0], reader)
+    if is_baskets:
+        return _of_baskets(sources, arguments, reader, layout)
+    from rulelode.engine.changes import tables
+
+    opened = list(map(reader.open, sources))
+    for table in opened:
+        table.find_all(filter(None, (arguments.target, arguments.per, arguments.weight)))
+    if arguments.split:
+        table = split_by(opened[0], arguments.split, opened[0].find_all(arguments.categorical))
+    else:
+        sides = dict(zip((BEFORE, AFTER), opened, strict=True))
+        table = derived.stacked(sides, SIDE, arguments.categorical, arguments.ignore)
+        arguments.ignore = [
+            own for own in arguments.ignore if table.has(own) or not any(each.has(own) for each in opened)
+        ]
+    return table.name, *tables.explain(table, arguments)
+
+
+def _holds_baskets(source: Any, reader: Reader) -> bool:
+    if isinstance(source, Sparse):
+        return True
+    table = reader.open(source, ragged=None)
+    return (
+        len(table.column_names) == 1
+        and next(table.batches(table.column_names, size=1))[table.column_names[0]].dtype.is_nested()
+    )
+
+
+def _of_baskets(
+    sources: list[Any], arguments: ExplainChange, reader: Reader, layout: dict[str, Any]
+) -> tuple[str, dict[str, Any], pl.DataFrame]:
+    from rulelode.engine.changes import baskets
+
+    for name in sorted(arguments.given & {"target", "weight", "cuts", "categorical"}):
+        raise UsageError(f"{flag(name)} is for tables. Baskets are compared by how many hold each item.")
+    if arguments.split:
+        table = reader.open(sources[0])
+        as_written = table.find_all([*arguments.basket, *filter(None, [arguments.item])])
+        sources = [split_by(table, arguments.split, as_written, side) for side in (BEFORE, AFTER)]
+    reading = checked(DatasetReader(ignore=arguments.ignore, **layout))
+    before, after = (reading.read(source, reader, Binning(bins="quantile")) for source in sources)
+    if not (isinstance(before, Transactions) and isinstance(after, Transactions)):
+        raise UsageError("Cannot tell where the items are in both sources. Say so with --basket, --item or --layout.")
+    return " and ".join(dict.fromkeys((before.origin.name, after.origin.name))), *baskets.explain(
+        before, after, arguments
+    )
