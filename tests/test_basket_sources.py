@@ -107,7 +107,7 @@ def test_bad_baskets(source, options, message):
 def test_the_basket_job_through_the_commands(cli):
     LONG.write_csv("june.csv")
     LONG.filter(pl.col("sku") != "bun").write_csv("july.csv")
-    assert "IF  jam" in cli("mine june.csv --basket order --item sku --name shop").stdout
+    assert "IF  jam" in cli("mine june.csv --basket order --item sku --name shop --min-count 1").stdout
     assert "bun, milk" in cli("mine june.csv --basket order --item sku --itemsets --kind closed --min-count 2").stdout
     assert "jam -> bun" in cli("evaluate shop july.csv --into checked").stdout
     assert json.loads(cli("evaluate shop june.csv --json").stdout)["failed"] == 0

@@ -116,7 +116,7 @@ def test_pandas_own_types(column, label):
     X = pd.concat([pd.DataFrame({"c": column})] * 20)
     model = rulelode.CBAClassifier().fit(X, ["p", "q"] * 20)
     assert model.predict(X[:2]).tolist() == ["p", "q"]
-    assert model.model_.vocabulary.label(0 if "missing" in label else 1) == label
+    assert model.model_.vocabulary.label(0 if "present" in label else 1) == label
 
 
 @pytest.mark.parametrize("absent", [np.nan, 0.0])

@@ -128,7 +128,8 @@ def test_two_digit_years_in_json(db):
 
 @pytest.mark.parametrize("layout", [None, "baskets"])
 def test_a_run_from_order_lines_reads_a_basket_file(db, layout):
-    db.mine({"o": [1, 1, 2, 2, 3], "i": ["tea", "bun", "tea", "bun", "tea"]}, basket="o", item="i", name="pairs")
+    lines = {"o": [1, 1, 2, 2, 3], "i": ["tea", "bun", "tea", "bun", "tea"]}
+    db.mine(lines, basket="o", item="i", min_count=1, name="pairs")
     db.path.with_name("carts.csv").write_text("tea,bun\ntea,bun,jam\ntea\njam,bun\n")
     assert db.evaluate("pairs", "carts.csv", layout=layout)["results"]["count"].to_list() == [2, 2]
 

@@ -98,8 +98,11 @@ def test_duckdb_1_4_runs_every_view(db, customers):
     db.mine("t", itemsets=True, ignore="customer_id", top_k=50)
     db.compare("t", target="churned", models=["caar"], folds=2)
     for model in ("additive", "cba", "causal-tree"):
-        db.train("t", target="churned", model=model)
+        db.train("t", target="churned", model=model, name=model)
     db.train("t", target="monthly_charge", max_rules=3)
+    db.segments(customers, target="churned")
+    db.diff("t", target="churned", split="monthly_charge > 50")
+    db.compare(customers, run=["cba", "causal-tree"])
     script = """
 import duckdb
 assert duckdb.__version__.startswith("1.4."), duckdb.__version__

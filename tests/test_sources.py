@@ -129,7 +129,7 @@ def test_mixed_python_objects_are_categories():
         ({"x": [1, 2], "y": [1]}, "differ in length"),
         ({"x": [], "y": []}, "no rows"),
         ({"x": [1], "y": [None]}, "missing in every row"),
-        ({"x": range(1001), "y": range(1001)}, "at most 1,000 classes"),
+        ({"x": range(1001), "y": [f"c{n}" for n in range(1001)]}, "at most 1,000 classes"),
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), "more than one column named 'x'"),
         (np.zeros(3), "two dimensions"),
     ],

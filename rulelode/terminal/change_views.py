@@ -8,7 +8,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from rulelode.engine.comparison.verdicts import Comparison
-from rulelode.messages import counted, listing
+from rulelode.messages import counted
 from rulelode.terminal.grids import grid, share, spelt
 from rulelode.terminal.segment_views import numbered, wrapped
 
@@ -28,7 +28,8 @@ def headline(summary: Mapping[str, Any], settings: Mapping[str, Any]) -> list[st
         is_rate = settings["measure"] == "mean" and settings["positive"] is not None
         subject = f"The {'rate' if is_rate else settings['measure']} of {subject}"
     level, move = _spellers(summary["changes"], settings)
-    moved = f"went from {level(summary['before'])} to {level(summary['after'])} ({move(summary['change'])})"
+    change = move(summary["change"]) + _growth(summary, settings, ", {}")
+    moved = f"went from {level(summary['before'])} to {level(summary['after'])} ({change})"
     return [f"Stored {summary['run']!r}: {sizes}.", f"{subject} {moved}."]
 
 
@@ -41,22 +42,30 @@ def changes(frame: pl.DataFrame, settings: Mapping[str, Any]) -> Iterator[Render
     for row in rows:
         row["title"] = " AND ".join(row["antecedent"]) or ("everything else" if row["rule_id"] > 1 else "all rows")
         sizes = f"{row['rows_before']:,} -> {row['rows_after']:,} {'rows' if row['consequent'] is None else 'baskets'}"
-        text = f"{move(row['contribution'])}: {level(row['before'])} -> {level(row['after'])}, in {sizes}"
+        levels = f"{level(row['before'])} -> {level(row['after'])}" + _growth(row, settings, " ({})")
+        text = f"{move(row['contribution'])}: {levels}, in {sizes}"
         if row["consequent"]:
             row["title"] = f"{', '.join(row['antecedent'])} -> {', '.join(row['consequent'])}"
             text += "; lift " + " -> ".join(
                 "none" if row[own] is None else f"{row[own]:.2f}" for own in ("lift_before", "lift_after")
             )
-        figures.append(
-            f"{text}; rate {move(row['rate_effect'])}, mix {move(row['mix_effect'])}" if settings["target"] else text
-        )
+        if settings["target"] and settings["measure"] != "sum":
+            text += f"; rate {move(row['rate_effect'])}, mix {move(row['mix_effect'])}"
+        figures.append(text)
     yield from ("", numbered(rows, figures))
     if settings["target"] and len(rows) > 1:
         how = "A row counts in the first segment that it matches, so the parts add up to the change. "
-        yield from (
-            "",
-            wrapped(how + '"Rate" is a segment\'s own mean moving, and "mix" is more or fewer such rows.', "dim"),
-        )
+        if settings["measure"] == "sum":
+            how += "Each segment grew faster or slower than the rows below it."
+        else:
+            how += '"Rate" is a segment\'s own mean moving, and "mix" is more or fewer such rows.'
+        yield from ("", wrapped(how, "dim"))
+
+
+def _growth(row: Mapping[str, Any], settings: Mapping[str, Any], pattern: str) -> str:
+    """Sums of different sizes are compared by their growth."""
+    has_growth = settings["measure"] == "sum" and row["before"] > 0
+    return pattern.format(f"{row['after'] / row['before'] - 1:+z,.0%}") if has_growth else ""
 
 
 def _spellers(
@@ -151,7 +160,7 @@ def differences(result: Comparison) -> Iterator[RenderableType]:
             *matches.filter(model=other)["other"],
             "the first",
         ][0]
-        pair, rows = listing([first, other]), result.disagreements.filter(other=other).to_dicts()
+        pair, rows = f"{first!r} and {other!r}", result.disagreements.filter(other=other).to_dicts()
         how = f"are {spell(overall)} apart on average" if is_number else f"disagree on {spell(overall)} of the rows"
         yield from ("", wrapped(f"{pair} {how}" + (", and most here:" if rows else ".")))
         if rows:

@@ -149,7 +149,7 @@ class Views:
             self._print(
                 *(result_views.comparison(result) if result.folds.height else ()), *change_views.differences(result)
             )
-            self._reporter.say(f"Stored {result.run!r}: see {' and '.join(f'lode.{name}' for name in views)}.")
+            self._reporter.say(f"Stored {result.run!r}: see {', '.join(f'lode.{name}' for name in views)}.")
 
     def rules(
         self, run: str, where: str | None, order_by: str | None, limit: int | None, shown_as: str, exact: bool

@@ -64,5 +64,5 @@ def telling_apart(rows: Rows) -> list[int]:
             found.append(place)
     if found:
         names = (f"{own.kind}({own.name})" if own.is_calendar else own.name for own in map(columns.__getitem__, found))
-        note(f"Left out {listing(list(names))}, which only tells before from after.")
+        note(f"Left out what only tells before from after: {listing(list(names))}.")
     return [column_ids[place] for place in found]

@@ -41,7 +41,7 @@ def explain(table: Table, options: ChangeOptions) -> tuple[dict[str, Any], pl.Da
     measure = Measure.of(kind, everyone.parts, scale.scale, scale.as_copies)
     _check(measure, len(rows), options.per)
 
-    conditions = Conditions.of(rows.summary, options, telling_apart(rows))
+    conditions = Conditions.of(rows.summary, options, telling_apart(rows)).within_opening_hours()
     searched, held_out = (
         replace(everyone, parts=own.derive(_with_denominator)) for own in split(rows, _HOLDOUT, options.seed)
     )

@@ -76,6 +76,8 @@ class Monitor:
             raise RulelodeError(f"{table.name} has no rows.")
         labels = in_order(list(found))
         checks = [self._checks(found[label], len(labels)) for label in labels]
+        if periods and periods.unit is None:  # each has one value of that column, which is no news
+            checks = [own.remove(kind="input", name=periods.column) for own in checks]
         first, *others = found.values()
         whole = sum(others, first)
         summary = self._summary(whole, checks[0] if periods is None else self._checks(whole, 1))

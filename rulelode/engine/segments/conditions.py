@@ -53,8 +53,21 @@ class Conditions:
         ):
             raise UsageError("A required item is also barred, or makes no condition. Check --require.")
         meets = sum((group.astype(np.int64) << bit for bit, group in enumerate(constraint.required)), self.meets)
-        kept, required = constraint.allowed, 2 ** len(constraint.required) - 1
-        return replace(self, places=self.places[kept], spans=self.spans[kept], meets=meets[kept], required=required)
+        return replace(self, meets=meets, required=2 ** len(constraint.required) - 1)._only(constraint.allowed)
+
+    def within_opening_hours(self) -> "Conditions":
+        """Without the runs of hours that pass through a night with no rows, and so join two unrelated ends of a day."""
+        kept = np.ones(len(self), bool)
+        for place, column in enumerate(self.columns):
+            own = self.places == place
+            if column.kind == "hour" and np.sum(own & (self.spans[:, 1] == 1)) < column.n_values:
+                open_hours, (firsts, lengths) = self.spans[own & (self.spans[:, 1] == 1), 0], self.spans[own].T
+                n_open = np.sum((open_hours[:, None] - firsts) % column.n_values < lengths, axis=0)
+                kept[own] = (firsts + lengths <= column.n_values) | (n_open >= lengths)
+        return self._only(kept)
+
+    def _only(self, kept: np.ndarray) -> "Conditions":
+        return replace(self, places=self.places[kept], spans=self.spans[kept], meets=self.meets[kept])
 
     def __len__(self) -> int:
         return len(self.places)
