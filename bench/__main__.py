@@ -15,6 +15,7 @@ SUITES = (
     "class_rules",
     "baskets",
     "segments",
+    "changes",
     "classifiers",
     "scoring",
     "accuracy",

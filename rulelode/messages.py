@@ -42,11 +42,14 @@ _OPTION = re.compile(
     rf"(?<!\w)(?:{_QUOTED})|(?<![^\s(])--(?P<name>[a-z][\w-]*)(?:=(?P<value>{_QUOTED}|\w(?:[\w.,-]*\w)?))?"
 )
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+_is_muted: ContextVar[bool] = ContextVar("is_muted", default=False)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 
 
 def note(message: str) -> None:
     """Warn with a `Note` that points at the caller's own line."""
+    if _is_muted.get():
+        return
     if (said := _said.get()) is not None:
         if message in said:
             return
@@ -108,6 +111,11 @@ def progress(message: str) -> None:
 def noting_once() -> AbstractContextManager[None]:
     """For work that repeats, such as folds."""
     return setting(_said, set())
+
+
+def without_notes() -> AbstractContextManager[None]:
+    """For a step whose options the user did not choose, so that its advice would mislead."""
+    return setting(_is_muted, True)
 
 
 def quietly() -> AbstractContextManager[None]:

@@ -94,6 +94,11 @@ def test_the_rules_shown_first_differ(cli, db, customers, options):
     assert max(len(one & other) / len(one | other) for one, other in combinations(rows, 2)) <= 0.5
 
 
+def test_ids_make_no_rules_by_default(customers):
+    found = mine_rules(customers[:300])
+    assert found.height and not any("customer_id" in item for item in found["antecedent"].explode())
+
+
 def test_a_numeric_target_needs_bins(db):
     frame = pl.DataFrame({"route": [*"ab"] * 50}).with_columns(delay=pl.row_index() % 2 * 100 + pl.row_index() // 2)
     for options in ({}, {"min_support": 0.1}):

@@ -237,6 +237,22 @@ def test_ids_make_no_conditions():
     assert not re.search("row|code|visit_id", "".join(found["predicate"]))
 
 
+@pytest.mark.parametrize(("offset", "is_noted"), [("+05:30", True), ("-0800", True), ("+00:00", False), ("Z", False)])
+def test_hours_that_are_not_as_written_get_a_note(folder, recwarn, offset, is_noted):
+    visits(0, 300).with_columns(pl.col("at").dt.to_string("%Y-%m-%dT%H:%M:%S") + offset).write_csv("t.csv")
+    find_segments("t.csv", target="sales", max_conditions=1)
+    assert any("taken in UTC" in str(own.message) for own in recwarn) == is_noted
+
+
+def test_weights_do_not_count_as_rows(db):
+    assert db.segments(visits(0, 300).with_columns(w=3), target="sales", weight="w")["n_rows"] == 300
+
+
+def test_numbered_columns():
+    frame = visits(0, 1000).to_pandas().set_axis(range(7), axis=1)
+    assert find_segments(frame, target=6).height
+
+
 def test_a_very_wide_table_gets_two_conditions(monkeypatch):
     monkeypatch.setattr(discovery, "_QUICK_TRIPLES", 10)
     with pytest.warns(Note, match="at most 2 conditions"):

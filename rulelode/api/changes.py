@@ -1,5 +1,6 @@
 """Explaining a change, with or without a database."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from rulelode.engine.data.reading import DatasetReader
 from rulelode.engine.sources import derived
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.reader import Reader
-from rulelode.messages import UsageError, flag
+from rulelode.messages import UsageError, flag, note
 from rulelode.options.commands import ExplainChange
 from rulelode.options.declaring import checked, values_of
 from rulelode.options.groups import BasketLayout, Binning
@@ -46,8 +47,11 @@ def explained(arguments: ExplainChange, reader: Reader) -> tuple[str, dict[str, 
     from rulelode.engine.changes import tables
 
     opened = list(map(reader.open, sources))
-    for table in opened:
-        table.find_all(filter(None, (arguments.target, arguments.per, arguments.weight)))
+    for side, table in zip((BEFORE, AFTER), opened, strict=False):
+        named = table if len(opened) == 1 else replace(table, name=f"{table.name} ({side})")
+        named.find_all(filter(None, (arguments.target, arguments.per, arguments.weight)))
+    if not (arguments.target or layout):
+        note("Took each row as one case. For baskets, give --basket and --item, or --layout.")
     if arguments.split:
         table = split_by(opened[0], arguments.split, opened[0].find_all(arguments.categorical))
     else:
@@ -74,7 +78,7 @@ def _of_baskets(
 ) -> tuple[str, dict[str, Any], pl.DataFrame]:
     from rulelode.engine.changes import baskets
 
-    for name in sorted(arguments.given & {"target", "weight", "cuts", "categorical"}):
+    for name in sorted(arguments.given & {"target", "weight", "cuts", "categorical", "holdout"}):
         raise UsageError(f"{flag(name)} is for tables. Baskets are compared by how many hold each item.")
     if arguments.split:
         table = reader.open(sources[0])

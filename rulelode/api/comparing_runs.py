@@ -71,7 +71,7 @@ def _runs(arguments: Compare, store: Store | None) -> list[Run]:
             raise RulelodeError(f"Run {run.name!r} is not a model. --run takes runs that train made.")
     aims = {(folded(run.facts["target"]), run.facts["task"]) for run in runs}
     if len(aims) > 1 or folded(arguments.target or runs[0].facts["target"]) != folded(runs[0].facts["target"]):
-        targets = [f"{run.facts['target']} ({run.facts['task']})" for run in runs]
+        targets = dict.fromkeys(f"{run.facts['target']} ({run.facts['task']})" for run in runs)
         raise UsageError(f"The models predict {listing(targets)}. Compare those of one target, and leave out --target.")
     return runs
 

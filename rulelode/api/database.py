@@ -217,9 +217,11 @@ class Database:
         with job(arguments, self._store) as reader:
             destination = Destination.checked(self._store, arguments, arguments.run, arguments.source)
             if (run := self._run(arguments.run)).facts["kind"] != "model":
-                raise RulelodeError(f"Run {run.name!r} is not a model. evaluate measures other runs in new rows.")
+                raise RulelodeError(f"Run {run.name!r} is not a model. monitor takes a run that train made.")
             table = run.rows(reader, arguments.source)
-            summary = Monitor(run.with_details(["baseline"]), table, arguments.positive).run(arguments.by)
+            summary = Monitor(run.with_details(["baseline"]), table, arguments.positive, arguments.ignore).run(
+                arguments.by
+            )
             destination.deliver([summary["results"]])
         if arguments.fail_on_alarm and summary["alarms"]:
             raise RulelodeError(f"Run {run.name!r} has {counted(summary['alarms'], 'alarm')} in {table.name}.")

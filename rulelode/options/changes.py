@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from rulelode.messages import UsageError, require_whole
 from rulelode.options import groups
 from rulelode.options.declaring import About, option_class
-from rulelode.options.groups import RULES, BasketLayout, InputOptions
+from rulelode.options.groups import RULES, BasketLayout, InputOptions, share
 from rulelode.options.mining import ItemConstraints
 from rulelode.options.segments import MAX_TOP
 
@@ -21,6 +21,7 @@ class ChangeOptions(ItemConstraints, BasketLayout, InputOptions):
     max_conditions: Annotated[
         int | None, About("Default: 3 in a segment, and 1 in a basket rule.", "N", RULES, require_whole)
     ] = None
+    holdout: Annotated[float, About("The share of rows to test on. 0 tests nothing.", "SHARE", RULES, share)] = 0.4
     cuts: groups.Cuts = None
     seed: groups.Seed = 0
 
@@ -29,6 +30,8 @@ class ChangeOptions(ItemConstraints, BasketLayout, InputOptions):
             raise UsageError("--measure, --per and --positive need a --target.")
         if self.per and self.measure == "sum":
             raise UsageError("--per gives a ratio of two sums. Leave out --measure=sum.")
+        if self.holdout == 1:
+            raise UsageError("--holdout=1 would leave no row to search. Give a smaller share.")
         if self.top > MAX_TOP:
             raise UsageError(f"--top can be at most {MAX_TOP:,}, not {self.top:,}.")
         if len(set(named := list(filter(None, (self.target, self.per, self.weight))))) < len(named):

@@ -194,6 +194,7 @@ class Monitor(ReadOptions, Delivering, OfRunAndSource):
     by: Annotated[
         str | None, About("Check each value on its own, or a date's day, week, month, quarter or year.", "COL[:UNIT]")
     ] = None
+    ignore: Annotated[Sequence[str], About("Do not check this input. Repeatable.", "COL")] = ()
     fail_on_alarm: Annotated[bool, About("Exit with code 3 if there is an alarm. Python raises an error.")] = False
     positive: groups.Positive = None
 

@@ -49,15 +49,15 @@ def changes(frame: pl.DataFrame, settings: Mapping[str, Any]) -> Iterator[Render
             text += "; lift " + " -> ".join(
                 "none" if row[own] is None else f"{row[own]:.2f}" for own in ("lift_before", "lift_after")
             )
-        if settings["target"] and settings["measure"] != "sum":
+        if settings["target"] and settings["measure"] != "sum" and len(rows) > 1:
             text += f"; rate {move(row['rate_effect'])}, mix {move(row['mix_effect'])}"
         figures.append(text)
     yield from ("", numbered(rows, figures))
-    if settings["target"] and len(rows) > 1:
+    if rows[0]["consequent"] is None and len(rows) > 1:
         how = "A row counts in the first segment that it matches, so the parts add up to the change. "
         if settings["measure"] == "sum":
             how += "Each segment grew faster or slower than the rows below it."
-        else:
+        elif settings["target"]:
             how += '"Rate" is a segment\'s own mean moving, and "mix" is more or fewer such rows.'
         yield from ("", wrapped(how, "dim"))
 
@@ -117,7 +117,7 @@ def monitoring(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         )
     else:
         yield from _checks(results)
-    how = "PSI is the population stability index against training. An alarm is 0.1 or more, and beyond chance."
+    how = "PSI, the population stability index, is against all of training. An alarm is 0.1 or more, beyond chance."
     yield from ("", wrapped(f"{how} --output FILE keeps every check.", "dim"))
 
 

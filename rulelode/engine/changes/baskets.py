@@ -19,7 +19,7 @@ from rulelode.engine.runtime.arrays import ascending, distinct_rows, to_lists
 from rulelode.engine.runtime.engine_choice import EngineChoice
 from rulelode.engine.runtime.partitions import LocalPartitions
 from rulelode.engine.segments import testing
-from rulelode.messages import note, quietly
+from rulelode.messages import note, quietly, without_notes
 from rulelode.options.changes import ChangeOptions
 
 _LEAST_COUNT = 10  # on both sides together. With fewer, no change could pass its test
@@ -38,7 +38,7 @@ def explain(before: Transactions, after: Transactions, options: ChangeOptions) -
     item_counts = np.array([side.item_counts[item_ids] for side in sides])
     chosen: dict[str, Any] = {name: getattr(options, name) for name in ("require", "allow", "bar")}
     chosen |= {"min_count": _LEAST_COUNT, "min_confidence": 0, "max_conditions": options.max_conditions or 1}
-    with quietly():
+    with quietly(), without_notes():
         (rules,) = Search(top_k=_TESTED_RULES, **chosen).search(pooled, EngineChoice())
     if len(rules) == _TESTED_RULES:
         note(f"Tested the {_TESTED_RULES:,} commonest rules, which are in {rules.counts.min():,} baskets or more.")

@@ -1,15 +1,18 @@
 """A sum, mean, ratio or share of rows, before and after, and each row's part in its change."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from rulelode.engine.runtime.partitions import Partitions
+from rulelode.engine.segments.conditions import Conditions
+from rulelode.engine.segments.cubes import cell_sums
 from rulelode.engine.segments.samples import Sample
 
-Kind = Literal["sum", "ratio", "share"]  # a mean is the ratio to a denominator of 1
+# A mean is the ratio to a denominator of 1. A level is no change, but how far rows lie above their own side's ratio.
+Kind = Literal["sum", "ratio", "share", "level"]
 _ROOM = 2.0**40  # of all rows' sizes in fixed point, which leaves their products with a trend exact enough
 
 
@@ -71,12 +74,16 @@ class Measure:
 
     @classmethod
     def of(cls, kind: Kind, parts: Partitions[Sample], weight_scale: float, as_copies: bool) -> "Measure":
-        plain = cls(kind, parts.total(totals), weight_scale, as_copies)
-        if kind != "sum" and (plain.totals[:, 2] <= 0).any():
+        return cls(kind, parts.total(totals), weight_scale, as_copies).as_kind(kind, parts)
+
+    def as_kind(self, kind: Kind, parts: Partitions[Sample]) -> "Measure":
+        """With the fixed-point scales that suit those rows."""
+        plain = replace(self, kind=kind)
+        if kind != "sum" and (self.totals[:, 2] <= 0).any():
             return plain
         extent = parts.total(lambda own: np.abs(plain._of_rows(own) * own.weights()).sum(axis=1))
-        scales = (2.0 ** math.floor(math.log2(_ROOM / own)) if own else 1 for own in extent.tolist())
-        return cls(kind, plain.totals, weight_scale, as_copies, *scales)
+        of_sizes, of_excess = (2.0 ** math.floor(math.log2(_ROOM / own)) if own else 1 for own in extent.tolist())
+        return replace(plain, size_scale=of_sizes, excess_scale=of_excess)
 
     def levels(self, sums: np.ndarray) -> np.ndarray:
         """The measure of some rows, before and after."""
@@ -108,6 +115,11 @@ class Measure:
 
         return Moved(*parts.total(of_part).tolist())
 
+    def of_conditions(self, parts: Partitions[Sample], conditions: Conditions) -> tuple[np.ndarray, np.ndarray]:
+        """The size and the contribution of each condition's rows."""
+        sizes, moves, _ = conditions.totals(cell_sums(parts, conditions, range(len(conditions.columns)), self)).T
+        return np.maximum(sizes, 1) / self.size_scale, moves / (self.excess_scale * self.scale)
+
     def amounts(self, sample: Sample) -> np.ndarray:
         sizes, contributions = self._of_rows(sample) * sample.weights()
         excess = np.rint(contributions * (self.excess_scale * self.scale))
@@ -124,6 +136,8 @@ class Measure:
         if self.kind == "sum":
             return np.array([np.abs(values), np.where(is_after, values, -values)])
         scales = np.where(is_after, 1 / self.totals[1, 2], -1 / self.totals[0, 2])
-        return np.array(
-            [np.abs(per * scales) / 2, scales * (per if self.kind == "share" else values - self._middle * per)]
-        )
+        sizes = np.abs(per * scales) / 2
+        if self.kind == "level":
+            ratios = self.totals[:, 1] / self.totals[:, 2]
+            return np.array([sizes, np.abs(scales) / 2 * (values - np.where(is_after, *ratios[::-1]) * per)])
+        return np.array([sizes, scales * (per if self.kind == "share" else values - self._middle * per)])

@@ -62,6 +62,10 @@ def telling_apart(rows: Rows) -> list[int]:
         is_sequel = (highs[place] <= lows[place, ::-1]).any() and (lows[place] < highs[place]).all()
         if is_apart or is_sequel or (highs[place] < lows[place, ::-1]).any():
             found.append(place)
+        for side, own, other in zip((BEFORE, AFTER), counts.T, counts.T[::-1], strict=True):
+            gap = columns[place].missing_bin_code
+            if own[gap] == own.sum() and other[gap] < other.sum() and not columns[place].is_calendar:
+                note(f"{columns[place].name!r} is missing in every row {side} the change.")
     if found:
         names = (f"{own.kind}({own.name})" if own.is_calendar else own.name for own in map(columns.__getitem__, found))
         note(f"Left out what only tells before from after: {listing(list(names))}.")

@@ -28,8 +28,6 @@ from rulelode.engine.sources.table import Table
 from rulelode.messages import RulelodeError, UsageError, counted, listing, note
 from rulelode.options.changes import ChangeOptions
 
-_HOLDOUT = 0.4
-
 
 def explain(table: Table, options: ChangeOptions) -> tuple[dict[str, Any], pl.DataFrame]:
     """The change as a whole, and its rows of `lode.changes`. The table has the column `SIDE`."""
@@ -43,15 +41,22 @@ def explain(table: Table, options: ChangeOptions) -> tuple[dict[str, Any], pl.Da
 
     conditions = Conditions.of(rows.summary, options, telling_apart(rows)).within_opening_hours()
     searched, held_out = (
-        replace(everyone, parts=own.derive(_with_denominator)) for own in split(rows, _HOLDOUT, options.seed)
+        replace(everyone, parts=own.derive(_with_denominator)) for own in split(rows, options.holdout, options.seed)
     )
-    found = within_limits(
-        Chooser(conditions, measure, searched, held_out, options.top).segments, options.max_conditions
-    )
+    chooser = Chooser(conditions, measure, searched, held_out if options.holdout else None, options.top)
+    found = within_limits(chooser.segments, options.max_conditions)
     p_values = testing.holm(np.array([p_value for _, p_value in found])).tolist()
-    kept = [(segment, p) for (segment, _), p in zip(found, p_values, strict=True) if p <= testing.LEVEL]
-    if not kept:
-        note("No kind of row moved apart from the others by more than chance.")
+    kept = [
+        (segment, p if options.holdout else None)
+        for (segment, _), p in zip(found, p_values, strict=True)
+        if p <= testing.LEVEL
+    ]
+    if found and not kept:
+        note("No kind of row moved apart by more than chance. If the rows are totals, --holdout=0 tests nothing.")
+    elif not kept:
+        note("No kind of row moved apart from the others.")
+    elif kind != "ratio" and any(columns[item.column_id].kind == "weekday" for segment, _ in kept for item in segment):
+        note("A weekday's total also moves if one period has more of that day. Whole weeks are fairer to compare.")
     whole = measure.figures(measure.totals)
     summary = {name: whole[name] for name in ("rows_before", "rows_after")}
     summary |= {
@@ -120,7 +125,9 @@ def _check(measure: Measure, n_rows: int, per: str | None) -> None:
             )
 
 
-def _changes(left: Population, measure: Measure, kept: list[tuple[list[Item], float]]) -> Iterator[dict[str, Any]]:
+def _changes(
+    left: Population, measure: Measure, kept: list[tuple[list[Item], float | None]]
+) -> Iterator[dict[str, Any]]:
     """The first match takes a row, so each predicate leaves out the rows of those before it."""
     others: list[str] = []
     for segment, p_value in [*kept, ([], None)]:

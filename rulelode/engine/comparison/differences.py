@@ -16,7 +16,7 @@ from rulelode.engine.runtime import memory
 from rulelode.engine.segments.results import Segments
 from rulelode.engine.sources.derived import derived
 from rulelode.engine.sources.table import Batch, Table
-from rulelode.messages import note, quietly
+from rulelode.messages import note, quietly, without_notes
 from rulelode.options.segments import SegmentOptions
 
 _GAP = "rulelode gap"
@@ -66,7 +66,7 @@ class Differences:
 
         aim: dict[str, Any] = {"task": "regression"} if self._is_number else {"positive": bool(self._gaps.any())}
         options = SegmentOptions(target=_GAP, ignore=ignore, categorical=categorical, top=5, seed=seed, **aim)
-        with quietly():
+        with quietly(), without_notes():
             rows = discovery.binned(derived(table, [_GAP], with_gaps, table.find_all(categorical)), options)
             frame = Segments.of(rows.summary.vocabulary, discovery.find(rows, options), None).frame(False, False)
         kept = ("rule_id", "antecedent", "rows", "mean", "overall", "covered", "p_value", "predicate")

@@ -92,6 +92,11 @@ def metric_sums_of(model: Model, table: Table, weight: str | None, positive: int
     check_labelled(target.name, metric_sums.sums["rows"], metric_sums.sums["unlabelled"])
     unseen: Unseen = metric_sums.sums["unseen"]
     unseen.note()
+    check_classes(target, metric_sums)
+    return metric_sums
+
+
+def check_classes(target: Column, metric_sums: MetricSums) -> None:
     if unknown := sorted(metric_sums.unseen_classes):
         respelt = any(
             label.strip(" .").lower() == known.strip(" .").lower() for label in unknown for known in target.categories
@@ -102,7 +107,6 @@ def metric_sums_of(model: Model, table: Table, weight: str | None, positive: int
                 f"({listing(target.categories)}). Spell them as in training."
             )
         note(f"The model has no class {listing(unknown)}, so those rows count as errors.")
-    return metric_sums
 
 
 def positive_of(model: Model, label: Any) -> int | None:

@@ -3,7 +3,7 @@
 A shift is an *alarm* if it is both large, by the population stability index, and beyond chance among all the checks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from rulelode.engine.model.model import Model
 from rulelode.engine.model.scores import Inputs
 from rulelode.engine.model.scoring import with_room_for_scores
 from rulelode.engine.sources.table import Batch, Table
-from rulelode.messages import RulelodeError, listing, note
+from rulelode.messages import RulelodeError, folded, listing, note
 
 LARGE_PSI = 0.1
 _FALSE_ALARMS = 0.01  # among the score and the inputs. The rules have as much again
@@ -47,12 +47,13 @@ class Counts:
 
 
 class Monitor:
-    def __init__(self, model: Model, table: Table, positive: Any) -> None:
+    def __init__(self, model: Model, table: Table, positive: Any, ignore: Sequence[str]) -> None:
         self._model, self._table, self._positive = model, table, evaluation.positive_of(model, positive)
         self._used, every = model.needed_columns(), dict(enumerate(model.vocabulary.columns))
         self._columns = {i: column for i, column in every.items() if i in self._used or table.has(column.name)}
         spreads = (Spread(**row) for row in model.all_details.get("baseline", pl.DataFrame()).iter_rows(named=True))
         self._spreads = [own for own in spreads if own.column_id is None or own.column_id in self._columns]
+        self._ignored = set(map(folded, table.find_all(ignore)))
         self._has_labels = table.has(model.vocabulary.target.name)
         if absent := list(dict.fromkeys(column.name for i, column in every.items() if i not in self._columns)):
             note(f"{table.name} lacks {listing(absent)}, which the model does not need.")
@@ -80,6 +81,8 @@ class Monitor:
             checks = [own.remove(kind="input", name=periods.column) for own in checks]
         first, *others = found.values()
         whole = sum(others, first)
+        if whole.metrics:
+            evaluation.check_classes(self._model.vocabulary.target, whole.metrics)
         summary = self._summary(whole, checks[0] if periods is None else self._checks(whole, 1))
         summary["unchecked"] = [] if self._spreads else ["score", "inputs"]
         if periods is None:
@@ -143,6 +146,8 @@ class Monitor:
         for (column_id, column), (missing, unseen) in zip(
             self._columns.items(), counts.odd / counts.n_rows, strict=True
         ):
+            if folded(column.name) in self._ignored:
+                continue
             row = {"kind": "input", "name": _name(column), "missing": missing, "unseen": unseen, "alarm": False}
             if spreads:
                 row |= self._of_input(*spreads[column_id], unseen, level)
@@ -161,13 +166,16 @@ class Monitor:
     @staticmethod
     def _of_input(spread: Spread, now: np.ndarray, unseen: float, level: float) -> dict[str, Any]:
         (psi, p_value), n_trained, n_rows = _shift(spread.counts, now), sum(spread.counts), int(now.sum())
+        if spread.cuts:  # a number is unseen if it lies outside the training range
+            unseen = now[:-1][np.equal(spread.counts[:-1], 0)].sum() / n_rows
         usual = [spread.singles, n_trained - spread.singles]
         is_new = (
             unseen - usual[0] / n_trained >= _MANY_UNSEEN
             and _shift(usual, np.array([unseen, 1 - unseen]) * n_rows)[1] <= level
         )
         alarm = bool(is_new or (psi >= LARGE_PSI and p_value <= level))
-        return {"psi": psi, "p_value": p_value, "trained_missing": spread.counts[-1] / n_trained, "alarm": alarm}
+        shares = {"trained_missing": spread.counts[-1] / n_trained, "unseen": unseen}
+        return {"psi": psi, "p_value": p_value, **shares, "alarm": alarm}
 
     def _of_rules(self, counts: Counts, n_periods: int) -> pl.DataFrame:
         model, n_rows, n_trained = self._model, counts.n_rows, self._model.summary.n_rows

@@ -43,7 +43,7 @@ class Periods:
 
     def check(self, n_periods: int) -> None:
         if n_periods > MAX_PERIODS:
-            remedy = "a longer unit" if self.unit else f"a unit, as in --by={self.column + ':month'!r}"
+            remedy = "a longer unit" if self.unit else f"a date with a unit, as in --by={self.column + ':month'!r}"
             raise UsageError(f"--by makes over {MAX_PERIODS:,} periods. Give {remedy}, or another column.")
 
 

@@ -40,10 +40,10 @@ class Spread:
     """Of one input, or with no column of the score. `counts` has each bin, then all other categories, then missing."""
 
     column_id: int | None
-    cuts: list[float]  # of numbers
+    cuts: list[float]  # of numbers. An input's first and last enclose its range
     codes: list[int]  # the categories that have bins
     counts: list[int]
-    singles: int = 0  # rows whose category came only once. New rows have about that share of unseen ones
+    singles: int = 0  # rows at an end of the range, or alone in their category. As many new ones will be unseen
 
     @classmethod
     def of(cls, column_id: int | None, values: np.ndarray, missing_code: int) -> Self:
@@ -53,6 +53,9 @@ class Spread:
             cuts = np.unique(ordered[np.arange(1, n_bins) * len(ordered) // max(n_bins, 1)])
             if len(cuts) and cuts[-1] == ordered[-1]:  # the last value is common, so it is a bin of its own
                 cuts = np.unique(np.append(cuts[:-1], ordered[ordered < cuts[-1]][-1:]))
+            if column_id is not None and len(finite := ordered[np.isfinite(ordered)]):
+                slack = 1e-6 * (finite[-1] - finite[0]) + 1e-12 * max(1, *np.abs(finite[[0, -1]]))
+                cuts, singles = np.array([finite[0] - slack, *cuts, finite[-1] + slack]), min(2, len(ordered))
             empty = cls(column_id, cuts[np.isfinite(cuts)].tolist(), [], [])
         else:
             counts = np.bincount(values, minlength=missing_code)[:missing_code]

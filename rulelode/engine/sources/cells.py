@@ -16,6 +16,7 @@ MISSING = ["", "?"]
 MISSING_NUMBER = ["NA", "N/A", "null", "NULL"]  # elsewhere these are real categories
 PRESENCE = dict.fromkeys(("true", "t", "yes", "y", "x"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 TEXT = Notation("text")
+_OFFSET = r":\d\d\S*? ?[+-][0:]*[1-9][\d:]*$"  # other than zero
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _BYTE = r"(1?\d?\d|2[0-4]\d|25[0-5])"
 _CODE = rf"^([+-]?0\d|\+\d{{10,}}$|({_BYTE}\.){{3}}{_BYTE}$)"  # 007, a telephone number or a network address
@@ -121,6 +122,8 @@ class Typing:
                 f"In column {name!r}, {texts[first]!r} was read as the date {values[first]:%Y-%m-%d}. "
                 f"If the year comes first, write it in full; for codes, add --categorical={name!r}."
             )
+        if len(shifted := texts.filter(texts.str.contains(_OFFSET))):
+            note(f"Column {name!r} has times with an offset, such as {shifted.min()!r}. They are taken in UTC.")
         is_iso = texts.str.contains(notations.ISO_MOMENT).all()
         shows_order = not is_iso and notations.moments(texts).has_nulls()
         return Notation(

@@ -1,10 +1,12 @@
 """Tables made of other tables' values, once those have their types."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from rulelode import sql
+from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.table import Batch, Table, joined, with_constants
 from rulelode.engine.store.scratch import fetch, registered, scratch
 from rulelode.messages import RulelodeError, UsageError, folded, listing, note
@@ -54,7 +56,8 @@ def stacked(tables: Mapping[str, Table], marker: str, as_written: Collection[str
                 yield [keys if column == marker else batch[column].alias("").cast(types[column]) for column in wanted]
 
     categories = [column for column in shared if column in first.categories]
-    return Table(name, [*shared, marker], stream, None, (), categories, first.default_target, first.default_weight)
+    table = Table(name, [*shared, marker], stream, None, (), categories, first.default_target, first.default_weight)
+    return replace(table, plan=ReadPlan(merge_case=first.plan.merge_case))  # each has only merged its own spellings
 
 
 def _shared_type(name: str, columns: Sequence[pl.Series]) -> pl.DataType:
@@ -67,7 +70,7 @@ def _shared_type(name: str, columns: Sequence[pl.Series]) -> pl.DataType:
     if len(kinds) > 1:
         raise RulelodeError(
             f"The column {name!r} holds {types[0]} values in one source, and {types[1]} in the other. "
-            f"Convert one, or add --ignore={name!r}."
+            f"Convert one or, if it is only an input, add --ignore={name!r}."
         )
     if getattr(types[0], "time_zone", None):
         return pl.Datetime("us", "UTC")
