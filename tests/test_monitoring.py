@@ -136,6 +136,7 @@ def test_stored_models_are_compared_as_they_are(cli, db):
     assert result.duels.filter(model="whole")["outcome"].item() == "win"
     assert dict(result.folds["model", "accuracy"].rows())["blind"] == db.evaluate("blind", new)["accuracy"]
     assert result.disagreements["antecedent"].to_list()[0] == ["c2=1", "c8=5"]
+    assert result.disagreements["prediction", "other_prediction"].row(0) == ("true", "false")
 
     db.load(new, name="new")
     predicates = {run: dict(db.rules(run)["rule_id", "predicate"].rows()) for run in ("whole", "blind")}

@@ -29,28 +29,18 @@ def compare_runs(arguments: Compare, store: Store | None) -> Comparison:
     metric = Plan(positive=arguments.positive, metric=arguments.metric).metric_for(runs[0].facts["task"])
     with job(arguments, store) as reader:
         table = reader.open(source)
-        if seen := [
-            run.name for run in runs if isinstance(source, str | os.PathLike) and run.facts["source"] == table.name
-        ]:
+        is_named = isinstance(source, str | os.PathLike)
+        if seen := [run.name for run in runs if is_named and run.facts["source"] == table.name]:
             note(f"{listing(seen)} trained on {table.name}, which flatters a larger model. Compare on other rows.")
         if table.has(target):
             weight = arguments.weight and table.find(arguments.weight)
-            trials = [
-                measured(
-                    run.model,
-                    run.rows(reader, source),
-                    weight,
-                    positive_of(run.model, arguments.positive),
-                    metric,
-                    _facts(run),
-                )
-                for run in runs
-            ]
+            trials = []
+            for run in runs:
+                rows, positive = run.rows(reader, source), positive_of(run.model, arguments.positive)
+                trials.append(measured(run.model, rows, weight, positive, metric, _facts(run)))
             result = Comparison.of({table.name: trials}, metric)
         else:
-            note(
-                f"{table.name} has no column {target!r}, so this shows how the models differ, and not which is better."
-            )
+            note(f"{table.name} has no column {target!r}, so this shows how the models differ, not which is better.")
             result = Comparison(pl.DataFrame(), pl.DataFrame(), metric)
         return _with_differences(result, runs, reader, source, arguments)
 
@@ -93,7 +83,8 @@ def _with_differences(
         shares[other.name] = found.disagreement
         segments.append(_named(found.segments(table, ignore, arguments.categorical, arguments.seed), *pairs[0]))
         matches += [_named(found.matches(side), *names) for side, names in enumerate(pairs)]
-    return replace(result, disagreement=shares, disagreements=pl.concat(segments), rule_matches=pl.concat(matches))
+    result = replace(result, first=first.name, disagreement=shares)
+    return replace(result, disagreements=pl.concat(segments), rule_matches=pl.concat(matches))
 
 
 def _named(frame: pl.DataFrame, model: str, other: str) -> pl.DataFrame:

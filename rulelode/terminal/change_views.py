@@ -92,33 +92,20 @@ def monitoring(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         figures = ", ".join(f"{name} {spelt(summary[name])}" for name in metrics)
         yield f"On the {counted(summary['labelled_rows'], 'row')} with a label: {figures}."
     yield ""
-    if "periods" in summary:
-        lines = []
-        for period in summary["periods"]:
-            own = results.filter(pl.col("period").eq_missing(period["period"]), kind="input").sort(
-                "alarm", "psi", descending=True, nulls_last=True
-            )
-            worst = [f"{name} {psi:.2f}" for name, psi in own["name", "psi"][:1].drop_nulls().rows()]
-            shown = ["" if period.get(name) is None else spelt(period[name]) for name in metrics[:2]]
-            lines.append(
-                [
-                    period["period"],
-                    f"{period['rows']:,}",
-                    _psi(period["score_psi"]),
-                    "".join(worst),
-                    *shown,
-                    period["alarms"],
-                ]
-            )
-        yield grid(
-            ["period", "rows", "score PSI", "input that moved most", *metrics[:2], "alarms"],
-            lines,
-            (1, 2, *range(4, 6)),
-        )
-    else:
-        yield from _checks(results)
+    yield from [_periods(summary, metrics[:2])] if "periods" in summary else _checks(results)
     how = "PSI, the population stability index, is against all of training. An alarm is 0.1 or more, beyond chance."
     yield from ("", wrapped(f"{how} --output FILE keeps every check.", "dim"))
+
+
+def _periods(summary: Mapping[str, Any], metrics: list[str]) -> RenderableType:
+    inputs = summary["results"].filter(kind="input").drop_nulls("psi").sort("alarm", "psi")
+    moved_most = {period: f"{name} {psi:.2f}" for period, name, psi in inputs["period", "name", "psi"].rows()}
+    lines = []
+    for own in summary["periods"]:
+        shifts = _psi(own["score_psi"]), moved_most.get(own["period"], "")
+        figures = ("" if own.get(name) is None else spelt(own[name]) for name in metrics)
+        lines.append([own["period"], f"{own['rows']:,}", *shifts, *figures, own["alarms"]])
+    return grid(["period", "rows", "score PSI", "input that moved most", *metrics, "alarms"], lines, (1, 2, 4, 5))
 
 
 def _checks(results: pl.DataFrame) -> Iterator[RenderableType]:
@@ -137,11 +124,8 @@ def _checks(results: pl.DataFrame) -> Iterator[RenderableType]:
             [row["rule_id"], row["name"], f"{share(row['trained_coverage'], 1)} -> {share(row['coverage'], 1)}"]
             for row in moved[:_SHOWN].iter_rows(named=True)
         ]
-        yield from (
-            "",
-            f"{moved.height:,} of {counted(rules.height, 'rule')} have an alarm:",
-            grid(["id", "rule", "share of rows"], lines, (2,)),
-        )
+        yield from ("", f"{counted(moved.height, 'rule')} with an alarm:")
+        yield grid(["id", "rule", "share of rows"], lines, (2,))
 
 
 def _psi(value: float | None) -> str:
@@ -154,17 +138,13 @@ def differences(result: Comparison) -> Iterator[RenderableType]:
     spell = spelt if is_number else lambda value: share(value, 1)
     for other, overall in result.disagreement.items():
         matches = result.rule_matches.filter((pl.col("model") == other) | (pl.col("other") == other))
-        first = [
-            *result.disagreements["model"],
-            *matches.filter(other=other)["model"],
-            *matches.filter(model=other)["other"],
-            "the first",
-        ][0]
-        pair, rows = f"{first!r} and {other!r}", result.disagreements.filter(other=other).to_dicts()
+        pair, rows = f"{result.first!r} and {other!r}", result.disagreements.filter(other=other).to_dicts()
         how = f"are {spell(overall)} apart on average" if is_number else f"disagree on {spell(overall)} of the rows"
         yield from ("", wrapped(f"{pair} {how}" + (", and most here:" if rows else ".")))
         if rows:
-            yield numbered(rows, [f"{spell(row['mean'])} in {counted(row['rows'], 'row')}" for row in rows])
+            yield numbered(
+                rows, [f"{spell(own['mean'])} in {counted(own['rows'], 'row')}; {_sides(own)}" for own in rows]
+            )
         for (model, against), own in matches.group_by("model", "other", maintain_order=True):
             alone = own.filter(pl.col("overlap") < _ALIKE).sort("rows", descending=True, maintain_order=True)
             twins = f"{own.height - alone.height:,} of the {counted(own.height, 'rule')} of {model!r}"
@@ -176,3 +156,7 @@ def differences(result: Comparison) -> Iterator[RenderableType]:
                     for row in alone[:3].iter_rows(named=True)
                 ]
                 yield grid(["id", "rule", "rows", "best overlap"], lines, (2, 3))
+
+
+def _sides(row: Mapping[str, Any]) -> str:
+    return f"{row['model']} says {row['prediction']}, and {row['other']} {row['other_prediction']}"

@@ -1,8 +1,9 @@
 """The items and rules whose support or lift changed by more than chance."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,15 +28,56 @@ _TESTED_RULES = 50_000
 _LEAST_LIFT = 2  # for a rule's change in support to be more than that of its items
 
 
+class Tested(NamedTuple):
+    """Items, as rules with no consequent, or rules. Counts and lifts are [before and after, rules]."""
+
+    rules: RuleSet
+    counts: np.ndarray
+    lifts: np.ndarray
+
+
+class Test(NamedTuple):
+    p_values: np.ndarray
+    z: np.ndarray
+
+
 def explain(before: Transactions, after: Transactions, options: ChangeOptions) -> tuple[dict[str, Any], pl.DataFrame]:
     """What is tested is chosen by counts on both sides together, which say nothing of a change."""
     items, sides = _in_shared_terms(before, after)
     parts = [part for side in sides for part in side.parts]
     pooled = Transactions(items, LocalPartitions([Baskets.joined(parts)] if len(parts) == 2 else parts))
-    constraint, sizes = constraint_of(options, items), np.array([[len(side)] for side in sides])
-    item_ids = np.flatnonzero(pooled.item_counts >= _LEAST_COUNT)
-    item_ids = item_ids[constraint.admits(item_ids, np.arange(len(item_ids))[:, None])]
-    item_counts = np.array([side.item_counts[item_ids] for side in sides])
+    sizes = np.array([[len(side)] for side in sides])
+    singles = _items(pooled, sides, options)
+    rules, expected = _rules(pooled, sides, options)
+
+    tests = (
+        _test_of_support(singles.counts, sizes),
+        _test_of_support(rules.counts, sizes),
+        _test(rules.counts, expected),
+    )
+    of_items, of_support, of_lift = _corrected(tests)
+    is_rule = (np.nan_to_num(rules.lifts) >= _LEAST_LIFT).any(axis=0)
+    of_rules = Test(
+        np.minimum(of_lift.p_values, np.where(is_rule, of_support.p_values, 1)),
+        np.maximum(of_lift.z, of_support.z * is_rule),
+    )
+    frames = [_frame(own, test, items, sizes, options.top) for own, test in ((singles, of_items), (rules, of_rules))]
+    frame = pl.concat(frames).with_row_index("rule_id", 1).cast({"rule_id": pl.Int64}).fill_nan(None)
+    if not frame.height:
+        note("No item or rule changed by more than chance.")
+    return {"rows_before": len(before), "rows_after": len(after)}, frame
+
+
+def _items(pooled: Transactions, sides: list[Transactions], options: ChangeOptions) -> Tested:
+    ids = np.flatnonzero(pooled.item_counts >= _LEAST_COUNT)
+    ids = ids[constraint_of(options, pooled.items).admits(ids, np.arange(len(ids))[:, None])]
+    counts = np.array([side.item_counts[ids] for side in sides])
+    as_rules = RuleSet(Side.of(ids[:, None], ids), Side.of(np.full((len(ids), 1), -1), ids), ids, 0)
+    return Tested(as_rules, counts, np.full(counts.shape, np.nan))
+
+
+def _rules(pooled: Transactions, sides: list[Transactions], options: ChangeOptions) -> tuple[Tested, np.ndarray]:
+    """The commonest rules, and the counts that a lift of 1 would give them."""
     chosen: dict[str, Any] = {name: getattr(options, name) for name in ("require", "allow", "bar")}
     chosen |= {"min_count": _LEAST_COUNT, "min_confidence": 0, "max_conditions": options.max_conditions or 1}
     with quietly(), without_notes():
@@ -43,40 +85,13 @@ def explain(before: Transactions, after: Transactions, options: ChangeOptions) -
     if len(rules) == _TESTED_RULES:
         note(f"Tested the {_TESTED_RULES:,} commonest rules, which are in {rules.counts.min():,} baskets or more.")
     # Of the rules with the same items, the most confident stands for all.
-    rules = rules.take(
-        np.sort(
-            np.unique(
-                distinct_rows(ascending(np.hstack([rules.antecedents, rules.right.ids()])))[1], return_index=True
-            )[1]
-        )
-    )
-    of_sides = [rules.recounted(Counter(side)) for side in sides]
-    counts = np.array([own.counts for own in of_sides])
-    expected = np.array([own.antecedent_counts * (own.right.counts() / own.total) for own in of_sides])
+    _, itemset_of_rule = distinct_rows(ascending(np.hstack([rules.antecedents, rules.right.ids()])))
+    rules = rules.take(np.sort(np.unique(itemset_of_rule, return_index=True)[1]))
+    recounted = [rules.recounted(Counter(side)) for side in sides]
+    counts = np.array([own.counts for own in recounted])
+    expected = np.array([own.antecedent_counts * (own.right.counts() / own.total) for own in recounted])
     with np.errstate(divide="ignore", invalid="ignore"):
-        lifts = counts / expected
-
-    tests = [_p_values(item_counts, sizes, sizes), _p_values(counts, sizes, sizes), _p_values(counts, expected)]
-    of_items, of_support, of_lift = np.split(
-        testing.holm(np.concatenate([p for p, _ in tests])), np.cumsum([len(item_ids), len(rules)])
-    )
-    is_rule = (np.nan_to_num(lifts) >= _LEAST_LIFT).any(axis=0)
-    of_rules, rule_z = (
-        np.minimum(of_lift, np.where(is_rule, of_support, 1)),
-        np.maximum(tests[2][1], tests[1][1] * is_rule),
-    )
-    none = Side.of(np.full((len(item_ids), 1), -1), item_ids)
-    as_rules = RuleSet(Side.of(item_ids[:, None], item_ids), none, item_ids, 0)
-    frames = [
-        _frame(
-            as_rules, items, item_counts, sizes, np.full(item_counts.shape, np.nan), of_items, tests[0][1], options.top
-        ),
-        _frame(rules, items, counts, sizes, lifts, of_rules, rule_z, options.top),
-    ]
-    frame = pl.concat(frames).with_row_index("rule_id", 1).cast({"rule_id": pl.Int64}).fill_nan(None)
-    if not frame.height:
-        note("No item or rule changed by more than chance.")
-    return {"rows_before": len(before), "rows_after": len(after)}, frame
+        return Tested(rules, counts, counts / expected), expected
 
 
 def _in_shared_terms(before: Transactions, after: Transactions) -> tuple[BasketItems, list[Transactions]]:
@@ -90,32 +105,31 @@ def _in_shared_terms(before: Transactions, after: Transactions) -> tuple[BasketI
     ]
 
 
-def _p_values(
-    counts: np.ndarray, expected: np.ndarray, sizes: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """That counts [2, n] are in proportion to `expected`, and each one's z. Given the `sizes`, absences count too."""
+def _test(counts: np.ndarray, expected: np.ndarray) -> Test:
+    """The binomial test that the counts before and after are in proportion to the expected ones."""
     from scipy.special import bdtr
 
-    if sizes is not None:  # an item that most baskets have is tested by those that lack it
-        counts = np.where(2 * counts.sum(axis=0) > sizes.sum(), sizes - counts, counts)
     n, share = counts.sum(axis=0), expected[1] / np.maximum(expected.sum(axis=0), 1e-300)
     tails = np.minimum(bdtr(counts[1], n, share), bdtr(counts[0], n, 1 - share))
-    return np.minimum(2 * tails, 1), np.abs(counts[1] - n * share) / np.sqrt(
-        np.maximum(n * share * (1 - share), 1e-300)
-    )
+    deviation = np.sqrt(np.maximum(n * share * (1 - share), 1e-300))
+    return Test(np.minimum(2 * tails, 1), np.abs(counts[1] - n * share) / deviation)
 
 
-def _frame(
-    rules: RuleSet,
-    items: BasketItems,
-    counts: np.ndarray,
-    sizes: np.ndarray,
-    lifts: np.ndarray,
-    p_values: np.ndarray,
-    z: np.ndarray,
-    top: int,
-) -> pl.DataFrame:
+def _test_of_support(counts: np.ndarray, sizes: np.ndarray) -> Test:
+    """What most baskets have is tested by those that lack it."""
+    return _test(np.where(2 * counts.sum(axis=0) > sizes.sum(), sizes - counts, counts), sizes)
+
+
+def _corrected(tests: Sequence[Test]) -> list[Test]:
+    """By Holm's method, as one family."""
+    p_values = testing.holm(np.concatenate([own.p_values for own in tests]))
+    pieces = np.split(p_values, np.cumsum([len(own.z) for own in tests[:-1]]))
+    return [Test(piece, own.z) for piece, own in zip(pieces, tests, strict=True)]
+
+
+def _frame(tested: Tested, test: Test, items: BasketItems, sizes: np.ndarray, top: int) -> pl.DataFrame:
     """The surest changes."""
+    (rules, counts, lifts), (p_values, z) = tested, test
     passed = np.flatnonzero(p_values <= testing.LEVEL)
     rows = passed[np.argsort(-z[passed], kind="stable")[:top]]
     if len(passed) > top:

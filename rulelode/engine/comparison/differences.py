@@ -14,12 +14,12 @@ from rulelode.engine.model.scores import Inputs, Scores
 from rulelode.engine.model.scoring import with_room_for_scores
 from rulelode.engine.runtime import memory
 from rulelode.engine.segments.results import Segments
-from rulelode.engine.sources.derived import derived
+from rulelode.engine.sources.derived import derived, meeting
 from rulelode.engine.sources.table import Batch, Table
 from rulelode.messages import note, quietly, without_notes
 from rulelode.options.segments import SegmentOptions
 
-_GAP = "rulelode gap"
+_GAP, _SAID = "rulelode gap", ("prediction", "other_prediction")
 _MATCHED_RULES = 3_000  # of each model
 _PIECE_ROWS = 32_768
 
@@ -33,19 +33,17 @@ class Differences:
         if any(len(own) == _MATCHED_RULES for own in self._rules):
             note(f"Only the first {_MATCHED_RULES:,} rules of each model are matched.")
         self._shared, self._sizes = np.zeros([len(own) for own in self._rules], np.int64), [0, 0]
-        size = min(
-            _PIECE_ROWS,
-            *(with_room_for_scores(*own).batch_rows(own[0].column_names) for own in zip(tables, models, strict=True)),
-        )
-        gaps, n_rows = [], 0
-        for scores in zip(
-            *(_in_pieces(model, table, size) for model, table in zip(models, tables, strict=True)), strict=True
-        ):
-            memory.require(16 * (n_rows := n_rows + scores[0].n_rows), f"Comparing {n_rows:,} rows", "use fewer")
-            first, second = (pl.Series(own.columns()["prediction"]) for own in scores)
-            gaps.append((first - second).abs() if self._is_number else as_labels(first) != as_labels(second))
+        pairs = list(zip(tables, models, strict=True))
+        size = min(_PIECE_ROWS, *(with_room_for_scores(*own).batch_rows(own[0].column_names) for own in pairs))
+        pieces, n_rows = [], 0
+        for scores in zip(*(_in_pieces(model, table, size) for table, model in pairs), strict=True):
+            memory.require(48 * (n_rows := n_rows + scores[0].n_rows), f"Comparing {n_rows:,} rows", "use fewer")
+            predictions = [pl.Series(own.columns()["prediction"]) for own in scores]
+            pieces.append(pl.DataFrame(dict(zip(_SAID, predictions, strict=True))))
             self._add_rules(scores)
-        self._gaps = pl.concat(gaps)
+        self._predictions = pl.concat(pieces)
+        first, second = self._predictions
+        self._gaps = (first - second).abs() if self._is_number else as_labels(first) != as_labels(second)
 
     @property
     def disagreement(self) -> float:
@@ -69,8 +67,19 @@ class Differences:
         with quietly(), without_notes():
             rows = discovery.binned(derived(table, [_GAP], with_gaps, table.find_all(categorical)), options)
             frame = Segments.of(rows.summary.vocabulary, discovery.find(rows, options), None).frame(False, False)
+            said = [self._said(table, categorical, predicate) for predicate in frame["predicate"]]
         kept = ("rule_id", "antecedent", "rows", "mean", "overall", "covered", "p_value", "predicate")
-        return frame.select(kept).cast({"antecedent": pl.List(pl.String)})
+        frame = frame.select(kept).cast({"antecedent": pl.List(pl.String)})
+        return frame.hstack(pl.DataFrame(said, dict.fromkeys(_SAID, pl.String), orient="row"))
+
+    def _said(self, table: Table, categorical: Sequence[str], predicate: str) -> list[str]:
+        """In a segment, each model's mean prediction, or the commonest pair of classes that differ."""
+        batches = table.batches(table.column_names, table.find_all(categorical))
+        is_inside = pl.concat([meeting(batch, predicate, "a segment") for batch in batches]).fill_null(False)
+        if self._is_number:
+            return [f"{mean:.4g}" for mean in self._predictions.filter(is_inside).mean().row(0)]
+        pairs = self._predictions.filter(is_inside & self._gaps).group_by(_SAID).len().sort("len", *_SAID)
+        return [as_labels(pairs[name])[-1] for name in _SAID]
 
     def matches(self, side: int) -> pl.DataFrame:
         """Each of one model's rules, with the other's that shares most of its rows, if any shares one."""
@@ -90,9 +99,8 @@ class Differences:
 
     def _add_rules(self, scores: Sequence[Scores]) -> None:
         """Each pair of rules is an antecedent of two items, whose bitmaps are the rules' rows."""
-        everyone = np.packbits(np.arange(-(-scores[0].n_rows // 64) * 64) < scores[0].n_rows, bitorder="little").view(
-            np.uint64
-        )
+        n_rows = scores[0].n_rows
+        everyone = np.packbits(np.arange(-(-n_rows // 64) * 64) < n_rows, bitorder="little").view(np.uint64)
         bits = [own.matches.bits(rules) & everyone for own, rules in zip(scores, self._rules, strict=True)]
         self._sizes = [
             size + np.bitwise_count(own).sum(axis=1, dtype=np.int64)

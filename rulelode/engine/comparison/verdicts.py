@@ -23,6 +23,7 @@ class Comparison:
     metric: str
     run: str | None = None
     # Of trained models, the first against each other one.
+    first: str | None = None
     disagreement: Mapping[str, float] = field(default_factory=dict)  # a share of the rows, or a mean distance
     disagreements: pl.DataFrame = field(default_factory=pl.DataFrame)
     rule_matches: pl.DataFrame = field(default_factory=pl.DataFrame)

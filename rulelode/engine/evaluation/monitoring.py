@@ -5,7 +5,8 @@ A shift is an *alarm* if it is both large, by the population stability index, an
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ from rulelode.messages import RulelodeError, folded, listing, note
 LARGE_PSI = 0.1
 _FALSE_ALARMS = 0.01  # among the score and the inputs. The rules have as much again
 _MANY_UNSEEN = 0.1  # of the rows, beyond the share that rare categories always bring
-_FIGURES = ("psi", "p_value", "trained_missing", "missing", "unseen", "trained_coverage", "coverage")
+_INPUT_FIGURES = ("psi", "p_value", "trained_missing", "missing", "unseen")
+_FIGURES = (*_INPUT_FIGURES, "trained_coverage", "coverage")
 
 
 @dataclass(frozen=True)
@@ -65,37 +67,37 @@ class Monitor:
 
     def run(self, by: str | None) -> dict[str, Any]:
         """A summary, whose `results` have a row for the score, each input and each rule, in each period."""
-        periods, found = None if by is None else Periods.of(by, self._table), dict[str | None, Counts]()
+        periods = None if by is None else Periods.of(by, self._table)
+        found = self._count_all(periods)
+        whole = reduce(add, found.values())
+        if whole.metrics:
+            evaluation.check_classes(self._model.vocabulary.target, whole.metrics)
+        checks = self._checks(whole, 1)
+        summary = self._summary(whole, checks) | {"unchecked": [] if self._spreads else ["score", "inputs"]}
+        summary["inputs"] = checks.filter(kind="input").select("name", *_INPUT_FIGURES, "used", "alarm").to_dicts()
+        return summary | ({"results": checks} if periods is None else self._by_period(found, periods))
+
+    def _by_period(self, found: dict[str | None, Counts], periods: Periods) -> dict[str, Any]:
+        summaries, results = [], []
+        for label in in_order(list(found)):
+            checks = self._checks(found[label], len(found))
+            if periods.unit is None:  # each has one value of that column, which is no news
+                checks = checks.remove(kind="input", name=periods.column)
+            summaries.append({"period": label, **self._summary(found[label], checks)})
+            results.append(checks.select(pl.lit(label, pl.String).alias("period"), pl.all()))
+        return {"alarms": sum(own["alarms"] for own in summaries), "periods": summaries, "results": pl.concat(results)}
+
+    def _count_all(self, periods: Periods | None) -> dict[str | None, Counts]:
         columns = [*self._columns.values(), *[self._model.vocabulary.target] * self._has_labels]
         names = [*(own.name for own in columns), *([periods.column] if periods else [])] or self._table.column_names[:1]
-        table = with_room_for_scores(self._table, self._model)
+        table, found = with_room_for_scores(self._table, self._model), dict[str | None, Counts]()
         for counted in table.map(names, lambda batch: dict(self._count(batch, periods)), category_names(columns)):
             found |= {label: found[label] + own if label in found else own for label, own in counted.items()}
             if periods:
                 periods.check(len(found))
         if not found:
             raise RulelodeError(f"{table.name} has no rows.")
-        labels = in_order(list(found))
-        checks = [self._checks(found[label], len(labels)) for label in labels]
-        if periods and periods.unit is None:  # each has one value of that column, which is no news
-            checks = [own.remove(kind="input", name=periods.column) for own in checks]
-        first, *others = found.values()
-        whole = sum(others, first)
-        if whole.metrics:
-            evaluation.check_classes(self._model.vocabulary.target, whole.metrics)
-        summary = self._summary(whole, checks[0] if periods is None else self._checks(whole, 1))
-        summary["unchecked"] = [] if self._spreads else ["score", "inputs"]
-        if periods is None:
-            return summary | {"results": checks[0]}
-        rows = [
-            {"period": label, **self._summary(found[label], own)} for label, own in zip(labels, checks, strict=True)
-        ]
-        results = pl.concat(
-            own.insert_column(0, pl.Series("period", [label] * own.height, pl.String))
-            for label, own in zip(labels, checks, strict=True)
-        )
-        rows = [{name: value for name, value in row.items() if name != "inputs"} for row in rows]
-        return summary | {"alarms": sum(row["alarms"] for row in rows), "periods": rows, "results": results}
+        return found
 
     def _count(self, batch: Batch, periods: Periods | None) -> Iterator[tuple[str | None, Counts]]:
         inputs, target = Inputs.of_series(self._columns, batch), self._model.vocabulary.target
@@ -115,11 +117,9 @@ class Monitor:
                 metrics = MetricSums.of(of_labelled, truth, None, self._positive, unseen_labels)
             bins = [spread.count(*values_of(scores, spread.column_id)) for spread in self._spreads]
             odd = [
-                [
-                    np.count_nonzero(own.bin_codes[i] == code)
-                    for code in (column.missing_bin_code, column.unseen_bin_code)
-                ]
-                for i, column in self._columns.items()
+                np.count_nonzero(own.bin_codes[column_id] == code)
+                for column_id, column in self._columns.items()
+                for code in (column.missing_bin_code, column.unseen_bin_code)
             ]
             matched = scores.matches.counts(np.zeros(own.n_rows), np.zeros(len(self._model.rules)))[0]
             if self._model.rules.ends_in_default:
@@ -129,39 +129,36 @@ class Monitor:
     def _checks(self, counts: Counts, n_periods: int) -> pl.DataFrame:
         level = _FALSE_ALARMS / (n_periods * max(1, 2 * len(self._spreads)))
         spreads = {own.column_id: (own, now) for own, now in zip(self._spreads, counts.bins, strict=True)}
-        rows: list[dict[str, Any]] = []
-        if spreads:
-            psi, p_value = _shift(spreads[None][0].counts, spreads[None][1])
-            # Training rows sit more neatly in their own rules than any new rows will.
-            least = LARGE_PSI + 2 * self._model.n_rules / self._model.summary.n_rows
-            rows.append(
-                {
-                    "kind": "score",
-                    "name": "score",
-                    "psi": psi,
-                    "p_value": p_value,
-                    "alarm": psi >= least and p_value <= level,
-                }
-            )
-        for (column_id, column), (missing, unseen) in zip(
-            self._columns.items(), counts.odd / counts.n_rows, strict=True
-        ):
+        rows = [self._of_score(*spreads[None], level)] if spreads else []
+        shares = counts.odd / counts.n_rows
+        for (column_id, column), (missing, unseen) in zip(self._columns.items(), shares, strict=True):
             if folded(column.name) in self._ignored:
                 continue
-            row = {"kind": "input", "name": _name(column), "missing": missing, "unseen": unseen, "alarm": False}
+            is_used = column_id in self._used
+            row = {"kind": "input", "name": _name(column), "missing": missing, "unseen": unseen, "used": is_used}
             if spreads:
                 row |= self._of_input(*spreads[column_id], unseen, level)
-                row["alarm"] &= column.kind != "date" or column_id in self._used  # time always moves on
-            elif column.kind == "category":
-                row["alarm"] = unseen >= 2 * _MANY_UNSEEN and column_id in self._used and counts.n_rows >= 100
-            rows.append(
-                row
-                | {"used": column_id in self._used}
-                | ({"missing": None, "trained_missing": None} if column.kind == "basket" else {})
-            )
+                row["alarm"] &= is_used or column.kind != "date"  # time always moves on
+            else:
+                row["alarm"] = is_used and unseen >= 2 * _MANY_UNSEEN and counts.n_rows >= 100
+            if column.kind == "basket":  # an item is absent, never missing
+                row |= {"missing": None, "trained_missing": None}
+            rows.append(row)
         schema = {"kind": pl.String, "name": pl.String, "rule_id": pl.Int64, **dict.fromkeys(_FIGURES, pl.Float64)}
         frame = pl.DataFrame(rows, schema={**schema, "used": pl.Boolean, "alarm": pl.Boolean})
         return pl.concat([frame, self._of_rules(counts, n_periods)], how="diagonal")
+
+    def _of_score(self, spread: Spread, now: np.ndarray, level: float) -> dict[str, Any]:
+        psi, p_value = _shift(spread.counts, now)
+        # Training rows sit more neatly in their own rules than any new rows will.
+        is_large = psi >= LARGE_PSI + 2 * self._model.n_rules / self._model.summary.n_rows
+        return {
+            "kind": "score",
+            "name": "score",
+            "psi": psi,
+            "p_value": p_value,
+            "alarm": is_large and p_value <= level,
+        }
 
     @staticmethod
     def _of_input(spread: Spread, now: np.ndarray, unseen: float, level: float) -> dict[str, Any]:
@@ -181,9 +178,8 @@ class Monitor:
         model, n_rows, n_trained = self._model, counts.n_rows, self._model.summary.n_rows
         trained, rivals = model.rules.antecedent_counts, self._rivals
         with np.errstate(divide="ignore", invalid="ignore"):
-            is_sure = drift.z_of_shares(trained, n_trained, counts.rules, n_rows) > drift.bars(
-                rivals, n_trained, n_rows, n_periods
-            )
+            z = drift.z_of_shares(trained, n_trained, counts.rules, n_rows)
+            is_sure = z > drift.bars(rivals, n_trained, n_rows, n_periods)
         psi = _psi(np.array([trained, n_trained - trained]), np.array([counts.rules, n_rows - counts.rules]))
         columns = {"kind": "rule", "name": self._rule_names, "rule_id": np.arange(1, len(trained) + 1), "psi": psi}
         shares = {"trained_coverage": trained / n_trained, "coverage": counts.rules / n_rows}
@@ -202,9 +198,8 @@ class Monitor:
 
     @staticmethod
     def _summary(counts: Counts, checks: pl.DataFrame) -> dict[str, Any]:
-        score, inputs = (checks.filter(kind=kind) for kind in ("score", "input"))
+        score = checks.filter(kind="score")
         summary = {"rows": counts.n_rows, "alarms": int(checks["alarm"].sum()), "score_psi": score["psi"].first()}
-        summary["inputs"] = inputs.select("name", *_FIGURES[:5], "used", "alarm").to_dicts()
         if counts.metrics:
             summary |= {"labelled_rows": counts.metrics.sums["rows"], **counts.metrics.measures()}
         return summary
@@ -220,10 +215,8 @@ def _psi(trained: np.ndarray, now: np.ndarray) -> np.ndarray:
     """Over the first axis. A bin that only one side has gets half a row of the other, in the same proportion."""
     sizes = trained.sum(axis=0), now.sum(axis=0)
     before, after = (own / size for own, size in zip((trained, now), sizes, strict=True))
-    before, after = (
-        np.where(before > 0, before, np.minimum(after, 0.5 / sizes[0])),
-        np.where(after > 0, after, np.minimum(before, 0.5 / sizes[1])),
-    )
+    before = np.where(before > 0, before, np.minimum(after, 0.5 / sizes[0]))
+    after = np.where(after > 0, after, np.minimum(before, 0.5 / sizes[1]))
     return np.sum((after - before) * np.log(np.maximum(after, 1e-300) / np.maximum(before, 1e-300)), axis=0)
 
 

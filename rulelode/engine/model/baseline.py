@@ -1,6 +1,6 @@
 """How a model's score and inputs were spread in training, so that later rows can be held against that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,11 +21,9 @@ _LEAST_SHARE = 0.01  # for a category to have a bin of its own
 def sample_of(table: EncodedTable, model: Model) -> list[Inputs]:
     """Of the training rows, whatever their partitions."""
     columns, firsts = dict(enumerate(model.vocabulary.columns)), offsets_of(np.array(table.sizes))
-    drawn = (
-        np.unique(np.random.default_rng(0).integers(0, len(table), _SAMPLED_ROWS))
-        if len(table) > _SAMPLED_ROWS
-        else None
-    )
+    drawn = None
+    if len(table) > _SAMPLED_ROWS:
+        drawn = np.unique(np.random.default_rng(0).integers(0, len(table), _SAMPLED_ROWS))
 
     def of_part(number: int, part: EncodedRows) -> tuple[None, Inputs]:
         if drawn is not None:
@@ -48,35 +46,35 @@ class Spread:
     @classmethod
     def of(cls, column_id: int | None, values: np.ndarray, missing_code: int) -> Self:
         if values.dtype.kind == "f":
-            ordered, singles = np.sort(values[~np.isnan(values)]), 0
-            n_bins = min(_BINS, len(ordered) // _LEAST_PER_BIN)
-            cuts = np.unique(ordered[np.arange(1, n_bins) * len(ordered) // max(n_bins, 1)])
-            if len(cuts) and cuts[-1] == ordered[-1]:  # the last value is common, so it is a bin of its own
-                cuts = np.unique(np.append(cuts[:-1], ordered[ordered < cuts[-1]][-1:]))
-            if column_id is not None and len(finite := ordered[np.isfinite(ordered)]):
+            cuts, is_input = _tenths(ordered := np.sort(values[~np.isnan(values)])), column_id is not None
+            if is_input and len(finite := ordered[np.isfinite(ordered)]):
                 slack = 1e-6 * (finite[-1] - finite[0]) + 1e-12 * max(1, *np.abs(finite[[0, -1]]))
-                cuts, singles = np.array([finite[0] - slack, *cuts, finite[-1] + slack]), min(2, len(ordered))
-            empty = cls(column_id, cuts[np.isfinite(cuts)].tolist(), [], [])
+                cuts = np.array([finite[0] - slack, *cuts, finite[-1] + slack])
+            empty = cls(column_id, cuts[np.isfinite(cuts)].tolist(), [], [], min(2, len(ordered)))
         else:
             counts = np.bincount(values, minlength=missing_code)[:missing_code]
-            codes, singles = (
-                np.flatnonzero(counts >= max(_LEAST_PER_BIN / 2, _LEAST_SHARE * len(values))),
-                int(np.sum(counts == 1)),
-            )
-            empty = cls(column_id, [], codes.tolist(), [])
-        return cls(column_id, empty.cuts, empty.codes, empty.count(values, missing_code).tolist(), singles)
+            codes = np.flatnonzero(counts >= max(_LEAST_PER_BIN / 2, _LEAST_SHARE * len(values)))
+            empty = cls(column_id, [], codes.tolist(), [], int(np.sum(counts == 1)))
+        return replace(empty, counts=empty.count(values, missing_code).tolist())
 
     def count(self, values: np.ndarray, missing_code: int) -> np.ndarray:
         """Numbers, or bin codes."""
         if values.dtype.kind == "f":
-            counts = np.bincount(
-                Column("", "number", "float", cuts=tuple(self.cuts)).bin_codes_of_numbers(values),
-                minlength=len(self.cuts) + 2,
-            )
+            binned = Column("", "number", "float", cuts=tuple(self.cuts))
+            counts = np.bincount(binned.bin_codes_of_numbers(values), minlength=len(self.cuts) + 2)
             return np.insert(counts, -1, 0)
         counts = np.bincount(values, minlength=missing_code + 1)
         own, missing = counts[self.codes], counts[missing_code]
         return np.append(own, [len(values) - own.sum() - missing, missing])
+
+
+def _tenths(ordered: np.ndarray) -> np.ndarray:
+    """The cuts between them, or fewer where there are few rows."""
+    n_bins = min(_BINS, len(ordered) // _LEAST_PER_BIN)
+    cuts = np.unique(ordered[np.arange(1, n_bins) * len(ordered) // max(n_bins, 1)])
+    if len(cuts) and cuts[-1] == ordered[-1]:  # the last value is common, so it is a bin of its own
+        return np.unique(np.append(cuts[:-1], ordered[ordered < cuts[-1]][-1:]))
+    return cuts
 
 
 def values_of(scores: Scores, column_id: int | None) -> tuple[np.ndarray, int]:

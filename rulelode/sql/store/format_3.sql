@@ -20,7 +20,8 @@ CREATE TABLE lode.stored_baseline (
 );
 CREATE TABLE lode.stored_disagreements (
     run VARCHAR NOT NULL, model VARCHAR, other VARCHAR, rule_id BIGINT, antecedent VARCHAR[], "rows" BIGINT,
-    mean DOUBLE, overall DOUBLE, covered DOUBLE, p_value DOUBLE, predicate VARCHAR
+    mean DOUBLE, overall DOUBLE, covered DOUBLE, p_value DOUBLE, predicate VARCHAR, prediction VARCHAR,
+    other_prediction VARCHAR
 );
 CREATE TABLE lode.stored_rule_matches (
     run VARCHAR NOT NULL, model VARCHAR, other VARCHAR, rule_id BIGINT, text VARCHAR, "rows" BIGINT,

@@ -204,7 +204,7 @@ CREATE OR REPLACE VIEW lode.baseline AS  -- How the score or an input of a model
 SELECT
     run,  -- The name of the run
     name AS column_name,  -- The input; NULL for the score
-    b.cuts AS cuts,  -- For numbers, the upper edges of the bins
+    b.cuts AS cuts,  -- For numbers, the upper edges of the bins. An input's first and last enclose its range
     list_transform(codes, lambda code: coalesce(categories, classes)[code + 1]) AS categories,  -- Those that have a bin
     counts,  -- Sampled rows in each bin, then with any other category, then missing
 FROM lode.stored_baseline b JOIN lode.stored_runs USING (run) LEFT JOIN lode.stored_columns USING (run, column_id);
@@ -379,6 +379,8 @@ SELECT
     covered,  -- The share of all the disagreement that the list holds down to here
     p_value,  -- From held-out rows
     predicate,  -- Its rows as a SQL condition on the source table
+    prediction,  -- The first model's mean there, or its class in the commonest disagreement
+    other_prediction,  -- The other's
 FROM lode.stored_disagreements;
 
 CREATE OR REPLACE VIEW lode.rule_matches AS  -- A rule of a trained model, with the rule of another that is most like it
