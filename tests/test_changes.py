@@ -225,6 +225,11 @@ def test_case_is_merged_across_the_sides():
     assert [label.lower() for label in first["antecedent"]] == ["plan=pro"] and first["rows_before"] > 0
 
 
+def test_case_is_merged_across_baskets():
+    shouted = [[item.upper() for item in cart] for cart in carts(1, ["new"])]
+    assert explain_change(carts(0), shouted, merge_case=True)["antecedent"].to_list() == [["NEW"]]
+
+
 def test_a_column_that_went_empty_is_named():
     with pytest.warns(Note, match="'region' is missing in every row after"):
         explain_change(orders(0, 500), orders(1, 500).with_columns(region=pl.lit(None, pl.String)))

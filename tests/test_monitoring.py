@@ -148,7 +148,8 @@ def test_stored_models_are_compared_as_they_are(cli, db):
         assert row["overlap"] == pytest.approx(db.sql(query).item())
 
     new.drop("label").write_csv("new.csv")
-    assert "'whole' and 'blind' disagree on" in cli("compare new.csv --run whole --run blind").stdout
+    assert "'whole' and 'blind' disagree on" in cli("compare new.csv --run whole --run blind --name d").stdout
+    assert "c8=5" in cli("export d --format csv").stdout
     assert "--run names trained ones" in cli("compare new.csv --run whole --run blind --folds 3", code=2).output
 
 

@@ -88,6 +88,5 @@ def _of_baskets(
     before, after = (reading.read(source, reader, Binning(bins="quantile")) for source in sources)
     if not (isinstance(before, Transactions) and isinstance(after, Transactions)):
         raise UsageError("Cannot tell where the items are in both sources. Say so with --basket, --item or --layout.")
-    return " and ".join(dict.fromkeys((before.origin.name, after.origin.name))), *baskets.explain(
-        before, after, arguments
-    )
+    names = " and ".join(dict.fromkeys((before.origin.name, after.origin.name)))
+    return names, *baskets.explain(before, after, arguments, reader.plan.merge_case)

@@ -20,7 +20,7 @@ from rulelode.api.stored_runs import Run
 from rulelode.engine.comparison.trials import METRICS
 from rulelode.engine.comparison.verdicts import Comparison
 from rulelode.engine.evaluation import evaluation, recounting
-from rulelode.engine.evaluation.monitoring import Monitor
+from rulelode.engine.evaluation.monitoring import Monitoring
 from rulelode.engine.model import recommending, tables
 from rulelode.engine.model.mined_run import MinedRun
 from rulelode.engine.model.scoring import score_frames
@@ -219,7 +219,7 @@ class Database:
             if (run := self._run(arguments.run)).facts["kind"] != "model":
                 raise RulelodeError(f"Run {run.name!r} is not a model. monitor takes a run that train made.")
             table = run.rows(reader, arguments.source)
-            summary = Monitor(run.with_details(["baseline"]), table, arguments.positive, arguments.ignore).run(
+            summary = Monitoring(run.with_details(["baseline"]), table, arguments.positive, arguments.ignore).run(
                 arguments.by
             )
             destination.deliver([summary["results"]])

@@ -39,7 +39,7 @@ def default_output(run: Run) -> str:
 
 def report_of(run: Run, reader: Reader, data: Any, positive: Any) -> Report:
     kind, facts = run.facts["kind"], run.facts
-    if kind in ("segments", "changes") or (kind == "comparison" and not run.view("folds").height):
+    if kind in ("segments", "changes") or (kind == "comparison" and run.comparison_view != "folds"):
         view = kind.replace("comparison", "disagreements")
         raise UsageError(f"Run {run.name!r} has no report. Its results are in the view lode.{view}.")
     if positive is not None and data is None:

@@ -107,14 +107,20 @@ class Run:
 
     def rule_batches(self, where: str | None, order_by: str | None) -> Iterator[pl.DataFrame]:
         if self.facts["kind"] in ("model", "comparison"):
-            yield self.view("folds") if self.facts["kind"] == "comparison" else self.rules(where, order_by)
+            yield self.rules(where, order_by) if self.facts["kind"] == "model" else self.view(self.comparison_view)
             return
         with runs.reading_run(self.store, self.name, f"select rules from {self.name!r}") as connection:
             yield from fetch_batches(connection, self._rules_query(where, order_by), _BATCH_ROWS)
 
+    @property
+    def comparison_view(self) -> str:
+        """Trained models that were compared without labels have no folds."""
+        return "folds" if self.view("folds").height else "disagreements"
+
     def _rules_query(self, where: str | None, order_by: str | None) -> str:
         if self.facts["kind"] == "comparison":
-            raise RulelodeError(f"Run {self.name!r} is a comparison, and has no rules. Its results are in lode.folds.")
+            view = self.comparison_view
+            raise RulelodeError(f"Run {self.name!r} is a comparison, and has no rules. Its results are in lode.{view}.")
         is_itemsets = self.facts["kind"] == "itemsets"
         most_first = "coalesce(weight, count) DESC, length, itemset_id"
         chosen = runs.chosen("rules" if self.facts["kind"] == "model" else self.facts["kind"], self.name, where)

@@ -41,9 +41,11 @@ class Test(NamedTuple):
     z: np.ndarray
 
 
-def explain(before: Transactions, after: Transactions, options: ChangeOptions) -> tuple[dict[str, Any], pl.DataFrame]:
+def explain(
+    before: Transactions, after: Transactions, options: ChangeOptions, merge_case: bool
+) -> tuple[dict[str, Any], pl.DataFrame]:
     """What is tested is chosen by counts on both sides together, which say nothing of a change."""
-    items, sides = _in_shared_terms(before, after)
+    items, sides = _in_shared_terms((before, after), merge_case)
     parts = [part for side in sides for part in side.parts]
     pooled = Transactions(items, LocalPartitions([Baskets.joined(parts)] if len(parts) == 2 else parts))
     sizes = np.array([[len(side)] for side in sides])
@@ -94,14 +96,18 @@ def _rules(pooled: Transactions, sides: list[Transactions], options: ChangeOptio
         return Tested(rules, counts, counts / expected), expected
 
 
-def _in_shared_terms(before: Transactions, after: Transactions) -> tuple[BasketItems, list[Transactions]]:
-    assert isinstance(before.items, BasketItems)
-    labels = pl.concat([before.items.labels, after.items.labels]).unique().sort()
-    items, known = replace(before.items, values=labels), pl.Enum(labels)
-    recodings = (side.items.labels.cast(known).to_physical().to_numpy() for side in (before, after))
+def _in_shared_terms(sides: Sequence[Transactions], merge_case: bool) -> tuple[BasketItems, list[Transactions]]:
+    assert isinstance(sides[0].items, BasketItems)
+    before, after = (side.items.labels for side in sides)
+    if merge_case:  # each side has only merged its own spellings
+        earlier = {label.casefold(): label for label in before}
+        after = pl.Series([earlier.get(label.casefold(), label) for label in after], dtype=pl.String)
+    labels = pl.concat([before, after]).unique().sort()
+    items, known = replace(sides[0].items, values=labels), pl.Enum(labels)
+    recodings = (own.cast(known).to_physical().to_numpy() for own in (before, after))
     return items, [
         side.mapped(methodcaller("recoded", new_ids, len(labels)), items)
-        for side, new_ids in zip((before, after), recodings, strict=True)
+        for side, new_ids in zip(sides, recodings, strict=True)
     ]
 
 

@@ -17,7 +17,7 @@ _ANY = 1e-6  # standard errors, where the rows are all there is and nothing is t
 
 
 @dataclass(frozen=True)
-class Chooser:
+class ChangeChooser:
     conditions: Conditions
     measure: Measure
     searched: Population

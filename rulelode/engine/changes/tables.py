@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulelode.engine.changes.choosing import Chooser
+from rulelode.engine.changes.choosing import ChangeChooser
 from rulelode.engine.changes.measure import Kind, Measure, totals
 from rulelode.engine.changes.sides import AFTER, SIDE, telling_apart
 from rulelode.engine.data.items import spelling
@@ -43,7 +43,7 @@ def explain(table: Table, options: ChangeOptions) -> tuple[dict[str, Any], pl.Da
     searched, held_out = (
         replace(everyone, parts=own.derive(_with_denominator)) for own in split(rows, options.holdout, options.seed)
     )
-    chooser = Chooser(conditions, measure, searched, held_out if options.holdout else None, options.top)
+    chooser = ChangeChooser(conditions, measure, searched, held_out if options.holdout else None, options.top)
     found = within_limits(chooser.segments, options.max_conditions)
     p_values = testing.holm(np.array([p_value for _, p_value in found])).tolist()
     kept = [

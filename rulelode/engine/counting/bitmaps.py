@@ -49,16 +49,16 @@ def pack(
 
 @dataclass(frozen=True)
 class Block:
-    """One part's bitmaps. Rows are laid out in *strata*, each of one class and one worth, and each starting a word.
+    """One part's bitmaps. Rows are laid out in *strata*, each of one class and one weight, and each starting a word.
 
-    So one pass gives every class's count. A weighted row is in each stratum whose worth is part of its weight.
+    So one pass gives every class's count. A weighted row is in each stratum whose weight is a part of its own.
     """
 
     bits: np.ndarray  # [items + 1, words]
     remaining: np.ndarray  # [words]: rows that have not been removed, without the padding after each stratum
     starts: np.ndarray  # [strata + 1], in words
     classes: np.ndarray  # [strata], ascending; every class has one
-    worths: np.ndarray  # [strata]
+    bit_weights: np.ndarray  # [strata]
     rows: np.ndarray | None = None  # the row behind each bit, and
     source: BinnedRows | None = None  # where they are, if the block may be packed again
 
@@ -71,8 +71,8 @@ class Block:
             if source.weights is None or not len(own):
                 strata.append((class_id, 1, own))
             else:
-                strata += [(class_id, worth, own[chosen]) for worth, chosen in layers(source.weights[own])]
-        classes, worths, members = zip(*strata, strict=True)
+                strata += [(class_id, bit_weight, own[chosen]) for bit_weight, chosen in layers(source.weights[own])]
+        classes, bit_weights, members = zip(*strata, strict=True)
         starts = np.cumsum([0, *(max(1, -(-len(own) // 64)) for own in members)])
         packed = np.zeros(starts[-1] * 64, np.intp)
         remaining = np.zeros(starts[-1] * 64, bool)
@@ -84,14 +84,14 @@ class Block:
 
         bits = pack(vocabulary, item_ids, bin_codes_of, len(packed))
         remaining = np.packbits(remaining, bitorder="little").view(np.uint64)
-        return cls(bits, remaining, starts, np.array(classes), np.array(worths), packed.astype(np.uint32), source)
+        return cls(bits, remaining, starts, np.array(classes), np.array(bit_weights), packed.astype(np.uint32), source)
 
     def count(self, antecedents: np.ndarray, count_type: type, compiled: bool) -> np.ndarray:
         counts: np.ndarray = np.zeros((self.classes[-1] + 1, len(antecedents)), count_type)
         if compiled:
             from rulelode.engine.counting.kernel import count_antecedents
 
-            strata = np.column_stack([self.starts[:-1], self.starts[1:], self.classes, self.worths])
+            strata = np.column_stack([self.starts[:-1], self.starts[1:], self.classes, self.bit_weights])
             count_antecedents(self.bits, self.remaining, strata, np.ascontiguousarray(antecedents, np.int32), counts)
             return counts
         if len(self.remaining) <= _FEW_WORDS and len(antecedents) > 100 * len(self.remaining):
@@ -130,21 +130,23 @@ class Block:
         """For a short table, since NumPy is slow along a short last axis."""
         first, *others = np.ascontiguousarray(antecedents.T, np.intp)
         words = np.ascontiguousarray((self.bits & self.remaining).T)
-        for class_id, worth, own in zip(self.classes, self.worths, np.split(words, self.starts[1:-1]), strict=True):
+        for class_id, bit_weight, own in zip(
+            self.classes, self.bit_weights, np.split(words, self.starts[1:-1]), strict=True
+        ):
             rows = np.zeros(len(first), np.uint16)
             for word in own:
                 matching = word.take(first, mode="wrap")
                 for items in others:
                     matching &= word.take(items, mode="wrap")
                 rows += np.bitwise_count(matching)
-            counts[class_id] += rows * counts.dtype.type(worth)
+            counts[class_id] += rows * counts.dtype.type(bit_weight)
         return counts
 
     def _per_class(self, bitmaps: np.ndarray) -> np.ndarray:
         counts = np.add.reduceat(np.bitwise_count(bitmaps), self.starts[:-1], axis=1, dtype=np.int32)
-        if self.worths.max() == 1:
+        if self.bit_weights.max() == 1:
             return counts
-        return np.add.reduceat(counts * self.worths, np.flatnonzero(np.diff(self.classes, prepend=-1)), axis=1)
+        return np.add.reduceat(counts * self.bit_weights, np.flatnonzero(np.diff(self.classes, prepend=-1)), axis=1)
 
     def _matching(self, antecedents: np.ndarray) -> np.ndarray:
         matching = self.bits[antecedents[:, 0]]

@@ -81,10 +81,10 @@ def count_itemsets(baskets: Baskets, itemsets: np.ndarray) -> np.ndarray:
         counts, masks = np.zeros(len(walk.trie.parents), np.int64), []
         if baskets.weights is not None:
             own = baskets.weights[start : start + 64 * bits.shape[1]]
-            for worth, chosen in layers(np.pad(own, (0, -len(own) % 64))):
-                masks.append((np.int64(worth), np.packbits(chosen, bitorder="little").view(np.uint64)))
+            for bit_weight, chosen in layers(np.pad(own, (0, -len(own) % 64))):
+                masks.append((np.int64(bit_weight), np.packbits(chosen, bitorder="little").view(np.uint64)))
         for hits in found:
-            weights = (worth * np.bitwise_count(hits.bits & mask.take(hits.words)) for worth, mask in masks)
+            weights = (bit_weight * np.bitwise_count(hits.bits & mask.take(hits.words)) for bit_weight, mask in masks)
             np.add.at(counts, hits.nodes, sum(weights) if masks else np.bitwise_count(hits.bits).astype(np.int64))
         return counts
 

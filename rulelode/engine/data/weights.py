@@ -101,10 +101,10 @@ def checked_weights(series: pl.Series) -> np.ndarray:
 
 
 def layers(weights: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Sets of rows, each with a worth, such that a row's worths add up to its weight. Bitmaps can then count it."""
+    """Sets of rows, each with a weight. Those of a row's sets add up to its own, so bitmaps can count it."""
     distinct = np.unique(weights)
     if len(distinct) <= _FEW_WEIGHTS:
-        yield from ((worth, weights == worth) for worth in distinct.tolist())
+        yield from ((weight, weights == weight) for weight in distinct.tolist())
     else:
         used = int(np.bitwise_or.reduce(distinct))
         yield from ((1 << bit, weights >> bit & 1 == 1) for bit in range(used.bit_length()) if used >> bit & 1)

@@ -31,11 +31,11 @@ class Curve:
         cls, probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None, n_curves: int
     ) -> "Curve":
         """One of so many, which share the memory."""
-        worth = np.ones(len(probabilities)) if weights is None else weights
+        row_weights = np.ones(len(probabilities)) if weights is None else weights
         rows = pl.DataFrame(
-            {"threshold": probabilities, "positives": worth * is_positive, "others": worth * ~is_positive}
+            {"threshold": probabilities, "positives": row_weights * is_positive, "others": row_weights * ~is_positive}
         )
-        table = _merged(rows if worth.all() else rows.filter(worth > 0))
+        table = _merged(rows if row_weights.all() else rows.filter(row_weights > 0))
         most_held = min(_HELD_POINTS, int(memory.share(_MEMORY_SHARE) / _BYTES_PER_POINT / n_curves))
         return cls(float(table["positives"].sum()), float(table["others"].sum()), most_held, table)
 

@@ -52,18 +52,21 @@ class MetricSums:
     ) -> "MetricSums":
         """`truth` is numbers, or classes: the model's, followed by those in `unseen_labels`."""
         model = scores.model
-        worth = np.ones(scores.n_rows) if weights is None else weights
-        sums: dict[str, Any] = {"rows": scores.n_rows, "weight": worth.sum()}
+        row_weights = np.ones(scores.n_rows) if weights is None else weights
+        sums: dict[str, Any] = {"rows": scores.n_rows, "weight": row_weights.sum()}
         if isinstance(scores, NumberScores):
             errors, deviations = truth - scores.values, truth - scores.model.training_mean
-            sums |= {"model": error_sums(errors, worth), "mean": error_sums(deviations, worth)}
+            sums |= {"model": error_sums(errors, row_weights), "mean": error_sums(deviations, row_weights)}
             return cls(sums, {}, {})
         assert isinstance(scores, ClassScores)
         n_classes, probabilities = model.vocabulary.target.n_values, scores.probabilities
         cells = truth.astype(np.int64) * n_classes + scores.classes
         confusion = np.bincount(cells, weights, (n_classes + len(unseen_labels)) * n_classes).reshape(-1, n_classes)
         own = np.where(truth < n_classes, probabilities[np.arange(len(truth)), np.minimum(truth, n_classes - 1)], 0)
-        sums |= {"confusion": confusion[:n_classes], "log_loss": -np.log(np.maximum(own, _LEAST_PROBABILITY)) @ worth}
+        sums |= {
+            "confusion": confusion[:n_classes],
+            "log_loss": -np.log(np.maximum(own, _LEAST_PROBABILITY)) @ row_weights,
+        }
         ranked = range(n_classes) if positive is None else [positive]
         curves = {i: Curve.of(probabilities[:, i], truth == i, weights, len(ranked)) for i in ranked}
         return cls(sums, curves, dict(zip(unseen_labels, confusion[n_classes:], strict=True)))
@@ -116,8 +119,8 @@ def class_scores(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return precision, recall, 2 * half_f1
 
 
-def error_sums(errors: np.ndarray, worth: np.ndarray | float) -> np.ndarray:
-    return np.array([np.sum(terms * worth) for terms in (errors, np.abs(errors), errors**2)])
+def error_sums(errors: np.ndarray, row_weights: np.ndarray | float) -> np.ndarray:
+    return np.array([np.sum(terms * row_weights) for terms in (errors, np.abs(errors), errors**2)])
 
 
 def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:

@@ -48,7 +48,7 @@ class Counts:
         return Counts(self.n_rows + other.n_rows, bins, self.odd + other.odd, self.rules + other.rules, metrics)
 
 
-class Monitor:
+class Monitoring:
     def __init__(self, model: Model, table: Table, positive: Any, ignore: Sequence[str]) -> None:
         self._model, self._table, self._positive = model, table, evaluation.positive_of(model, positive)
         self._used, every = model.needed_columns(), dict(enumerate(model.vocabulary.columns))

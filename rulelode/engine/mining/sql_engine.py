@@ -86,13 +86,15 @@ def _packed_rows(bitmaps: Bitmaps, item_columns: np.ndarray) -> Any:
     """A stream, so that only DuckDB's copy is ever whole, and that can spill."""
     import pyarrow as pa
 
-    numbers = dict.fromkeys(("item", "column_id", "class_id", "block", "worth"), pl.Int64)
+    numbers = dict.fromkeys(("item", "column_id", "class_id", "block", "bit_weight"), pl.Int64)
     schema, block_ids = {**numbers, "bytes": pl.Binary}, count()
 
     def table(block: Block) -> Any:
         spans = [
-            (class_id, next(block_ids), worth, slice(start, min(start + _BLOCK_WORDS, stop)))
-            for class_id, worth, (first, stop) in zip(block.classes, block.worths, pairwise(block.starts), strict=True)
+            (class_id, next(block_ids), bit_weight, slice(start, min(start + _BLOCK_WORDS, stop)))
+            for class_id, bit_weight, (first, stop) in zip(
+                block.classes, block.bit_weights, pairwise(block.starts), strict=True
+            )
             for start in range(first, stop, _BLOCK_WORDS)
         ]
         rows = [

@@ -9,7 +9,7 @@ import polars as pl
 
 from rulelode.engine.sources import headers, notations
 from rulelode.engine.sources.cells import PRESENCE
-from rulelode.engine.sources.delimited import SEPARATORS, Sample
+from rulelode.engine.sources.delimited import SEPARATORS, Opening
 from rulelode.engine.sources.plan import ReadPlan
 from rulelode.engine.sources.text import SourceFile
 from rulelode.messages import counted, note
@@ -17,7 +17,7 @@ from rulelode.messages import counted, note
 
 def looks_ragged(file: SourceFile) -> bool:
     """A table's header has one width with its rows, and its names do not come back as values."""
-    rows = Sample.of(file).rows
+    rows = Opening.of(file).rows
     start = headers.title_rows(rows, file.plan)
     first, *others = [row for row in rows[start:] if any(row)] or [[]]
     values = {cell for line in others for cell in line}
@@ -73,7 +73,7 @@ def has_no_header_either(file: SourceFile, before: ReadPlan, known: Collection[s
     """Whether it is like the table without a header that a run was mined from, and not a basket on each line."""
     if before.header is not False:
         return False
-    rows = [row for row in Sample.of(file).rows if any(row)]
+    rows = [row for row in Opening.of(file).rows if any(row)]
     return (
         set(map(len, rows)) == {len(before.columns)}
         and 0 < sum(cell in known for cell in rows[0]) < len(rows[0])
@@ -115,7 +115,7 @@ def _wander(lines: Sequence[Sequence[str]]) -> bool:
     return 2 * sum(len(set(own)) > 1 for own in repeated) > len(repeated) > 5
 
 
-def basket_sample(file: SourceFile) -> Sample:
+def basket_sample(file: SourceFile) -> Opening:
     """With the separator that splits the most lines. A comma is common inside items, so it must split far more.
 
     For an earlier run, the one that finds the most of its items comes first.
@@ -123,8 +123,8 @@ def basket_sample(file: SourceFile) -> Sample:
     known = file.precedent.known_items if file.precedent else frozenset()
     before = (file.precedent and file.precedent.plan.separator) or ""
 
-    def fitness(sample: Sample) -> tuple[int, float]:
+    def fitness(sample: Opening) -> tuple[int, float]:
         n_split = sum(len(row) > 1 for row in sample.rows) / (2 if sample.separator == "," else 1)
         return sum(cell in known for row in sample.rows for cell in row), n_split
 
-    return max((Sample.of(file, each) for each in file.plan.separator or SEPARATORS + before), key=fitness)
+    return max((Opening.of(file, each) for each in file.plan.separator or SEPARATORS + before), key=fitness)

@@ -34,7 +34,7 @@ _WIDE = 500  # columns, past which DuckDB's vector for each takes more memory th
 
 
 @dataclass(frozen=True)
-class Sample:
+class Opening:
     """A file's first rows, each of them whole."""
 
     separator: str
@@ -42,7 +42,7 @@ class Sample:
     line_ends: list[int]  # lines up to the end of each row
 
     @classmethod
-    def of(cls, file: SourceFile, separator: str | None = None) -> "Sample":
+    def of(cls, file: SourceFile, separator: str | None = None) -> "Opening":
         """By default, with the separator that gives the most rows one width."""
         skipped, size = file.plan.skip_lines or 0, 0
         lines: list[str] = []
@@ -66,7 +66,7 @@ class Sample:
         return max(samples, key=cls._fitness)
 
     @classmethod
-    def _split(cls, lines: list[str], separator: str, skipped: int) -> "Sample":
+    def _split(cls, lines: list[str], separator: str, skipped: int) -> "Opening":
         reader = csv.reader(_unindented(lines, separator), delimiter=separator, skipinitialspace=True)
         rows = []
         ends = []
@@ -87,7 +87,7 @@ class Sample:
 def delimited_table(file: SourceFile) -> Table:
     name, kept = file.name, []
     plan = _laid_out_as_before(file, file.precedent) if file.precedent else file.plan
-    sample = Sample.of(file, plan.separator)
+    sample = Opening.of(file, plan.separator)
     heading = headers.heading(name, sample.rows, plan)
     width = len(heading.names)
     separator = sample.separator
@@ -175,9 +175,9 @@ def _laid_out_as_before(file: SourceFile, precedent: Precedent) -> ReadPlan:
     if plan.columns or plan.header is False or not precedent.columns:
         return plan
     separators = plan.separator or dict.fromkeys((before.separator or "") + SEPARATORS)
-    samples = [Sample.of(file, separator) for separator in separators]
+    samples = [Opening.of(file, separator) for separator in separators]
 
-    def fitness(sample: Sample) -> tuple[int, int]:
+    def fitness(sample: Opening) -> tuple[int, int]:
         width = len(sample.first)
         return sum(map(bool, map(precedent.of, sample.first))), sum(len(row) == width for row in sample.rows)
 

@@ -12,6 +12,6 @@ prefix_bitmaps AS (
 extensions AS (
     SELECT prefix, unnest(last_items) AS item, class_id, block, prefix_bits FROM prefix_bitmaps
 )
-SELECT list_append(prefix, item), class_id, sum(bit_count(prefix_bits & bits) * worth)
+SELECT list_append(prefix, item), class_id, sum(bit_count(prefix_bits & bits) * bit_weight)
 FROM extensions JOIN item_bitmaps USING (item, class_id, block)
 GROUP BY prefix, item, class_id;

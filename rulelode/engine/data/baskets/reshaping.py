@@ -10,7 +10,7 @@ import polars as pl
 from rulelode import sql
 from rulelode.engine.data.items.values import as_labels
 from rulelode.engine.sources import cells
-from rulelode.engine.sources.delimited import SEPARATORS, Sample
+from rulelode.engine.sources.delimited import SEPARATORS, Opening
 from rulelode.engine.sources.reader import Reader
 from rulelode.engine.sources.spark import SparkTable
 from rulelode.engine.sources.table import Table
@@ -50,7 +50,7 @@ def as_one_column(source: Any, reader: Reader, separator: str) -> tuple[Any, Rea
     """For a source that is nothing but cells of items: a list or a series, or a file with a header of one name."""
     if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1 or isinstance(source, pl.Series):
         return {"items": source}, reader
-    if (file := reader.text_file(source)) and (sample := Sample.of(file)).separator == separator:
+    if (file := reader.text_file(source)) and (sample := Opening.of(file)).separator == separator:
         other = next(each for each in SEPARATORS if each != separator)
         return source, reader.laid_out(separator=other) if len(sample.first) == 1 else reader
     return source, reader

@@ -45,7 +45,7 @@ class RowBlock:
     by_column: Kept
     is_copied: np.ndarray
     classes: Kept
-    weights: Kept  # in rows' worth
+    weights: Kept  # in rows
     copies: Kept  # that folds may share out
     copies_before: float
     terms: Kept  # for a numeric target [rows, 1 + terms]

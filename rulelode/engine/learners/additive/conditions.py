@@ -16,15 +16,15 @@ _FEW_ROWS = 1_000  # are not worth weighing up
 
 
 @dataclass(frozen=True)
-class Conditions:
-    """As the kernels have them."""
+class RuleMask:
+    """A rule's conditions as the kernels have them: the cells that it allows, and each column's cost."""
 
     allowed: np.ndarray
     costs: np.ndarray
     score: float = 0.0
 
     @classmethod
-    def none(cls) -> "Conditions":
+    def none(cls) -> "RuleMask":
         return cls(np.ones(0, bool), np.zeros(0))
 
     def items(self, binned: BinnedMatrix, columns: Sequence[Column]) -> tuple[Item, ...]:
@@ -54,7 +54,7 @@ class Conditions:
 class Members:
     """The rows of each block that meet some conditions. Where there is no room to list them, they are found again."""
 
-    def __init__(self, binned: BinnedMatrix, conditions: Conditions) -> None:
+    def __init__(self, binned: BinnedMatrix, conditions: RuleMask) -> None:
         self.conditions, self._binned = conditions, binned
         self._listed: list[np.ndarray | None] = [None] * len(binned.blocks)
 
@@ -114,16 +114,16 @@ class ConditionSearch:
             histogram, np.empty(MAX_CELLS, np.int64), np.empty(n_cells, bool), np.empty((2, n_cells), bool)
         )
 
-    def best(self, n_openings: int) -> Conditions | None:
+    def best(self, n_openings: int) -> RuleMask | None:
         """The best of the climbs from the best single conditions."""
         allowed, costs = np.ones(len(self._work.masks), bool), np.zeros(len(self._problem.ordered))
         score = kernels.best_climb(self._problem, n_openings, allowed, costs, self._work)
-        return Conditions(allowed, costs, score / self._scale) if costs.any() else None
+        return RuleMask(allowed, costs, score / self._scale) if costs.any() else None
 
-    def improved(self, start: Conditions) -> Conditions:
+    def improved(self, start: RuleMask) -> RuleMask:
         allowed, costs = start.allowed.copy(), start.costs.copy()
         score = kernels.climb(self._problem, 0.0, allowed, costs, self._work)
-        return Conditions(allowed, costs, score / self._scale)
+        return RuleMask(allowed, costs, score / self._scale)
 
 
 def as_antecedents(rules: Sequence[tuple[Item, ...]], vocabulary: Vocabulary) -> tuple[Vocabulary, np.ndarray]:

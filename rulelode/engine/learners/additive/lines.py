@@ -9,7 +9,7 @@ import numpy as np
 
 from rulelode.engine.learners.additive import output_kernels as kernels
 from rulelode.engine.learners.additive.binned_matrix import BinnedMatrix, SampleRows, joined, searched_rows
-from rulelode.engine.learners.additive.conditions import Conditions, ConditionSearch, Members, Regularisation
+from rulelode.engine.learners.additive.conditions import ConditionSearch, Members, Regularisation, RuleMask
 from rulelode.engine.learners.additive.growth import N_FOLDS, Grower, total
 from rulelode.engine.runtime.spillable import Kept
 
@@ -59,7 +59,7 @@ class LinesGrower(Grower):
             discount=self._discount,
         )
         self._negligible, self._variance = 1e-12 * self.loss(self.weights), 0.0
-        self._rules = [self._fitted(Members(binned, Conditions.none()), is_base=True)]
+        self._rules = [self._fitted(Members(binned, RuleMask.none()), is_base=True)]
         self._apply(self._rules[0], -1)
 
     @classmethod

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulelode.engine.learners.additive import output_kernels as kernels
 from rulelode.engine.learners.additive.binned_matrix import BinnedMatrix, joined, searched_rows
-from rulelode.engine.learners.additive.conditions import Conditions, ConditionSearch, Members, Regularisation
+from rulelode.engine.learners.additive.conditions import ConditionSearch, Members, Regularisation, RuleMask
 from rulelode.engine.learners.additive.growth import N_FOLDS, Grower
 from rulelode.engine.runtime.spillable import Kept
 
@@ -34,7 +34,7 @@ class PointsGrower(Grower):
             binned.spillables.state.keep(np.tile(shares, (block.n_rows, 1))) for block in binned.blocks
         ]
         self._points = [np.log(shares)]
-        self._members = [Members(binned, Conditions.none())]
+        self._members = [Members(binned, RuleMask.none())]
         # A class is searched when its last search promises the most. Of two, one stands for both.
         self._promise = np.where((totals > 0.5) & (np.arange(n_classes) >= (n_classes == 2)), np.inf, -np.inf)
         self._moments = np.zeros((2, n_classes))
@@ -48,7 +48,7 @@ class PointsGrower(Grower):
         return N_FOLDS * _HELD_OUT_MINORITY / max(1, rows.sum() - rows.max())
 
     def add(self) -> bool:
-        found: dict[int, Conditions | None] = {}
+        found: dict[int, RuleMask | None] = {}
         while (class_id := int(self._promise.argmax())) not in found and self._promise[class_id] > -np.inf:
             if found and self._promise[class_id] < np.inf:
                 break
