@@ -51,7 +51,7 @@ def test_the_parts_are_as_defined_and_add_up(measure, weight):
     found = explain_change(before, after, target="sales", ignore=[] if weight else "w", **options)
     wholes = np.array([sums(side, options) for side in (before, after)])
     levels = wholes[:, 0] if "measure" in measure else wholes[:, 0] / wholes[:, 1]
-    assert found["contribution"].sum() == pytest.approx(levels[1] - levels[0], rel=1e-11, abs=1e-9)
+    assert found["contribution"].sum() == pytest.approx(levels[1] - levels[0], abs=1e-9)
     assert found["antecedent"].to_list()[-1] == [] and {"plan=new", "plan=old"} <= set(found["antecedent"].explode())
     assert (found["rows_before"].sum(), found["rows_after"].sum()) == (before.height, after.height)
     for row in found.iter_rows(named=True):
@@ -166,6 +166,34 @@ def test_baskets_give_the_items_and_rules_that_changed():
     lines = pl.DataFrame(lines, ["side", "cart", "item"], orient="row")
     split = explain_change(lines, split="side = 1", basket="cart", item="item")
     assert_frame_equal(split.drop("predicate"), found.drop("predicate"))
+
+
+def test_flags_are_baskets_too():
+    before, after = (
+        pl.DataFrame({item: [item in cart for cart in side] for item in sorted(set().union(*side))})
+        for side in (carts(0), carts(1, ["new"]))
+    )
+    found = explain_change(before, after)
+    assert found["antecedent", "rows_before"].rows() == [(["new"], 0)]
+    both = pl.concat(
+        [before.with_columns(new=False, m=pl.lit("jun")), after.with_columns(m=pl.lit("jul"))], how="diagonal"
+    )
+    assert_frame_equal(explain_change(both, split="m = 'jul'"), found)
+
+
+def test_a_small_segment_is_not_hidden_by_the_noise_of_large_ones():
+    def late(seed, rise):
+        frame = orders(seed, 4_000).drop("sales", "w")
+        is_planted = (frame["region"] == "north") & (frame["plan"] == "pro").fill_null(False)
+        return frame.with_columns(
+            late=np.random.default_rng(seed + 9).random(4_000) < 0.1 + rise * is_planted.to_numpy()
+        )
+
+    firsts = [
+        explain_change(late(seed, 0), late(seed + 50, 0.3), target="late")["antecedent"].to_list()[0]
+        for seed in range(10)
+    ]
+    assert firsts.count(["region=north", "plan=pro"]) >= 7
 
 
 def test_baskets_in_which_nothing_changed():

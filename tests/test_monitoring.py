@@ -162,6 +162,11 @@ def test_time_never_trains_on_later_rows():
     folds = rulelode.compare(frame, target="label", time="day", models=["cba"], folds=3).folds.filter(model="cba")
     assert folds["train_rows"].to_list() == [300, 600, 900]
     assert folds["accuracy"].round(1).to_list() == [1, 1, 0]
+    as_text = frame.with_columns(pl.col("day").cast(pl.Int32).cast(pl.Date).cast(pl.String))
+    again = rulelode.compare(as_text, target="label", time="day", models=["cba"], folds=3).folds.filter(model="cba")
+    assert again["accuracy"].equals(folds["accuracy"])
+    with pytest.warns(Note, match="only 1 fold"):
+        rulelode.compare(frame.with_columns(pl.col("day") // 900), target="label", time="day", models=["cba"], folds=3)
 
 
 def test_a_fall_in_the_base_rate_is_not_blamed_on_the_rules(cli, db):

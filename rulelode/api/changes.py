@@ -1,5 +1,6 @@
 """Explaining a change, with or without a database."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +14,13 @@ from rulelode.engine.data.reading import DatasetReader
 from rulelode.engine.sources import derived
 from rulelode.engine.sources.frames import Sparse, basket_source
 from rulelode.engine.sources.reader import Reader
-from rulelode.messages import UsageError, flag, note
+from rulelode.engine.sources.table import Table
+from rulelode.messages import UsageError, flag, folded, note
 from rulelode.options.commands import ExplainChange
 from rulelode.options.declaring import checked, values_of
 from rulelode.options.groups import BasketLayout, Binning
+
+_FOR_TABLES = {"target", "weight", "cuts", "categorical", "holdout"}
 
 
 @function_of(ExplainChange)
@@ -41,7 +45,7 @@ def explained(arguments: ExplainChange, reader: Reader) -> tuple[str, dict[str, 
     is_baskets = bool(layout) and layout != {"layout": "table"}
     if not (arguments.target or layout == {"layout": "table"}):
         sources = [basket_source(own, arguments.ignore) for own in sources]
-        is_baskets = is_baskets or _holds_baskets(sources[0], reader)
+        is_baskets = is_baskets or _holds_baskets(sources[0], arguments, reader)
     if is_baskets:
         return _of_baskets(sources, arguments, reader, layout)
     from rulelode.engine.changes import tables
@@ -63,14 +67,28 @@ def explained(arguments: ExplainChange, reader: Reader) -> tuple[str, dict[str, 
     return table.name, *tables.explain(table, arguments)
 
 
-def _holds_baskets(source: Any, reader: Reader) -> bool:
+def _holds_baskets(source: Any, arguments: ExplainChange, reader: Reader) -> bool:
+    """Whether it has one column of lists, or only flags."""
     if isinstance(source, Sparse):
         return True
     table = reader.open(source, ragged=None)
-    return (
-        len(table.column_names) == 1
-        and next(table.batches(table.column_names, size=1))[table.column_names[0]].dtype.is_nested()
-    )
+    if len(table.column_names) == 1:
+        return next(table.batches(table.column_names, size=1))[table.column_names[0]].dtype.is_nested()
+    aside = {*map(folded, arguments.ignore), *map(folded, _split_columns(table, arguments))}
+    names = [name for name in table.column_names if folded(name) not in aside]
+    if not names or arguments.given & _FOR_TABLES:
+        return False
+    return all(all(map(_is_flags, batch.values())) for batch in table.batches(names))
+
+
+def _is_flags(column: pl.Series) -> bool:
+    return column.dtype == pl.Boolean or (column.dtype.is_integer() and bool(column.alias("").is_in([0, 1]).all()))
+
+
+def _split_columns(table: Table, arguments: ExplainChange) -> list[str]:
+    """Those that --split names, which are no items."""
+    condition = re.sub("'[^']*'", "", arguments.split or "")
+    return [name for name in table.column_names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", condition, re.I)]
 
 
 def _of_baskets(
@@ -78,13 +96,15 @@ def _of_baskets(
 ) -> tuple[str, dict[str, Any], pl.DataFrame]:
     from rulelode.engine.changes import baskets
 
-    for name in sorted(arguments.given & {"target", "weight", "cuts", "categorical", "holdout"}):
+    for name in sorted(arguments.given & _FOR_TABLES):
         raise UsageError(f"{flag(name)} is for tables. Baskets are compared by how many hold each item.")
+    ignore = list(arguments.ignore)
     if arguments.split:
         table = reader.open(sources[0])
+        ignore += [] if arguments.item or arguments.basket else _split_columns(table, arguments)
         as_written = table.find_all([*arguments.basket, *filter(None, [arguments.item])])
         sources = [split_by(table, arguments.split, as_written, side) for side in (BEFORE, AFTER)]
-    reading = checked(DatasetReader(ignore=arguments.ignore, **layout))
+    reading = checked(DatasetReader(ignore=ignore, **layout))
     before, after = (reading.read(source, reader, Binning(bins="quantile")) for source in sources)
     if not (isinstance(before, Transactions) and isinstance(after, Transactions)):
         raise UsageError("Cannot tell where the items are in both sources. Say so with --basket, --item or --layout.")

@@ -15,6 +15,7 @@ from rulelode.api.keywords import function_of
 from rulelode.api.learners import parsed_model, tasks_of, training_for
 from rulelode.engine.comparison.trials import Plan, Trial
 from rulelode.engine.comparison.verdicts import Comparison
+from rulelode.engine.data.items.values import as_doubles
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.encoding import encode_table
 from rulelode.engine.data.rows.targets import TASKS
@@ -87,9 +88,13 @@ def compare_in(arguments: Compare, store: Store | None) -> Comparison:
 
 
 def _times(table: EncodedTable, name: str) -> np.ndarray:
-    if not any(heading.key == (name, None) and heading.has_numbers for heading in table.headings):
+    heading = next((own for own in table.headings if own.key == (name, None)), None)
+    if heading is None:
         raise UsageError(f"--time needs a column of dates or numbers that is no target or weight, and {name!r} is not.")
-    times = np.concatenate(list(table.parts.map(lambda part: part.columns[name, None].doubles())))
+    if heading.has_numbers:
+        times = np.concatenate(list(table.parts.map(lambda part: part.columns[name, None].doubles())))
+    else:
+        times = as_doubles(pl.Series(name, table.labels_of(name), pl.String), "date")
     if np.isnan(times).any():
         raise RulelodeError(f"The time column {name!r} needs a value in every row. Fill it in, or drop those rows.")
     return times

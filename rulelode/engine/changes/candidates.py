@@ -13,6 +13,7 @@ from rulelode.engine.segments.search import SubgroupSearch
 from rulelode.engine.segments.tidying import Chosen, bases_of
 
 _NEARLY = 0.9  # of the best departure, that a tighter description must keep
+_OPENINGS = 4
 _ROUNDING = 1e-9
 
 
@@ -45,7 +46,31 @@ class Departure:
         _, sign, chosen = max(near)
         if (effect := self._departure(chosen, sign)) <= _ROUNDING * self._whole.squared_contributions**0.5:
             return None
-        return Candidate(self._earned(self._tightest(chosen, sign, effect), sign), [(self.measure, sign)], effect)
+        return Candidate(
+            self._earned(self._tightest(chosen, sign, effect, _NEARLY), sign), [(self.measure, sign)], effect
+        )
+
+    def surest(self) -> Candidate | None:
+        """Large segments depart far by chance, and hide a small one. This climbs by departure over the root of size."""
+        conditions, (densities, signs) = self.conditions, self._densities(())
+        by_density = np.argsort(-densities, kind="stable")
+        _, firsts = np.unique(conditions.places[by_density], return_index=True)  # each column's best
+        openings = [(own,) for own in by_density[np.sort(firsts)[:_OPENINGS]].tolist()]
+        densest, chosen, sign = 0.0, Chosen(), 1
+        for base in [(), *openings[: _OPENINGS * (self.max_conditions > 1)]]:
+            own, signs = self._densities(base)
+            if (own := own * conditions.may_join(base)).max(initial=0) > densest:
+                densest, chosen, sign = own.max(), (*base, int(own.argmax())), int(signs[own.argmax()])
+        if not chosen:
+            return None
+        chosen = self._earned(self._tightest(chosen, sign, self._departure(chosen, sign), 0), sign)
+        return Candidate(chosen, [(self.measure, sign)], self._departure(chosen, sign))
+
+    def _densities(self, base: Chosen) -> tuple[np.ndarray, np.ndarray]:
+        """With each condition added: the squared departure for its size, and its direction."""
+        sizes, moves = self.measure.of_conditions(self.rows.within(self.conditions.items(base)).parts, self.conditions)
+        departures = moves - self._whole.trend * sizes
+        return departures**2 / sizes, np.sign(departures)
 
     @cached_property
     def _whole(self) -> Moved:
@@ -58,7 +83,7 @@ class Departure:
         own = self._moved(chosen)
         return sign * (own.contribution - self._whole.trend * own.size)
 
-    def _tightest(self, chosen: Chosen, sign: int, departure: float) -> Chosen:
+    def _tightest(self, chosen: Chosen, sign: int, departure: float, kept: float) -> Chosen:
         """Rows that did nothing cost a departure nothing. So conditions are added or exchanged to shed them."""
         conditions, densest = self.conditions, departure**2 / max(self._moved(chosen).size, 1e-300)
         for _ in range(self.max_conditions):
@@ -66,7 +91,7 @@ class Departure:
             for base in bases_of(before, self.max_conditions):
                 sizes, moves = self.measure.of_conditions(self.rows.within(conditions.items(base)).parts, conditions)
                 departures = sign * (moves - self._whole.trend * sizes)
-                densities = departures**2 / sizes * ((departures >= _NEARLY * departure) & conditions.may_join(base))
+                densities = departures**2 / sizes * ((departures >= kept * departure) & conditions.may_join(base))
                 added = int(np.lexsort((conditions.costs, -densities))[0])
                 if densities[added] > densest * (1 + 1e-6):
                     chosen, densest = (*base, added), densities[added]

@@ -13,6 +13,7 @@ from rulelode.engine.segments.search import SubgroupSearch
 from rulelode.messages import progress
 
 _CLEARLY = 1.5  # times the best departure, for a shift in the mix to go before it
+_SURER = 0.5  # standard errors, for a smaller departure to go before the largest
 _ANY = 1e-6  # standard errors, where the rows are all there is and nothing is tested
 
 
@@ -31,21 +32,26 @@ class ChangeChooser:
         measures = {kind: self.measure.as_kind(kind, left.parts) for kind in kinds} | {self.measure.kind: self.measure}
         by_chance = self.conditions.by_chance if held_out else _ANY
 
-        def departing(kind: Kind) -> Candidate | None:
+        def departure(kind: Kind) -> Departure:
+            return Departure(self.conditions, measures[kind], left, max_conditions, by_chance)
+
+        def largest(kind: Kind) -> Candidate | None:
             if kind not in searches:
                 searches[kind] = SubgroupSearch(self.conditions, left.parts, measures[kind], 1, most_triples)
-            return Departure(self.conditions, measures[kind], left, max_conditions, by_chance).largest(searches[kind])
+            return departure(kind).largest(searches[kind])
 
         for number in range(1, self.top + 1):
             progress(f"Looking for segment {number:,}")
-            best = departing(self.measure.kind)
-            if self.measure.kind == "ratio":
+            best = largest(kind := self.measure.kind)
+            if best and self._z(best, left) < 2 * by_chance:
+                # A sum is as unsure as its number of rows, which hides a move that the segment's mean shows clearly.
+                others = [largest("ratio"), departure("ratio").surest()] if kind == "sum" else []
+                surest = max([*others, departure(kind).surest()], key=lambda own: self._z(own, left))
+                best = surest if self._z(surest, left) > max(by_chance, self._z(best, left) + _SURER) else best
+            if kind == "ratio":
                 mix = largest_mix(self.conditions, measures["share"], measures["level"], left)
                 if mix and mix.effect > _CLEARLY * (best.effect if best else 0) and self._z(mix, left) > by_chance:
                     best = mix
-            elif self.measure.kind == "sum" and self._z(best, left) < 2 * by_chance:
-                # A sum is as unsure as its number of rows, which hides a move that the segment's mean shows clearly.
-                best = max(best, departing("ratio"), key=lambda own: self._z(own, left))
             if best is None:
                 return
             segment = self.conditions.items(best.chosen)

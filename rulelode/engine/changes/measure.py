@@ -19,7 +19,7 @@ _ROOM = 2.0**40  # of all rows' sizes in fixed point, which leaves their product
 def totals(sample: Sample) -> np.ndarray:
     """[before and after, 3]: rows, and the weighted sums of the numerator and denominator."""
     assert sample.binned.numbers is not None
-    (values, per, is_after), weights = sample.binned.numbers.take(sample.rows, axis=0).T, sample.weights()
+    values, per, is_after, weights = sample.binned.numbers.take(sample.rows, axis=0).T
     sides = (is_after == side for side in (0, 1))
     return np.array([[own.sum(), (weights * values)[own].sum(), (weights * per)[own].sum()] for own in sides])
 
@@ -65,7 +65,6 @@ class Measure:
 
     kind: Kind
     totals: np.ndarray  # of all the rows
-    weight_scale: float
     as_copies: bool
     size_scale: float = 1
     excess_scale: float = 1
@@ -73,8 +72,8 @@ class Measure:
     scale = bound_scale = 2.0**18
 
     @classmethod
-    def of(cls, kind: Kind, parts: Partitions[Sample], weight_scale: float, as_copies: bool) -> "Measure":
-        return cls(kind, parts.total(totals), weight_scale, as_copies).as_kind(kind, parts)
+    def of(cls, kind: Kind, parts: Partitions[Sample], as_copies: bool) -> "Measure":
+        return cls(kind, parts.total(totals), as_copies).as_kind(kind, parts)
 
     def as_kind(self, kind: Kind, parts: Partitions[Sample]) -> "Measure":
         """With the fixed-point scales that suit those rows."""
@@ -90,7 +89,7 @@ class Measure:
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.kind == "ratio":
                 return np.where(sums[:, 2] != 0, sums[:, 1] / sums[:, 2], np.nan)
-            return sums[:, 1] / self.weight_scale if self.kind == "sum" else sums[:, 2] / self.totals[:, 2]
+            return sums[:, 1] if self.kind == "sum" else sums[:, 2] / self.totals[:, 2]
 
     def figures(self, sums: np.ndarray) -> dict[str, Any]:
         """The rate effect is what its own mean did. The rest is mix: more or fewer such rows."""
@@ -99,7 +98,7 @@ class Measure:
         if self.kind == "ratio":
             parts, shares = (sums[:, 1] - self._middle * sums[:, 2]) / self.totals[:, 2], sums[:, 2] / self.totals[:, 2]
         else:
-            parts, shares = levels, sums[:, 2] / self.weight_scale * (self.kind == "sum")
+            parts, shares = levels, sums[:, 2] * (self.kind == "sum")
         contribution, rate = float(parts[1] - parts[0]), float(np.nan_to_num(shares.mean() * (rates[1] - rates[0])))
         return {
             **{"rows_before": int(sums[0, 0]), "rows_after": int(sums[1, 0]), "before": levels[0], "after": levels[1]},
@@ -132,7 +131,7 @@ class Measure:
     def _of_rows(self, sample: Sample) -> np.ndarray:
         """Sizes and contributions [2, rows], for a weight of 1."""
         assert sample.binned.numbers is not None
-        values, per, is_after = sample.binned.numbers.take(sample.rows, axis=0).T
+        values, per, is_after, _ = sample.binned.numbers.take(sample.rows, axis=0).T
         if self.kind == "sum":
             return np.array([np.abs(values), np.where(is_after, values, -values)])
         scales = np.where(is_after, 1 / self.totals[1, 2], -1 / self.totals[0, 2])

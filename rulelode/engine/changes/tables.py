@@ -13,7 +13,7 @@ from rulelode.engine.changes.sides import AFTER, SIDE, telling_apart
 from rulelode.engine.data.items import spelling
 from rulelode.engine.data.items.columns import Column, Item
 from rulelode.engine.data.items.values import require_finite
-from rulelode.engine.data.row_keys import GROUP, NUMBER, KeyColumns
+from rulelode.engine.data.row_keys import EXACT_WEIGHT, GROUP, NUMBER, KeyColumns
 from rulelode.engine.data.rows.bin_codes import BinnedRows
 from rulelode.engine.data.rows.encoded import EncodedTable
 from rulelode.engine.data.rows.encoding import encode_inputs, encode_table
@@ -36,7 +36,7 @@ def explain(table: Table, options: ChangeOptions) -> tuple[dict[str, Any], pl.Da
     rows.parts = rows.parts.derive(lambda part: _with_numbers(part, class_id, options.per))
     kind: Kind = "share" if not options.target else "sum" if options.measure == "sum" else "ratio"
     everyone = Population(rows.parts.derive(lambda part: _with_denominator(Sample.of(part))), columns, None, scale)
-    measure = Measure.of(kind, everyone.parts, scale.scale, scale.as_copies)
+    measure = Measure.of(kind, everyone.parts, scale.as_copies)
     _check(measure, len(rows), options.per)
 
     conditions = Conditions.of(rows.summary, options, telling_apart(rows)).within_opening_hours()
@@ -74,10 +74,13 @@ _TYPES: dict[str, Any] = {"antecedent": pl.List(pl.String), "p_value": pl.Float6
 
 def _encoded(table: Table, options: ChangeOptions) -> EncodedTable:
     per = options.per and table.find(options.per)
-    aside, keys = [*table.find_all(options.ignore), SIDE, *filter(None, [per])], KeyColumns(group=SIDE, number=per)
-    categorical, weight = table.find_all(options.categorical), options.weight and table.find(options.weight)
+    aside, categorical = (
+        [*table.find_all(options.ignore), SIDE, *filter(None, [per])],
+        table.find_all(options.categorical),
+    )
+    weight = table.find(options.weight) if options.weight else table.default_weight
+    keys = KeyColumns(group=SIDE, number=per, exact_weight=weight)
     if not options.target:
-        weight = weight or table.default_weight
         inputs = [name for name in table.column_names if name not in (*aside, weight)]
         return encode_inputs(table, inputs, categorical, weight, key_columns=keys)
 
@@ -99,12 +102,13 @@ def _class_of(rows: Rows, positive: object) -> int | None:
 
 
 def _with_numbers(part: BinnedRows, class_id: int | None, per_name: str | None) -> BinnedRows:
-    """Each row's numerator, denominator and side."""
+    """Each row's numerator, denominator, side and exact weight."""
     assert part.row_keys is not None
     values = part.classes == class_id if part.numbers is None else part.numbers
     per = part.row_keys[NUMBER].to_numpy() if per_name else np.ones(len(part))
     require_finite(per_name or "", per)
-    numbers = np.column_stack([values, per, (part.row_keys[GROUP] == AFTER).to_numpy()])
+    weights = part.row_keys[EXACT_WEIGHT].to_numpy() if EXACT_WEIGHT in part.row_keys.columns else np.ones(len(part))
+    numbers = np.column_stack([values, per, (part.row_keys[GROUP] == AFTER).to_numpy(), weights])
     return replace(part, numbers=numbers, row_keys=None)
 
 

@@ -21,7 +21,7 @@ from rulelode.engine.model.model import Model
 from rulelode.engine.model.regression import NumberScores
 from rulelode.engine.model.scores import ClassScores
 from rulelode.engine.sources.table import Table
-from rulelode.messages import RulelodeError, UsageError, note, progress, quietly, require_choice
+from rulelode.messages import RulelodeError, UsageError, counted, note, progress, quietly, require_choice
 from rulelode.options.groups import check_sample
 
 METRICS = {
@@ -88,6 +88,8 @@ class Plan:
         spans = np.searchsorted(edges[edges > times.min()], times, side="right")
         if not spans.any():
             raise RulelodeError("Nearly all the rows have one time, so none can be tested after others. Check --time.")
+        if spans.max() < self.folds:
+            note(f"So many rows share a time that there are only {counted(int(spans.max()), 'fold')}.")
         positive = self._positive(table)
         for span in range(1, spans.max() + 1):
             later = table.where(spans == span)

@@ -11,7 +11,7 @@ from rulelode.engine.data.items.values import as_doubles, as_labels
 from rulelode.engine.runtime.partitions import Partitions
 from rulelode.messages import RulelodeError
 
-ID, GROUP, NUMBER = "basket", "group_value", "number"
+ID, GROUP, NUMBER, EXACT_WEIGHT = "basket", "group_value", "number", "exact_weight"
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class KeyColumns:
     basket: str | None = None
     group: str | None = None
     number: str | None = None  # such as a ratio's denominator
+    exact_weight: str | None = None  # as it was given, where fixed point would not do
 
     @property
     def labels(self) -> list[str]:
@@ -29,14 +30,15 @@ class KeyColumns:
 
     @property
     def names(self) -> list[str]:
-        return [*self.labels, *filter(None, [self.number])]
+        return [*self.labels, *filter(None, [self.number, self.exact_weight])]
 
     def of(self, series: Mapping[str, pl.Series]) -> pl.DataFrame | None:
         if self.group and (dtype := series[self.group].dtype).is_nested():
             raise RulelodeError(f"--group-by needs one value in each row, and {self.group!r} holds {dtype} values.")
         columns = [series[self.basket].alias(ID)] if self.basket else []
         columns += [as_labels(series[self.group]).alias(GROUP)] if self.group else []
-        columns += [pl.Series(NUMBER, as_doubles(series[self.number], "number"))] if self.number else []
+        numbers = {NUMBER: self.number, EXACT_WEIGHT: self.exact_weight}
+        columns += [pl.Series(key, as_doubles(series[name], "number")) for key, name in numbers.items() if name]
         return pl.DataFrame(columns) if columns else None
 
 

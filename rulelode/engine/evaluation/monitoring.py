@@ -80,9 +80,8 @@ class Monitoring:
     def _by_period(self, found: dict[str | None, Counts], periods: Periods) -> dict[str, Any]:
         summaries, results = [], []
         for label in in_order(list(found)):
-            checks = self._checks(found[label], len(found))
-            if periods.unit is None:  # each has one value of that column, which is no news
-                checks = checks.remove(kind="input", name=periods.column)
+            # That a period's rows differ in the column which defines it is no news.
+            checks = self._checks(found[label], len(found)).remove(kind="input", name=periods.column)
             summaries.append({"period": label, **self._summary(found[label], checks)})
             results.append(checks.select(pl.lit(label, pl.String).alias("period"), pl.all()))
         return {"alarms": sum(own["alarms"] for own in summaries), "periods": summaries, "results": pl.concat(results)}

@@ -12,6 +12,7 @@ from rulelode.engine.data.rows.bin_codes import BinnedRows
 from rulelode.engine.data.rows.rows import Rows
 from rulelode.engine.runtime.arrays import offsets_of
 from rulelode.engine.runtime.partitions import Partitions
+from rulelode.messages import note
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,9 @@ def split(rows: Rows, share: float, seed: int) -> tuple[Partitions[Sample], Part
         offsets_of(np.array(list(rows.parts.map(len)))),
         rows.is_weighted and rows.weight_scale.as_copies,
     )
+
+    if has_copies and share:
+        note("Whole weights count as copies of a row in the tests. If they are no counts, divide them by their mean.")
 
     def drawn(number: int, part: BinnedRows) -> tuple[tuple[Sample, Sample], None]:
         lots = np.random.Generator(np.random.PCG64(seed).advance(int(firsts[number]))).random(len(part))
