@@ -1,6 +1,6 @@
 """What might explain a change: the rows that depart most from its trend, or a shift between a high and a low group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ class Departure:
     rows: Population
     max_conditions: int
     least_deviations: float  # that a condition must earn
+    _known: dict[Chosen, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def largest(self, search: SubgroupSearch) -> Candidate | None:
         """In either direction. The search holds the same rows."""
@@ -52,25 +53,28 @@ class Departure:
 
     def surest(self) -> Candidate | None:
         """Large segments depart far by chance, and hide a small one. This climbs by departure over the root of size."""
-        conditions, (densities, signs) = self.conditions, self._densities(())
+        conditions, (densities, _) = self.conditions, self._densities(())
         by_density = np.argsort(-densities, kind="stable")
         _, firsts = np.unique(conditions.places[by_density], return_index=True)  # each column's best
         openings = [(own,) for own in by_density[np.sort(firsts)[:_OPENINGS]].tolist()]
         densest, chosen, sign = 0.0, Chosen(), 1
         for base in [(), *openings[: _OPENINGS * (self.max_conditions > 1)]]:
-            own, signs = self._densities(base)
+            own, departures = self._densities(base)
             if (own := own * conditions.may_join(base)).max(initial=0) > densest:
-                densest, chosen, sign = own.max(), (*base, int(own.argmax())), int(signs[own.argmax()])
+                densest, chosen, sign = own.max(), (*base, int(own.argmax())), int(np.sign(departures[own.argmax()]))
         if not chosen:
             return None
         chosen = self._earned(self._tightest(chosen, sign, self._departure(chosen, sign), 0), sign)
         return Candidate(chosen, [(self.measure, sign)], self._departure(chosen, sign))
 
     def _densities(self, base: Chosen) -> tuple[np.ndarray, np.ndarray]:
-        """With each condition added: the squared departure for its size, and its direction."""
-        sizes, moves = self.measure.of_conditions(self.rows.within(self.conditions.items(base)).parts, self.conditions)
-        departures = moves - self._whole.trend * sizes
-        return departures**2 / sizes, np.sign(departures)
+        """With each condition added: the squared departure for its size, and the departure."""
+        if (base := tuple(sorted(base))) not in self._known:
+            inside = self.rows.within(self.conditions.items(base))
+            sizes, moves = self.measure.of_conditions(inside.parts, self.conditions)
+            departures = moves - self._whole.trend * sizes
+            self._known[base] = departures**2 / sizes, departures
+        return self._known[base]
 
     @cached_property
     def _whole(self) -> Moved:
@@ -89,10 +93,10 @@ class Departure:
         for _ in range(self.max_conditions):
             before = chosen
             for base in bases_of(before, self.max_conditions):
-                sizes, moves = self.measure.of_conditions(self.rows.within(conditions.items(base)).parts, conditions)
-                departures = sign * (moves - self._whole.trend * sizes)
-                densities = departures**2 / sizes * ((departures >= kept * departure) & conditions.may_join(base))
-                added = int(np.lexsort((conditions.costs, -densities))[0])
+                densities, departures = self._densities(base)
+                densities = densities * ((sign * departures >= kept * departure) & conditions.may_join(base))
+                tied = np.flatnonzero(densities == densities.max())
+                added = int(tied[conditions.costs[tied].argmin()])
                 if densities[added] > densest * (1 + 1e-6):
                     chosen, densest = (*base, added), densities[added]
             if chosen == before:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 from rulelode.engine.changes.candidates import Candidate, Departure, largest_mix
 from rulelode.engine.changes.measure import Kind, Measure
@@ -29,26 +30,26 @@ class ChangeChooser:
         """Each with its two-sided p-value in the held-out rows, or 1 if they moved the other way."""
         left, held_out, searches = self.searched, self.held_out, dict[Kind, SubgroupSearch]()
         kinds: list[Kind] = ["share", "level"] if self.measure.kind == "ratio" else ["ratio"]
-        measures = {kind: self.measure.as_kind(kind, left.parts) for kind in kinds} | {self.measure.kind: self.measure}
+        measures = {kind: self.measure.as_kind(kind, left.parts) for kind in kinds}
         by_chance = self.conditions.by_chance if held_out else _ANY
 
-        def departure(kind: Kind) -> Departure:
-            return Departure(self.conditions, measures[kind], left, max_conditions, by_chance)
-
-        def largest(kind: Kind) -> Candidate | None:
-            if kind not in searches:
-                searches[kind] = SubgroupSearch(self.conditions, left.parts, measures[kind], 1, most_triples)
-            return departure(kind).largest(searches[kind])
+        def largest(own: Departure) -> Candidate | None:
+            if (kind := own.measure.kind) not in searches:
+                searches[kind] = SubgroupSearch(self.conditions, left.parts, own.measure, 1, most_triples)
+            return own.largest(searches[kind])
 
         for number in range(1, self.top + 1):
             progress(f"Looking for segment {number:,}")
-            best = largest(kind := self.measure.kind)
-            if best and self._z(best, left) < 2 * by_chance:
-                # A sum is as unsure as its number of rows, which hides a move that the segment's mean shows clearly.
-                others = [largest("ratio"), departure("ratio").surest()] if kind == "sum" else []
-                surest = max([*others, departure(kind).surest()], key=lambda own: self._z(own, left))
-                best = surest if self._z(surest, left) > max(by_chance, self._z(best, left) + _SURER) else best
-            if kind == "ratio":
+            departure = Departure(self.conditions, self.measure, left, max_conditions, by_chance)
+            if (best := largest(departure)) and (z := self._z(best, left)) < 2 * by_chance:
+                others = [departure.surest()]
+                if self.measure.kind == "sum":
+                    # A sum is as unsure as its number of rows, which hides a move that the mean shows clearly.
+                    of_mean = Departure(self.conditions, measures["ratio"], left, max_conditions, by_chance)
+                    others += [largest(of_mean), of_mean.surest()]
+                other_z, other = max(((self._z(own, left), own) for own in others), key=itemgetter(0))
+                best = other if other_z > max(by_chance, z + _SURER) else best
+            if self.measure.kind == "ratio":
                 mix = largest_mix(self.conditions, measures["share"], measures["level"], left)
                 if mix and mix.effect > _CLEARLY * (best.effect if best else 0) and self._z(mix, left) > by_chance:
                     best = mix

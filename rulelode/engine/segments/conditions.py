@@ -95,14 +95,16 @@ class Conditions:
     def totals(self, by_cell: np.ndarray) -> np.ndarray:
         """Each condition's sums, from those of the cells [cells, figures]. Overflow on the way cancels out."""
         before = np.vstack([by_cell[:1] * 0, by_cell.cumsum(axis=0)])
-        base, period, first, stop = (
-            self.cell_starts[self.places],
-            self.periods[self.places],
-            self.spans[:, 0],
-            self.spans.sum(axis=1),
-        )
+        first, stop, base, wrapped = (before.take(cells, axis=0) for cells in self._ends)
+        return stop - first + wrapped - base
+
+    @cached_property
+    def _ends(self) -> tuple[np.ndarray, ...]:
+        """The cells at which each span starts and stops, and those of the piece that wraps."""
+        base, period = self.cell_starts[self.places], self.periods[self.places]
+        first, stop = self.spans[:, 0], self.spans.sum(axis=1)
         wrapped = np.where(first < period, np.maximum(stop - period, 0), 0)
-        return before[base + stop - wrapped] - before[base + first] + before[base + wrapped] - before[base]
+        return base + first, base + stop - wrapped, base, base + wrapped
 
     def item(self, condition: int) -> Item:
         column_id = int(self.column_ids[self.places[condition]])
