@@ -53,15 +53,17 @@ class Departure:
 
     def surest(self) -> Candidate | None:
         """Large segments depart far by chance, and hide a small one. This climbs by departure over the root of size."""
-        conditions, (densities, _) = self.conditions, self._densities(())
-        by_density = np.argsort(-densities, kind="stable")
+        conditions = self.conditions
+        by_density = np.argsort(-self._densities(())[0], kind="stable")
         _, firsts = np.unique(conditions.places[by_density], return_index=True)  # each column's best
         openings = [(own,) for own in by_density[np.sort(firsts)[:_OPENINGS]].tolist()]
         densest, chosen, sign = 0.0, Chosen(), 1
-        for base in [(), *openings[: _OPENINGS * (self.max_conditions > 1)]]:
-            own, departures = self._densities(base)
-            if (own := own * conditions.may_join(base)).max(initial=0) > densest:
-                densest, chosen, sign = own.max(), (*base, int(own.argmax())), int(np.sign(departures[own.argmax()]))
+        for base in [(), *openings] if self.max_conditions > 1 else [()]:
+            densities, departures = self._densities(base)
+            densities = densities * conditions.may_join(base)
+            if densities.max(initial=0) > densest:
+                added = int(densities.argmax())
+                densest, chosen, sign = densities[added], (*base, added), int(np.sign(departures[added]))
         if not chosen:
             return None
         chosen = self._earned(self._tightest(chosen, sign, self._departure(chosen, sign), 0), sign)

@@ -16,6 +16,7 @@ from rulelode.messages import progress
 _CLEARLY = 1.5  # times the best departure, for a shift in the mix to go before it
 _SURER = 0.5  # standard errors, for a smaller departure to go before the largest
 _ANY = 1e-6  # standard errors, where the rows are all there is and nothing is tested
+_ALSO_MEASURED: dict[Kind, list[Kind]] = {"ratio": ["share", "level"], "sum": ["ratio"], "share": []}
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class ChangeChooser:
     def segments(self, max_conditions: int, most_triples: int) -> Iterator[tuple[list[Item], float]]:
         """Each with its two-sided p-value in the held-out rows, or 1 if they moved the other way."""
         left, held_out, searches = self.searched, self.held_out, dict[Kind, SubgroupSearch]()
-        kinds: list[Kind] = ["share", "level"] if self.measure.kind == "ratio" else ["ratio"]
-        measures = {kind: self.measure.as_kind(kind, left.parts) for kind in kinds}
+        measures = {kind: self.measure.as_kind(kind, left.parts) for kind in _ALSO_MEASURED[self.measure.kind]}
         by_chance = self.conditions.by_chance if held_out else _ANY
 
         def largest(own: Departure) -> Candidate | None:

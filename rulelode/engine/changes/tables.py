@@ -74,10 +74,8 @@ _TYPES: dict[str, Any] = {"antecedent": pl.List(pl.String), "p_value": pl.Float6
 
 def _encoded(table: Table, options: ChangeOptions) -> EncodedTable:
     per = options.per and table.find(options.per)
-    aside, categorical = (
-        [*table.find_all(options.ignore), SIDE, *filter(None, [per])],
-        table.find_all(options.categorical),
-    )
+    aside = [*table.find_all(options.ignore), SIDE, *filter(None, [per])]
+    categorical = table.find_all(options.categorical)
     weight = table.find(options.weight) if options.weight else table.default_weight
     keys = KeyColumns(group=SIDE, number=per, exact_weight=weight)
     if not options.target:
